@@ -1,0 +1,2 @@
+# CIFAR-10 colour photos: downloaded once, or read from data.path
+name: cifar10

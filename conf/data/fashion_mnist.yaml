@@ -1,0 +1,2 @@
+# Fashion-MNIST clothes: downloaded once, or read from data.path
+name: fashion_mnist

@@ -1,0 +1,2 @@
+# MNIST handwritten digits: downloaded once, or read from data.path
+name: mnist

@@ -1,0 +1,8 @@
+"""Data sets. Every worker imports this package, so the readers stay behind `eddl.data.load`."""
+
+from eddl.data.dataset import Dataset
+from eddl.data.entries import Entries
+from eddl.data.schema import Schema
+from eddl.data.settings import DataSettings
+
+__all__ = ["DataSettings", "Dataset", "Entries", "Schema"]
