@@ -1,0 +1,3 @@
+# LeNet-5, a convolutional network for small images
+name: lenet
+hidden: [120, 84]

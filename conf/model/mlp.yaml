@@ -1,0 +1,3 @@
+# A dense ReLU network with the widths in model.hidden
+name: mlp
+hidden: [256, 128]

@@ -1,0 +1,127 @@
+"""LeNet's block: a 5×5 convolution, ReLU and 2×2 max pooling.
+
+The image is unrolled along its width only. Five consecutive lines of that copy are then one
+contiguous matrix, and its product with the kernel is one line of the convolution: a fifth of
+the copying of im2col, and no wasted arithmetic. Lines are pooled in pairs while still in cache.
+Bias and ReLU commute with the maximum, so they come last, on a quarter of the values.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eddl.nn.interface import Shape, Tensor, Vector
+from eddl.nn.layer import Layer
+
+SIDE = 5
+
+
+class ConvolutionBlock(Layer):
+    """From (channels, height, width, rows) to (filters, pooled height, pooled width, rows)."""
+
+    def __init__(self, shape: Shape, filters: int, padding: int = 0) -> None:
+        channels, *sides = shape
+        super().__init__((filters, channels, SIDE, SIDE))
+        self.shape = shape
+        self.padding = padding
+        self.output_shape = (filters, *((side + 2 * padding - SIDE + 1) // 2 for side in sides))
+
+    def forward(self, weights: Vector, inputs: Tensor) -> Tensor:
+        kernel, bias = self.split(weights)
+        filters, height, width = self.output_shape
+        self._rows = rows = inputs.shape[-1]
+        run = width * rows
+        self._unrolled = self._unroll(inputs)
+        self._outputs = outputs = self.scratch("outputs", filters, height, run)
+        self._lower_won = self.scratch("lower_won", height, filters, 2 * run, dtype=bool)
+        self._right_won = self.scratch("right_won", height, filters, run, dtype=bool)
+        matrix = kernel.transpose(0, 2, 3, 1).reshape(filters, -1)
+        upper, lower = self.scratch("lines", 2, filters, 2 * run)
+        for y in range(height):
+            np.matmul(matrix, self._window(2 * y), out=upper)
+            np.matmul(matrix, self._window(2 * y + 1), out=lower)
+            _pool(upper, lower, self._lower_won[y], out=upper)
+            _pool(upper[:, :run], upper[:, run:], self._right_won[y], out=outputs[:, y])
+        outputs += bias[:, None, None]
+        np.maximum(outputs, 0, out=outputs)
+        return outputs.reshape(*self.output_shape, rows)
+
+    def backward(self, delta: Tensor, out: Vector) -> None:
+        kernel_gradient, bias_gradient = self.split(out)
+        filters, height, run = self._outputs.shape
+        delta = delta.reshape(filters, height, run)
+        delta *= np.greater(self._outputs, 0, out=self.scratch("active", *delta.shape, dtype=bool))
+        np.einsum("fyx->f", delta, out=bias_gradient)
+        self._delta = lines = self.scratch("delta", 2 * height, filters, 2 * run)
+        parts = self.scratch("parts", 2 * height, filters, kernel_gradient[0].size)
+        pair = self.scratch("lines", filters, 2 * run)
+        for y in range(height):
+            _unpool(delta[:, y], self._right_won[y], pair[:, :run], pair[:, run:])
+            _unpool(pair, self._lower_won[y], lines[2 * y], lines[2 * y + 1])
+            for line in (2 * y, 2 * y + 1):
+                np.matmul(lines[line], self._window(line).T, out=parts[line])
+        total = parts.sum(axis=0).reshape(filters, SIDE, SIDE, -1)
+        kernel_gradient[:] = total.transpose(0, 3, 1, 2)
+
+    def input_delta(self, weights: Vector) -> Tensor:
+        kernel, _ = self.split(weights)
+        lines, filters, run = self._delta.shape
+        # Line y of the input fed lines y - 4 to y of the convolution, through the flipped kernel.
+        flipped = kernel[:, :, ::-1].transpose(3, 1, 2, 0).reshape(-1, SIDE * filters)
+        delta = self._delta.reshape(-1, run)
+        unrolled = self._unrolled  # `backward` was its last reader
+        for y, line in enumerate(unrolled):
+            first = (y - SIDE + 1) * filters
+            start, stop = max(first, 0), min(y + 1, lines) * filters
+            taps = flipped[:, start - first : stop - first]
+            np.matmul(taps, delta[start:stop], out=line.reshape(-1, run))
+        padded, image = self._blank_image(self._rows)
+        for columns, copy in self._copies(padded, unrolled):
+            columns += copy
+        return image
+
+    def _window(self, y: int) -> Tensor:
+        """What line y of the convolution sees: (5 × 5 × channels, even then odd columns × rows)."""
+        return self._unrolled[y : y + SIDE].reshape(SIDE * SIDE * self.shape[0], -1)
+
+    def _unroll(self, inputs: Tensor) -> Tensor:
+        _, height, width = self.output_shape
+        channels, *_, rows = inputs.shape
+        padded, image = self._blank_image(rows)
+        image[:] = inputs
+        unrolled = self.scratch("unrolled", 2 * height + SIDE - 1, SIDE, channels, 2, width, rows)
+        for columns, copy in self._copies(padded, unrolled):
+            copy[:] = columns
+        return unrolled
+
+    def _blank_image(self, rows: int) -> tuple[Tensor, Tensor]:
+        """Zeros in the shape of the padded input, and a view of them without the padding."""
+        channels, height, width = self.shape
+        edge = self.padding
+        padded = self.scratch("padded", channels, height + 2 * edge, width + 2 * edge, rows)
+        padded.fill(0)
+        return padded, padded[:, edge : edge + height, edge : edge + width]
+
+    @staticmethod
+    def _copies(padded: Tensor, unrolled: Tensor) -> list[tuple[Tensor, Tensor]]:
+        """For each column of the kernel, the pixels under it and their place in `unrolled`.
+
+        Even columns go before odd ones, so that pooling compares two contiguous halves.
+        """
+        height, _, channels, _, width, rows = unrolled.shape
+        return [
+            (
+                padded[:, :height, x : x + 2 * width].reshape(channels, height, width, 2, rows),
+                unrolled[:, x].transpose(1, 0, 3, 2, 4),
+            )
+            for x in range(SIDE)
+        ]
+
+
+def _pool(first: Tensor, second: Tensor, second_won: NDArray[np.bool_], out: Tensor) -> None:
+    np.greater(second, first, out=second_won)
+    np.maximum(first, second, out=out)
+
+
+def _unpool(delta: Tensor, second_won: NDArray[np.bool_], first: Tensor, second: Tensor) -> None:
+    np.multiply(delta, second_won, out=second)
+    np.subtract(delta, second, out=first)

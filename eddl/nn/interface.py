@@ -1,0 +1,44 @@
+"""What the rest of EDDL knows of a model and of an optimiser."""
+
+from collections.abc import Mapping
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Vector = NDArray[np.float32]  # flat: all the weights of a model, or their gradient
+Tensor = NDArray[np.float32]
+Labels = NDArray[np.int32]
+Shape = tuple[int, ...]
+
+
+class Model(Protocol):
+    """A classifier that holds no weights, only work buffers: use it from one thread at a time.
+
+    `inputs` has the shape (rows, *shape). Neither it nor `weights` is ever changed.
+    """
+
+    size: int
+
+    def initial_weights(self, seed: int) -> Vector: ...
+
+    def gradient(self, weights: Vector, inputs: Tensor, labels: Labels, out: Vector) -> float:
+        """Write the mean gradient of the batch into `out`, and return the mean loss."""
+
+    def scores(self, weights: Vector, inputs: Tensor) -> Tensor:
+        """A new (rows, classes) array. The highest score of a row is its predicted class."""
+
+    def probabilities(self, weights: Vector, inputs: Tensor) -> Tensor:
+        """The softmax of the scores."""
+
+
+class Optimizer(Protocol):
+    lr: float
+
+    def step(self, weights: Vector, gradient: Vector) -> None:
+        """Update `weights` in place. `gradient` is overwritten."""
+
+    def state(self) -> dict[str, NDArray[Any]]:
+        """A copy of all that `load` needs to continue bit for bit."""
+
+    def load(self, state: Mapping[str, NDArray[Any]]) -> None: ...

@@ -1,0 +1,97 @@
+"""The `model` config group, and the models that it can name."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from math import inf, prod
+
+from eddl.errors import require
+from eddl.nn.convolution import ConvolutionBlock
+from eddl.nn.dense import Dense
+from eddl.nn.interface import Model, Shape
+from eddl.nn.network import Network
+from eddl.nn.svm import Svm
+
+PERNET_HIDDEN = (512, 512, 256, 256, 128)
+LENET_HIDDEN = (120, 84)
+LENET_SIDE = 32
+LENET_LEAST_SIDE = 12
+
+
+@dataclass
+class ModelSettings:
+    name: str = "pernet"
+    # Widths of the hidden dense layers. Left empty, PerNet and LeNet have their published ones.
+    hidden: list[int] = field(default_factory=list)
+    svm_lambda: float = 0.1
+    # Read by conf/optimizer/, so that a model with a penalty in its loss is not decayed twice.
+    default_weight_decay: float = 0.0005
+
+    def __post_init__(self) -> None:
+        require(
+            self.name in MODELS,
+            f"model.name={self.name} is not a model. Choose from {', '.join(MODELS)}.",
+        )
+        require(
+            all(type(width) is int and width > 0 for width in self.hidden),
+            f"model.hidden={self.hidden} must list whole numbers above 0, "
+            "as in 'model.hidden=[256,128]'.",
+        )
+        require(
+            self.name != "svm" or not self.hidden,
+            "model.hidden does not apply to model=svm, which is linear. Use model=mlp.",
+        )
+        for key in ("svm_lambda", "default_weight_decay"):
+            value = getattr(self, key)
+            require(0 <= value < inf, f"model.{key}={value} must be a finite number, 0 or more.")
+
+
+def build_model(settings: ModelSettings, shape: Sequence[int], classes: int) -> Model:
+    """The model for entries of shape (features,) or (channels, height, width)."""
+    require(classes >= 2, f"A model needs at least 2 classes, but the data has {classes}.")
+    require(prod(shape) > 0, "A model needs at least 1 feature, but the data has none.")
+    return MODELS[settings.name](settings, tuple(shape), classes)
+
+
+def _dense_layers(shape: Shape, hidden: Sequence[int], classes: int) -> list[Dense]:
+    widths = [prod(shape), *hidden]
+    layers = [Dense(inputs, outputs, relu=True) for inputs, outputs in pairwise(widths)]
+    return [*layers, Dense(widths[-1], classes, relu=False)]
+
+
+def _pernet(settings: ModelSettings, shape: Shape, classes: int) -> Model:
+    return Network(_dense_layers(shape, settings.hidden or PERNET_HIDDEN, classes))
+
+
+def _lenet(settings: ModelSettings, shape: Shape, classes: int) -> Model:
+    require(
+        len(shape) == 3,
+        f"model=lenet needs images, but the data is a table of {prod(shape)} features. "
+        "Use model=pernet, mlp or svm.",
+    )
+    _, height, width = shape
+    require(
+        min(height, width) >= LENET_LEAST_SIDE,
+        f"model=lenet needs images of at least {LENET_LEAST_SIDE}×{LENET_LEAST_SIDE} pixels, "
+        f"but these are {height}×{width}. Use model=pernet, mlp or svm.",
+    )
+    first = ConvolutionBlock(shape, 6, padding=2 if min(height, width) < LENET_SIDE else 0)
+    second = ConvolutionBlock(first.output_shape, 16)
+    head = _dense_layers(second.output_shape, settings.hidden or LENET_HIDDEN, classes)
+    return Network([first, second, *head])
+
+
+def _mlp(settings: ModelSettings, shape: Shape, classes: int) -> Model:
+    return Network(_dense_layers(shape, settings.hidden, classes))
+
+
+def _svm(settings: ModelSettings, shape: Shape, classes: int) -> Model:
+    return Svm(prod(shape), classes, settings.svm_lambda)
+
+
+MODELS: dict[str, Callable[[ModelSettings, Shape, int], Model]] = {
+    "pernet": _pernet,
+    "lenet": _lenet,
+    "mlp": _mlp,
+    "svm": _svm,
+}

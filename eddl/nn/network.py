@@ -1,0 +1,55 @@
+"""A chain of layers, trained on softmax cross-entropy."""
+
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+
+import numpy as np
+
+from eddl.nn.interface import Labels, Tensor, Vector
+from eddl.nn.layer import Layer
+from eddl.nn.softmax import cross_entropy, softmax
+
+# Scoring a whole test set must not grow the work buffers to its size.
+SCORING_ROWS = 128
+
+
+class Network:
+    def __init__(self, layers: Sequence[Layer]) -> None:
+        bounds = [0, *accumulate(layer.size for layer in layers)]
+        self.size = bounds[-1]
+        self._classes = layers[-1].kernel_shape[0]
+        self._layers = [
+            (layer, slice(*span)) for layer, span in zip(layers, pairwise(bounds), strict=True)
+        ]
+
+    def initial_weights(self, seed: int) -> Vector:
+        random = np.random.default_rng(seed)
+        weights = np.empty(self.size, np.float32)
+        for layer, span in self._layers:
+            layer.initialize(weights[span], random)
+        return weights
+
+    def gradient(self, weights: Vector, inputs: Tensor, labels: Labels, out: Vector) -> float:
+        delta = self._forward(weights, inputs)
+        loss = cross_entropy(delta, labels)
+        for layer, span in reversed(self._layers):
+            layer.backward(delta, out[span])
+            if span.start > 0:
+                delta = layer.input_delta(weights[span])
+        return loss
+
+    def scores(self, weights: Vector, inputs: Tensor) -> Tensor:
+        scores = np.empty((len(inputs), self._classes), np.float32)
+        for start in range(0, len(inputs), SCORING_ROWS):
+            rows = slice(start, start + SCORING_ROWS)
+            scores[rows] = self._forward(weights, inputs[rows]).T
+        return scores
+
+    def probabilities(self, weights: Vector, inputs: Tensor) -> Tensor:
+        return softmax(self.scores(weights, inputs))
+
+    def _forward(self, weights: Vector, inputs: Tensor) -> Tensor:
+        activations = np.moveaxis(inputs, 0, -1)
+        for layer, span in self._layers:
+            activations = layer.forward(weights[span], activations)
+        return activations

@@ -1,0 +1,145 @@
+"""The `optimizer` config group: SGD and Adam, with the semantics of `torch.optim`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from math import inf, sqrt
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eddl.errors import require
+from eddl.nn.interface import Optimizer, Vector
+from eddl.nn.scratch import Scratch
+
+# An update is several passes over the same values. On blocks this long they stay in cache.
+BLOCK = 32_768
+
+# A dead unit's weights and moments decay into denormals, which are slow on many CPUs. NumPy
+# cannot have the CPU flush them, so every few steps values on their way there are set to zero.
+FLUSH_STEPS = 32
+NEGLIGIBLE = 1e-15
+
+
+@dataclass
+class OptimizerSettings:
+    name: str = "sgd"
+    default_lr: float = 0.01
+    momentum: float = 0.9
+    weight_decay: float = 0.0005
+    beta1: float = 0.9
+    beta2: float = 0.999
+    epsilon: float = 1e-8
+
+    def __post_init__(self) -> None:
+        require(
+            self.name in OPTIMIZERS,
+            f"optimizer.name={self.name} is not an optimiser. Choose from {', '.join(OPTIMIZERS)}.",
+        )
+        for key in ("default_lr", "epsilon"):
+            value = getattr(self, key)
+            require(0 < value < inf, f"optimizer.{key}={value} must be a finite number above 0.")
+        for key in ("momentum", "beta1", "beta2"):
+            value = getattr(self, key)
+            require(0 <= value < 1, f"optimizer.{key}={value} must be at least 0 and below 1.")
+        require(
+            0 <= self.weight_decay < inf,
+            f"optimizer.weight_decay={self.weight_decay} must be a finite number, 0 or more.",
+        )
+
+
+class Elementwise(ABC):
+    """An optimiser that treats each weight alone, and keeps some running moments for it."""
+
+    # The name of each moment, and the magnitude below which it is negligible.
+    MOMENTS: ClassVar[dict[str, float]]
+
+    def __init__(self, settings: OptimizerSettings, lr: float, size: int) -> None:
+        self.settings = settings
+        self.lr = lr
+        self.steps = 0
+        self._moments = {name: np.zeros(size, np.float32) for name in self.MOMENTS}
+        self._scratch = Scratch()
+
+    @abstractmethod
+    def descent(self, gradient: Vector, moments: list[Vector], out: Vector) -> None:
+        """Advance the moments of one block, and write what to subtract from its weights."""
+
+    def step(self, weights: Vector, gradient: Vector) -> None:
+        self.steps += 1
+        work = self._scratch("work", BLOCK)
+        for start in range(0, len(weights), BLOCK):
+            block = slice(start, start + BLOCK)
+            w, g = weights[block], gradient[block]
+            moments = [moment[block] for moment in self._moments.values()]
+            spare = work[: len(w)]
+            if self.settings.weight_decay:
+                g += np.multiply(w, self.settings.weight_decay, out=spare)
+            self.descent(g, moments, out=spare)
+            w -= spare
+            if self.steps % FLUSH_STEPS == 0:
+                floors = [NEGLIGIBLE, *self.MOMENTS.values()]
+                for values, floor in zip([w, *moments], floors, strict=True):
+                    values *= np.greater(np.abs(values, out=spare), floor, out=spare)
+
+    def state(self) -> dict[str, NDArray[Any]]:
+        moments = {name: moment.copy() for name, moment in self._moments.items()}
+        return {"steps": np.array([self.steps], np.int64), **moments}
+
+    def load(self, state: Mapping[str, NDArray[Any]]) -> None:
+        shapes = {name: moment.shape for name, moment in self._moments.items()}
+        require(
+            {name: array.shape for name, array in state.items()} == {"steps": (1,), **shapes},
+            f"The saved optimiser state does not fit optimizer={self.settings.name} and this "
+            "model. Resume with the settings that the run began with.",
+        )
+        self.steps = int(state["steps"][0])
+        for name, moment in self._moments.items():
+            moment[:] = state[name]
+
+
+class Sgd(Elementwise):
+    """v ← μv + g, then w ← w − ηv."""
+
+    MOMENTS: ClassVar = {"velocity": NEGLIGIBLE}
+
+    def descent(self, gradient: Vector, moments: list[Vector], out: Vector) -> None:
+        (velocity,) = moments
+        velocity *= self.settings.momentum
+        velocity += gradient
+        np.multiply(velocity, self.lr, out=out)
+
+
+class Adam(Elementwise):
+    """m ← β₁m + (1 − β₁)g and v ← β₂v + (1 − β₂)g², then w ← w − η·m̂ / (√v̂ + ε).
+
+    At step t, m̂ = m / (1 − β₁ᵗ) and v̂ = v / (1 − β₂ᵗ) (Kingma and Ba, 2015).
+    """
+
+    MOMENTS: ClassVar = {"mean": NEGLIGIBLE, "mean_square": NEGLIGIBLE**2}
+
+    def descent(self, gradient: Vector, moments: list[Vector], out: Vector) -> None:
+        mean, mean_square = moments
+        beta1, beta2 = self.settings.beta1, self.settings.beta2
+        mean *= beta1
+        mean += np.multiply(gradient, 1 - beta1, out=out)
+        mean_square *= beta2
+        gradient *= gradient
+        mean_square += np.multiply(gradient, 1 - beta2, out=out)
+        # Folding both corrections into scalars saves two passes.
+        correction = sqrt(1 - beta2**self.steps)
+        np.sqrt(mean_square, out=out)
+        out += self.settings.epsilon * correction
+        np.divide(mean, out, out=out)
+        out *= self.lr * correction / (1 - beta1**self.steps)
+
+
+OPTIMIZERS: dict[str, Callable[[OptimizerSettings, float, int], Optimizer]] = {
+    "sgd": Sgd,
+    "adam": Adam,
+}
+
+
+def build_optimizer(settings: OptimizerSettings, lr: float, size: int) -> Optimizer:
+    return OPTIMIZERS[settings.name](settings, lr, size)
