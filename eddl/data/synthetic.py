@@ -30,7 +30,9 @@ def synthetic(settings: DataSettings) -> Dataset:
     """Entries selected like L1, as in the paper's evaluation."""
     counts = _scaled(L1, TRAINING_ENTRIES)
     train, test = select(generate(settings.seed), counts, settings.test_fraction)
-    return Dataset("synthetic", True, SCHEMA, train, test)
+    # Left in group order, a worker's contiguous share would hold a single class.
+    order = np.random.default_rng(settings.seed).permutation(len(train))
+    return Dataset("synthetic", True, SCHEMA, train.take(order), test)
 
 
 def select(

@@ -1,0 +1,24 @@
+"""Seeded, stratified splits."""
+
+import numpy as np
+
+from eddl.data.entries import Entries
+from eddl.errors import require
+
+
+def stratified(entries: Entries, test_fraction: float, seed: int) -> tuple[Entries, Entries]:
+    """Shuffle, and hold out a fraction of each class. A class is in both parts if it can be."""
+    rows = len(entries)
+    sizes = np.bincount(entries.labels)
+    quotas = np.minimum(np.maximum(np.round(test_fraction * sizes), 1), sizes - 1).clip(0)
+    require(
+        quotas.any() and rows * min(test_fraction, 1 - test_fraction) >= 1,
+        f"{rows:,} rows in {np.count_nonzero(sizes)} classes are too few to split with "
+        f"data.test_fraction={test_fraction}. Add rows, or move the fraction towards 0.5.",
+    )
+    order = np.random.default_rng(seed).permutation(rows)
+    labels = entries.labels[order]
+    held_out = np.zeros(rows, bool)
+    for label, quota in enumerate(quotas.astype(int)):
+        held_out[np.flatnonzero(labels == label)[:quota]] = True
+    return entries.take(order[~held_out]), entries.take(order[held_out])
