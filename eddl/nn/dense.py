@@ -4,13 +4,15 @@ import numpy as np
 
 from eddl.nn.interface import Tensor, Vector
 from eddl.nn.layer import Layer
+from eddl.nn.product import Multiplier
 
 
 class Dense(Layer):
     """kernel @ inputs + bias, then ReLU if asked for. Images are flattened."""
 
-    def __init__(self, inputs: int, outputs: int, *, relu: bool) -> None:
+    def __init__(self, inputs: int, outputs: int, multiply: Multiplier, *, relu: bool) -> None:
         super().__init__((outputs, inputs))
+        self.multiply = multiply
         self.relu = relu
 
     def forward(self, weights: Vector, inputs: Tensor) -> Tensor:
@@ -19,10 +21,11 @@ class Dense(Layer):
         self._input_shape = inputs.shape
         self._inputs = inputs.reshape(-1, rows)
         self._outputs = outputs = self.scratch("outputs", len(kernel), rows)
-        np.matmul(kernel, self._inputs, out=outputs)
+        self.multiply(kernel, self._inputs, outputs)
         outputs += bias[:, None]
         if self.relu:
-            np.maximum(outputs, 0, out=outputs)
+            # NumPy vectorises the maximum with an array, but not with a scalar.
+            np.maximum(outputs, np.zeros(rows, np.float32), out=outputs)
         return outputs
 
     def backward(self, delta: Tensor, out: Vector) -> None:
@@ -30,12 +33,12 @@ class Dense(Layer):
         if self.relu:
             active = self.scratch("active", *delta.shape, dtype=bool)
             delta *= np.greater(self._outputs, 0, out=active)
-        np.matmul(delta, self._inputs.T, out=kernel_gradient)
-        np.einsum("or->o", delta, out=bias_gradient)
+        self.multiply(delta, self._inputs.T, kernel_gradient)
+        np.matmul(delta, np.ones(delta.shape[1], np.float32), out=bias_gradient)
         self._delta = delta
 
     def input_delta(self, weights: Vector) -> Tensor:
         kernel, _ = self.split(weights)
         delta = self.scratch("input_delta", *self._inputs.shape)
-        np.matmul(kernel.T, self._delta, out=delta)
+        self.multiply(kernel.T, self._delta, delta)
         return delta.reshape(self._input_shape)

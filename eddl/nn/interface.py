@@ -36,7 +36,7 @@ class Optimizer(Protocol):
     lr: float
 
     def step(self, weights: Vector, gradient: Vector) -> None:
-        """Update `weights` in place. `gradient` is overwritten."""
+        """Update `weights` in place. `gradient` may be overwritten."""
 
     def state(self) -> dict[str, NDArray[Any]]:
         """A copy of all that `load` needs to continue bit for bit."""

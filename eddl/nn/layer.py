@@ -1,5 +1,7 @@
 """What the layers of a network share."""
 
+from __future__ import annotations  # so that workers never load numpy.random
+
 from abc import ABC, abstractmethod
 from math import prod, sqrt
 
@@ -39,7 +41,7 @@ class Layer(ABC):
 
     @abstractmethod
     def backward(self, delta: Tensor, out: Vector) -> None:
-        """From the gradient of the last outputs, which is overwritten, write that of the weights."""
+        """Write the weights' gradient from `delta`, that of the outputs, which is overwritten."""
 
     @abstractmethod
     def input_delta(self, weights: Vector) -> Tensor:

@@ -10,6 +10,7 @@ from eddl.nn.convolution import ConvolutionBlock
 from eddl.nn.dense import Dense
 from eddl.nn.interface import Model, Shape
 from eddl.nn.network import Network
+from eddl.nn.product import Multiplier
 from eddl.nn.svm import Svm
 
 PERNET_HIDDEN = (512, 512, 256, 256, 128)
@@ -55,8 +56,9 @@ def build_model(settings: ModelSettings, shape: Sequence[int], classes: int) -> 
 
 def _dense_layers(shape: Shape, hidden: Sequence[int], classes: int) -> list[Dense]:
     widths = [prod(shape), *hidden]
-    layers = [Dense(inputs, outputs, relu=True) for inputs, outputs in pairwise(widths)]
-    return [*layers, Dense(widths[-1], classes, relu=False)]
+    multiply = Multiplier()
+    layers = [Dense(inputs, outputs, multiply, relu=True) for inputs, outputs in pairwise(widths)]
+    return [*layers, Dense(widths[-1], classes, multiply, relu=False)]
 
 
 def _pernet(settings: ModelSettings, shape: Shape, classes: int) -> Model:

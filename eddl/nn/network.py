@@ -49,7 +49,7 @@ class Network:
         return softmax(self.scores(weights, inputs))
 
     def _forward(self, weights: Vector, inputs: Tensor) -> Tensor:
-        activations = np.moveaxis(inputs, 0, -1)
+        activations = inputs.transpose(*range(1, inputs.ndim), 0)
         for layer, span in self._layers:
             activations = layer.forward(weights[span], activations)
         return activations

@@ -14,7 +14,7 @@ from eddl.nn.interface import Optimizer, Vector
 from eddl.nn.scratch import Scratch
 
 # An update is several passes over the same values. On blocks this long they stay in cache.
-BLOCK = 32_768
+BLOCK = 65_536
 
 # A dead unit's weights and moments decay into denormals, which are slow on many CPUs. NumPy
 # cannot have the CPU flush them, so every few steps values on their way there are set to zero.
@@ -37,9 +37,14 @@ class OptimizerSettings:
             self.name in OPTIMIZERS,
             f"optimizer.name={self.name} is not an optimiser. Choose from {', '.join(OPTIMIZERS)}.",
         )
-        for key in ("default_lr", "epsilon"):
-            value = getattr(self, key)
-            require(0 < value < inf, f"optimizer.{key}={value} must be a finite number above 0.")
+        require(
+            0 < self.default_lr < inf,
+            f"optimizer.default_lr={self.default_lr} must be a finite number above 0.",
+        )
+        require(
+            NEGLIGIBLE <= self.epsilon < inf,
+            f"optimizer.epsilon={self.epsilon} must be a finite number, {NEGLIGIBLE} or more.",
+        )
         for key in ("momentum", "beta1", "beta2"):
             value = getattr(self, key)
             require(0 <= value < 1, f"optimizer.{key}={value} must be at least 0 and below 1.")
@@ -63,21 +68,20 @@ class Elementwise(ABC):
         self._scratch = Scratch()
 
     @abstractmethod
-    def descent(self, gradient: Vector, moments: list[Vector], out: Vector) -> None:
-        """Advance the moments of one block, and write what to subtract from its weights."""
+    def descent(self, gradient: Vector, *moments: Vector) -> Vector:
+        """Advance one block's moments, and return what to subtract from its weights."""
 
     def step(self, weights: Vector, gradient: Vector) -> None:
         self.steps += 1
-        work = self._scratch("work", BLOCK)
+        work = self._scratch("work", min(BLOCK, len(weights)))
         for start in range(0, len(weights), BLOCK):
             block = slice(start, start + BLOCK)
-            w, g = weights[block], gradient[block]
+            w = weights[block]
             moments = [moment[block] for moment in self._moments.values()]
             spare = work[: len(w)]
-            if self.settings.weight_decay:
-                g += np.multiply(w, self.settings.weight_decay, out=spare)
-            self.descent(g, moments, out=spare)
-            w -= spare
+            np.multiply(w, self.settings.weight_decay, out=spare)
+            spare += gradient[block]
+            w -= self.descent(spare, *moments)
             if self.steps % FLUSH_STEPS == 0:
                 floors = [NEGLIGIBLE, *self.MOMENTS.values()]
                 for values, floor in zip([w, *moments], floors, strict=True):
@@ -104,11 +108,11 @@ class Sgd(Elementwise):
 
     MOMENTS: ClassVar = {"velocity": NEGLIGIBLE}
 
-    def descent(self, gradient: Vector, moments: list[Vector], out: Vector) -> None:
+    def descent(self, gradient: Vector, *moments: Vector) -> Vector:
         (velocity,) = moments
         velocity *= self.settings.momentum
         velocity += gradient
-        np.multiply(velocity, self.lr, out=out)
+        return np.multiply(velocity, self.lr, out=gradient)
 
 
 class Adam(Elementwise):
@@ -119,9 +123,10 @@ class Adam(Elementwise):
 
     MOMENTS: ClassVar = {"mean": NEGLIGIBLE, "mean_square": NEGLIGIBLE**2}
 
-    def descent(self, gradient: Vector, moments: list[Vector], out: Vector) -> None:
+    def descent(self, gradient: Vector, *moments: Vector) -> Vector:
         mean, mean_square = moments
         beta1, beta2 = self.settings.beta1, self.settings.beta2
+        out: Vector = self._scratch("descent", len(gradient))
         mean *= beta1
         mean += np.multiply(gradient, 1 - beta1, out=out)
         mean_square *= beta2
@@ -133,6 +138,7 @@ class Adam(Elementwise):
         out += self.settings.epsilon * correction
         np.divide(mean, out, out=out)
         out *= self.lr * correction / (1 - beta1**self.steps)
+        return out
 
 
 OPTIMIZERS: dict[str, Callable[[OptimizerSettings, float, int], Optimizer]] = {

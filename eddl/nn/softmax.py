@@ -27,4 +27,4 @@ def cross_entropy(scores: Tensor, labels: Labels) -> float:
     scores /= totals
     scores[truth] -= 1
     scores /= rows
-    return float(np.mean(np.log(totals) - true_scores))
+    return float((np.log(totals) - true_scores).sum()) / rows
