@@ -14,6 +14,7 @@ class NamedSet:
     files: tuple[Remote, ...]
     shape: tuple[int, ...] | None = None  # of an image; None for a table
     classes: tuple[str, ...] = ()  # names for the labels 0, 1, 2 and so on
+    label: str = "label"
     benign: str | None = None
 
     def download(self, name: str) -> Path:
@@ -24,9 +25,10 @@ class NamedSet:
     def adopt(self, source: Source, name: str, path: Path) -> Source:
         """Check that the files are of this set's kind, and name their classes."""
         schema = source.schema
-        names = {str(label): name for label, name in enumerate(self.classes)}
+        names = {str(label): known for label, known in enumerate(self.classes)}
         require(
             (None if schema.feature_names else schema.shape) == self.shape
+            and schema.label == self.label
             and (not names or set(schema.classes) <= set(names)),
             f"{path} does not hold {name}. Check data.path, or read it with data=file.",
         )
@@ -105,6 +107,7 @@ NAMED_SETS = {
                 "8d1a47a3a307bf68c3b0a51d58e146eddef941b4e403aeafce03a61fe96cbc82",
             ),
         ),
+        label="Result",
         benign="0",
     ),
 }  # fmt: skip

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 _MISSING = {"", "?", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
 _TRUTH = {"yes": 1.0, "y": 1.0, "true": 1.0, "no": 0.0, "n": 0.0, "false": 0.0}
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 _LARGEST = 1e30  # leaves room in float32 for the differences that scaling takes
 
 # For each decimal mark, a number with or without groups of thousands.
@@ -22,7 +24,13 @@ _NUMBER = {
     for mark, group in [(".", ","), (",", ".")]
 }
 _NOT_NEEDED = {mark: re.compile(rf"[^\de+\-{mark}]") for mark in _NUMBER}
-_WITH_UNIT = re.compile(r"[-+<>~(']?[$€£¥]?\s?-?\d[\d.,\s]*(?:[%$€£¥)]|°?[a-z]{0,3})")
+_WITH_UNIT = re.compile(r"[-+<>~(']?[$€£¥]?\s?-?\d[\d,\s]*(\.[\d,]*)?\s?([%$€£¥)]|°?[a-z]{0,3})")
+
+
+def tidy(cell: str) -> str:
+    """One spelling for texts that look the same, whatever their spaces and Unicode form."""
+    text = unicodedata.normalize("NFC", cell).translate(_FULL_WIDTH)  # NFKC would turn 2² into 22
+    return " ".join(text.split())
 
 
 def is_missing(cell: str) -> bool:
@@ -38,7 +46,7 @@ def is_numeric(cell: str) -> bool:
 
 def readings(cell: str) -> dict[str, float]:
     """The value under each decimal mark that makes the cell a number."""
-    text = cell.strip().lower().replace("−", "-")
+    text = tidy(cell).lower().replace("−", "-")
     return {
         mark: float(_NOT_NEEDED[mark].sub("", text).replace(mark, "."))
         for mark, pattern in _NUMBER.items()
@@ -67,7 +75,7 @@ class Notation:
 
     def numbers(self, cells: list[str]) -> NDArray[np.floating]:
         """The cells' values, NaN where missing. Raises ValueError if one is bad."""
-        # The two short cuts cover nearly all large tables, and are 20 to 200 times faster.
+        # The two short cuts cover nearly all large tables, and are many times faster.
         text = "".join(cells)
         if len(text) == len(cells) and text.isascii() and text.isdigit() and all(cells):
             return (np.frombuffer(text.encode(), np.uint8) - ord("0")).astype(np.float32)

@@ -7,7 +7,7 @@ from itertools import zip_longest
 from pathlib import Path
 
 from eddl.data.settings import DataSettings
-from eddl.data.table.cells import is_missing, is_numeric
+from eddl.data.table.cells import is_missing, is_numeric, tidy
 from eddl.data.table.header import Header
 from eddl.errors import BadInput, require
 
@@ -17,6 +17,7 @@ _ID_NAME = re.compile(
     r"(?i:#|index|idx|id|no\.?|nr\.?|row|row[ _]?(number|num|no)|unnamed: 0|md5|sha-?(1|256)"
     r"|.*[ _.-]id)|.*[a-z]I[dD]"
 )
+_COUNT = re.compile(r" *\d{1,18} *")
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,7 @@ def _is_id(name: str, values: list[str], column: int) -> bool:
     # A permission may be called READ_ID too, but its values repeat.
     if _ID_NAME.fullmatch(name) and len(set(values)) > max(2, len(values) / 2):
         return True
-    if column > 0 or not all(value.strip().isdecimal() for value in values):
+    if column > 0 or not all(_COUNT.fullmatch(value) for value in values):
         return False
     numbers = list(map(int, values))
     counts_up = len(numbers) >= 10 and numbers == list(range(numbers[0], numbers[0] + len(numbers)))
@@ -121,7 +122,7 @@ def _select(key: str, choice: str | None, names: list[str], path: Path) -> set[i
 
 def _find(key: str, name: str, names: list[str], path: Path) -> int:
     """A column by its name, else by its name in another case, else by its place from 1."""
-    name = " ".join(name.split())
+    name = tidy(name)
     folded = [other.casefold() for other in names]
     if name in names:
         return names.index(name)

@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from eddl.data.table.cells import is_missing, is_numeric
+from eddl.data.table.cells import is_missing, is_numeric, tidy
 from eddl.data.table.rows import Row
 from eddl.errors import require
 
@@ -30,7 +30,7 @@ def find_header(sample: list[Row], label_names: set[str], path: Path) -> Header:
     )
     full = [row.cells for row in sample[-_ROWS_SEARCHED * 2 :] if len(row.cells) == width]
     numeric = [any(map(is_numeric, column)) for column in zip(*full, strict=True)]
-    require(len(sample) > 1, f"{path} has only one row. Check that it was copied whole.")
+    require(len(sample) > 1, f"{path} has only a header or one row. Copy it again, whole.")
     require(any(numeric), f"{path} has no numbers. Features must be numbers or yes/no.")
 
     start, headings = 0, []
@@ -51,7 +51,7 @@ def find_header(sample: list[Row], label_names: set[str], path: Path) -> Header:
     else:
         start = max(reversed(headings), key=lambda index: _filled(sample[index])) + 1
         header, title = sample[start - 1], sample[: start - 1]
-        names, notes = [" ".join(cell.split()) for cell in header.cells], []
+        names, notes = [tidy(cell) for cell in header.cells], []
     if title:
         notes.append(f"Skipped the text above row {sample[len(title)].number}.")
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from eddl.data.table.cells import readings
+from eddl.data.table.cells import readings, tidy
 from eddl.data.table.columns import listed
 from eddl.errors import BadInput, require
 
@@ -22,8 +22,10 @@ def is_unlabelled(cell: str) -> bool:
 
 def class_key(name: str) -> str:
     """Equal for two spellings of one class, such as 1 and 1.0, or Benign and benign."""
-    name = _tidy(name)
-    return name.casefold() if len(name) > 1 else name  # in a set of letters, a is not A
+    name = _spelling(name)
+    if len(name) == 1:  # in a set of letters, a is not A
+        return name
+    return name.casefold().removesuffix(".")
 
 
 class Labels:
@@ -54,7 +56,7 @@ class Labels:
         keys = [class_key(cell) for cell in self._codes]
         spellings: dict[str, Counter[str]] = {}
         for key, cell, count in zip(keys, self._codes, np.bincount(codes).tolist(), strict=True):
-            spellings.setdefault(key, Counter())[_tidy(cell)] += count
+            spellings.setdefault(key, Counter())[_spelling(cell)] += count
         values = {key: _value(key) for key in spellings}
         self._require_classes(values, {key: seen.total() for key, seen in spellings.items()}, keys)
 
@@ -94,7 +96,7 @@ def _value(cell: str) -> float | None:
     return next(iter(readings(cell).values()), None)
 
 
-def _tidy(cell: str) -> str:
+def _spelling(cell: str) -> str:
     value = _value(cell)
     is_whole = value is not None and value.is_integer()
-    return f"{value:.0f}" if is_whole else " ".join(cell.split())
+    return f"{value:.0f}" if is_whole else tidy(cell)

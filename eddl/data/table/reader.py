@@ -19,6 +19,7 @@ from eddl.data.table.rows import Row, Rows, encodings
 from eddl.errors import BadInput, require
 
 _SAMPLE_ROWS = 1000
+_TOTALS = {"total", "totals", "grand total", "sum", "mean", "average"}
 
 
 def read_table(path: Path, settings: DataSettings) -> Source:
@@ -69,6 +70,12 @@ def _read(rows: Rows, path: Path, settings: DataSettings) -> Source:
     ends_in_label = not rows.ends_with_newline and columns.label == len(row.cells) - 1
     if ends_in_label and (not row.cells[-1] or labels.last_is_cut_short()):
         raise damaged(path, f"row {row.number} ends before its label does")
+
+    is_total = columns.label > 0 and row.cells[0].strip(" :").lower() in _TOTALS
+    require(
+        not is_total or row.number in unlabelled,
+        f"{path}, row {row.number}: '{row.cells[0]}' sums up the other rows. Delete the row.",
+    )
 
     feature_names, values, feature_notes = features.finish()
     classes, codes, label_notes = labels.finish()

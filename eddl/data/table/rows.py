@@ -4,7 +4,6 @@ import codecs
 import csv
 import io
 import re
-import statistics
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
@@ -15,6 +14,8 @@ from eddl.data.table.cells import is_numeric
 from eddl.errors import BadInput, require
 
 _SNIFFED_LINES = 50
+# Spaces also pad cells and part words, so they must win clearly.
+_SEPARATORS = {",": 1.0, ";": 1.0, "\t": 1.0, "|": 1.0, " ": 0.5}
 _BOMS = {
     codecs.BOM_UTF32_LE: "utf-32",  # first, since it starts like UTF-16's
     codecs.BOM_UTF32_BE: "utf-32",
@@ -88,20 +89,18 @@ def _split(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
 def _separator(lines: list[str]) -> str:
     """The one that yields the most numbers. csv.Sniffer is misled by titles and decimal commas."""
     scores = {}
-    for separator in ",;\t|":
+    for separator, weight in _SEPARATORS.items():
         rows: list[list[str]] = []
-        with suppress(csv.Error):  # the sample may end inside a quoted cell
+        with suppress(csv.Error):  # a cell is too long, so this is hardly the separator
             rows.extend(filter(None, csv.reader(lines, delimiter=separator)))
-        if rows and max(statistics.multimode(map(len, rows))) > 1:
-            scores[separator] = sum(map(is_numeric, chain.from_iterable(rows)))
-        elif len(rows) > 1 and len(rows[-1]) > 1 and len(rows[-2]) > 1:  # below a long title
-            scores[separator] = 0
-    return max(scores, key=scores.__getitem__, default=" ")
+        if sum(len(row) > 1 for row in rows) > len(rows) / 10:
+            scores[separator] = weight * sum(map(is_numeric, chain.from_iterable(rows)))
+    return max(scores, key=scores.__getitem__, default=",")
 
 
 def _require_table(start: str, path: Path) -> None:
     require(
-        not _CONTROL.search(start),
+        len(_CONTROL.findall(start)) <= len(start) / 100,
         f"{path} is not CSV, IDX or CIFAR-10, plain or in gzip or zip. Save the table as CSV.",
     )
     for kind, pattern in _OTHER_FORMATS.items():
