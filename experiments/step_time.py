@@ -93,7 +93,7 @@ def torch_variants(name: str, model: Model, batches: Batches) -> Iterator[tuple[
         torch_twins.load(twin, model.initial_weights(0))
         if layout == "mkldnn":  # its pooling needs its own output for the backward pass
             for before, relu in pairwise(twin):
-                if isinstance(before, torch.nn.MaxPool2d):
+                if isinstance(before, torch.nn.MaxPool2d) and isinstance(relu, torch.nn.ReLU):
                     relu.inplace = False
         label = [layout, sgd] + ["set_to_none"] * set_to_none + ["flush_denormal"] * flush
         yield " ".join(label), Contender(torch_step(twin, batches, layout, sgd, set_to_none), flush)
