@@ -1,5 +1,8 @@
 """Failures that are shown to the user as one message that names the cause and the remedy."""
 
+import sys
+import traceback
+
 
 class EddlError(Exception):
     """The run could not go on."""
@@ -13,7 +16,36 @@ class BadInput(EddlError):
     exit_code = 2
 
 
+class Diverged(EddlError):
+    def __init__(self, symptom: str) -> None:
+        super().__init__(f"{symptom}: training diverged. Run again with a lower lr.")
+
+
 def require(condition: object, message: str) -> None:
     """Reject the user's input unless `condition` holds."""
     if not condition:
         raise BadInput(message)
+
+
+def explain(error: BaseException, with_traceback: bool = False) -> EddlError:
+    """Any failure as the one message that the user sees."""
+    if isinstance(error, EddlError):
+        explained = error
+    elif isinstance(error, KeyboardInterrupt):
+        explained = EddlError("Interrupted.")
+    elif isinstance(error, MemoryError):
+        explained = EddlError("Out of memory. Use a smaller model, batch_size or data set.")
+    else:
+        remedy = "" if with_traceback else " Add traceback=true to see where."
+        explained = EddlError(f"Unexpected {type(error).__name__}: {error}.{remedy}")
+    if not with_traceback:
+        return explained
+    traced = EddlError("".join([f"{explained}\n", *traceback.format_exception(error)]))
+    traced.exit_code = explained.exit_code
+    return traced
+
+
+def report(error: EddlError) -> int:
+    """Print the message, and return the exit code."""
+    print(f"eddl: {error}", file=sys.stderr, flush=True)
+    return error.exit_code

@@ -1,0 +1,2 @@
+# Ranks on this machine, or wherever your own mpirun put them
+name: local

@@ -1,0 +1,156 @@
+"""From `key=value` arguments to a checked Config, through Hydra."""
+
+import difflib
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, fields, is_dataclass
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+from hydra import compose, initialize_config_dir
+from hydra.core.config_store import ConfigStore
+from hydra.errors import HydraException
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+import eddl
+from eddl.config import Config, from_dict
+from eddl.errors import BadInput, require
+from eddl.record.folder import RunFolder
+
+_PACKAGE = Path(eddl.__file__).parent
+# The wheel carries conf/ inside the package, and a checkout beside it.
+CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
+
+# A resumed run keeps these, or its checkpoint would mean something else. Its data is compared.
+FIXED_ON_RESUME = ("model", "optimizer", "method", "seed", "batch_size")
+
+
+def groups() -> dict[str, list[str]]:
+    folders = sorted(path for path in CONF.iterdir() if path.is_dir())
+    return {each.name: sorted(path.stem for path in each.glob("*.yaml")) for each in folders}
+
+
+def _keys(kind: Any, prefix: str = "") -> Iterator[tuple[str, object]]:
+    for field in fields(kind):
+        if is_dataclass(field.type):
+            yield from _keys(field.type, f"{prefix}{field.name}.")
+        else:
+            yield prefix + field.name, field.type
+
+
+KEYS = dict(_keys(Config))
+# Hydra's grammar would reject é, (1), ~ and {rank} in a path, and turn 2024_01 into a number.
+LITERAL_KEYS = {key for key, kind in KEYS.items() if kind == str | None}
+
+
+def configure(arguments: Sequence[str], world_size: int | None = None) -> Config:
+    """Under mpirun, pass the world's size: it decides the number of workers."""
+    given = dict(_split(argument) for argument in arguments)
+    values = _compose(given)
+    if values["resume"]:
+        require(values["out"], "resume=true needs the run's folder. Add out=FOLDER.")
+        values = _continued(RunFolder(values["out"]).read_config(), values, list(given))
+    elif values["out"]:
+        RunFolder(values["out"]).require_unused()
+    if world_size is not None:
+        require(
+            "workers" not in given or values["workers"] == world_size - 1,
+            f"workers={values['workers']} does not fit mpirun's {world_size} ranks, one of which "
+            f"leads. Leave workers out, or start {values['workers'] + 1} ranks.",
+        )
+        values["workers"] = world_size - 1
+    return from_dict(Config, values)
+
+
+def _split(argument: str) -> tuple[str, str]:
+    key, equals, value = argument.partition("=")
+    key = key.lstrip("+")
+    require(
+        equals and not key.startswith("-"),
+        f"'{argument}' is not a key=value setting. Quote a value that holds spaces, "
+        "and see eddl-train --help.",
+    )
+    options = groups()
+    if key in options:
+        require(
+            value in options[key],
+            f"{key}={value} is unknown. Choose from {', '.join(options[key])}.",
+        )
+    elif key not in KEYS:
+        known = [*KEYS, *options]
+        near = [name for name in known if name.endswith(f".{key}")]
+        near += difflib.get_close_matches(key, known, n=1)
+        hint = f"Did you mean {near[0]}?" if near else "See eddl-train --help."
+        raise BadInput(f"{key} is not a setting. {hint}")
+    return key, value
+
+
+def _compose(given: dict[str, str]) -> dict[str, Any]:
+    overrides = [f"{key}={value}" for key, value in given.items() if key not in LITERAL_KEYS]
+    ConfigStore.instance().store("schema", Config)
+    with initialize_config_dir(str(CONF), version_base="1.3"):
+        try:
+            values = _resolve(overrides)
+        except (HydraException, OmegaConfBaseException, ValueError) as error:
+            raise BadInput(_blame(overrides) or str(error)) from error
+    for key in LITERAL_KEYS & given.keys():
+        _put(values, key, _literal(given[key]))
+    return values
+
+
+def _resolve(overrides: list[str]) -> dict[str, Any]:
+    values: Any = OmegaConf.to_container(
+        compose("config", overrides), resolve=True, throw_on_missing=True
+    )
+    return dict(values)
+
+
+def _blame(overrides: list[str]) -> str | None:
+    """Hydra's own messages speak of its internals, so name the setting that it rejects."""
+    wanted = {int: "a whole number", float: "a number", bool: "true or false", str: "a name"}
+    for override in overrides:
+        try:
+            _resolve([override])
+        except (HydraException, OmegaConfBaseException, ValueError):
+            kind = KEYS[override.partition("=")[0]]
+            forms = (text for base, text in wanted.items() if kind in (base, base | None))
+            form = next(forms, "a list of numbers in quotes, such as '[1,2]'")
+            return f"{override} is not possible: the value must be {form}."
+    return None
+
+
+def _literal(text: str) -> str | None:
+    """Quotes that were meant for Hydra are not part of the value."""
+    if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"":
+        return text[1:-1]
+    return None if text == "null" else text
+
+
+def _continued(stored: dict[str, Any], fresh: dict[str, Any], given: list[str]) -> dict[str, Any]:
+    """The run's stored settings, under those given now."""
+    try:
+        before = asdict(from_dict(Config, stored))
+    except (KeyError, TypeError) as error:
+        raise BadInput(f"The config.yaml in {fresh['out']} has been changed: {error}.") from error
+    values = asdict(from_dict(Config, stored))
+    for key in given:
+        # Naming the same group again does not reset what was changed within it.
+        if not (key in groups() and fresh[key]["name"] == before[key]["name"]):
+            _put(values, key, _get(fresh, key))
+    for key in KEYS:
+        require(
+            key.split(".")[0] not in FIXED_ON_RESUME or _get(values, key) == _get(before, key),
+            f"The run in {fresh['out']} has {key}={_get(before, key)}, which cannot change on "
+            "resuming. Leave the setting out, or choose another out.",
+        )
+    return values
+
+
+def _get(values: dict[str, Any], key: str) -> Any:
+    return reduce(dict.__getitem__, key.split("."), values)
+
+
+def _put(values: dict[str, Any], key: str, value: Any) -> None:
+    parent, _, name = key.rpartition(".")
+    (_get(values, parent) if parent else values)[name] = value

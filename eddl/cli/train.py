@@ -1,0 +1,73 @@
+"""`eddl-train`: be one rank under mpirun, or else start the ranks.
+
+Imports sit in the branches that need them, so that a worker on a small board loads little.
+"""
+
+import json
+import sys
+import time
+from typing import NoReturn
+
+from eddl import __version__
+from eddl.cli.terminal import launcher_columns, terminal_columns
+from eddl.config import Config, from_dict
+from eddl.errors import explain, report
+from eddl.runtimes.mpi.library import Launcher, find_launcher, library, start_mpi
+
+# The launching process composes the config once, and hands it to its ranks after this flag.
+COMPOSED = "--composed"
+
+
+def main() -> int:
+    arguments = sys.argv[1:]
+    launcher = find_launcher()
+    speaks = not launcher or launcher.rank == 0
+    try:
+        if {"-h", "--help", "--version"} & set(arguments):
+            if speaks:
+                from eddl.cli.help import help_text
+
+                print(__version__ if "--version" in arguments else help_text())
+            return 0
+        return _be_rank(launcher, arguments) if launcher else _launch(arguments)
+    except (Exception, KeyboardInterrupt) as error:
+        if not speaks:
+            # Most likely rank 0 fails in the same way, and its exit ends this process.
+            time.sleep(3)
+        return report(explain(error, "traceback=true" in arguments))
+
+
+def _launch(arguments: list[str]) -> int:
+    from dataclasses import asdict
+
+    from eddl.cli.compose import configure
+    from eddl.cluster.launch import launch
+    from eddl.runtimes.signals import interrupt_on_stop
+
+    interrupt_on_stop()
+    config = configure(arguments)
+    composed = json.dumps({"config": asdict(config), "columns": terminal_columns()})
+    return launch(config, ["-m", "eddl.cli.train", COMPOSED, composed])
+
+
+def _be_rank(launcher: Launcher, arguments: list[str]) -> NoReturn:
+    from eddl.runtimes.host import describe_host
+
+    start_mpi(launcher)
+    host = {**describe_host(), "mpi": " ".join(library())}
+    if launcher.rank:
+        from eddl.runtimes.mpi.working import work
+
+        work(launcher.rank, host)
+    from eddl.runtimes.mpi.leading import lead
+
+    if arguments[:1] == [COMPOSED]:
+        composed = json.loads(arguments[1])
+        lead(lambda: from_dict(Config, composed["config"]), host, composed["columns"])
+    from eddl.cli.compose import configure
+
+    lead(lambda: configure(arguments, launcher.size), host, launcher_columns())
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,58 @@
+"""The mpirun that belongs to mpi4py's MPI, and the options that each kind needs."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from eddl.errors import EddlError
+from eddl.runtimes.mpi.library import library
+
+# Debian installs several MPIs side by side under these names.
+NAMES = ("mpirun", "mpiexec", "mpirun.openmpi", "mpirun.mpich")
+
+
+@dataclass(frozen=True)
+class Mpirun:
+    path: str
+    open_mpi: int | None  # its major version, or None for MPICH and its kin
+
+    def command(self, ranks: int) -> list[str]:
+        options = ["--oversubscribe", "--bind-to", "none"] if self.open_mpi else []
+        return [self.path, *options, "-n", str(ranks)]
+
+    def environment(self) -> dict[str, str]:
+        # Whoever runs eddl-train as root, as in a container, has already chosen to.
+        root = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
+        # The ranks report their own errors, so mpirun's banner about the exit code is noise.
+        quiet = {"PRTE_MCA_prte_execute_quiet": "1", "OMPI_MCA_orte_execute_quiet": "1"}
+        return {**quiet, **os.environ, **root}
+
+
+def find_mpirun() -> Mpirun:
+    vendor, version = library()
+    wanted = int(version.split(".")[0]) if vendor == "Open MPI" else None
+    for folder in (str(Path(sys.executable).parent), *os.get_exec_path()):
+        for name in NAMES:
+            path = shutil.which(name, path=folder)
+            if path and _identify(path) == Mpirun(path, wanted):
+                return Mpirun(path, wanted)
+    raise EddlError(
+        f"mpi4py loads {vendor} {version}, but its mpirun is not on the PATH. Add it, or install "
+        "it, such as with 'apt install openmpi-bin' or 'apt install mpich'."
+    )
+
+
+def _identify(path: str) -> Mpirun | None:
+    try:
+        text = subprocess.run(
+            [path, "--version"], capture_output=True, text=True, timeout=20
+        ).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    if found := re.search(r"\((?:Open MPI|OpenRTE)\) (\d+)", text):
+        return Mpirun(path, int(found[1]))
+    return Mpirun(path, None) if re.search("HYDRA|Intel", text) else None

@@ -1,0 +1,1 @@
+"""How messages and models are written on the wire."""

@@ -1,0 +1,1 @@
+"""Pure decisions: who trains what, and how updates combine."""

@@ -1,0 +1,173 @@
+"""When a worker may start a job, and how its update enters the model (the paper's section 4.3)."""
+
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from math import inf
+from typing import Protocol
+
+import numpy as np
+
+from eddl.errors import require
+from eddl.nn import Optimizer, Vector
+from eddl.policies.ledger import Ledger
+
+
+@dataclass
+class MethodSettings:
+    """The `method` config group: a choice of parts."""
+
+    name: str = "sync"
+    aggregation: str = "sync"
+    mixing: float = 0.5
+    staleness_decay: float = 0.0
+    staleness_bound: int = 3
+
+    def __post_init__(self) -> None:
+        require(
+            self.aggregation in AGGREGATIONS,
+            f"method.aggregation={self.aggregation} is unknown. "
+            f"Choose from {', '.join(AGGREGATIONS)}.",
+        )
+        require(0 < self.mixing <= 1, f"method.mixing={self.mixing} must be above 0, up to 1.")
+        for key in ("staleness_decay", "staleness_bound"):
+            value = getattr(self, key)
+            require(0 <= value < inf, f"method.{key}={value} must be a finite number, 0 or more.")
+
+
+@dataclass
+class GlobalModel:
+    """`weights` is replaced, never changed, so that jobs and snapshots share it without a copy."""
+
+    weights: Vector
+    optimizer: Optimizer
+    version: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Contribution:
+    """A worker's result for `span`, computed from the model's `version`."""
+
+    span: range
+    version: int
+    values: Vector
+
+
+Applied = list[tuple[range, int]]  # spans that entered the model, each with its staleness
+
+
+class Aggregation(Protocol):
+    wants_gradients: bool  # or else the worker steps its own optimiser and sends weights
+
+    def start(self, worker: int, span: range) -> bool:
+        """Start this job if it may start now.
+
+        After each new version all free workers are asked, those with the fewest jobs first.
+        """
+
+    def fold(self, contributions: Sequence[Contribution]) -> Applied:
+        """Do the arithmetic. No other method is called meanwhile."""
+
+
+class Sync:
+    """A round gives each worker one batch, then steps once on the sample-weighted mean gradient.
+
+    The sum runs in batch order, whatever order updates arrive in, so a seed repeats bit for bit.
+    """
+
+    wants_gradients = True
+
+    def __init__(self, settings: MethodSettings, model: GlobalModel, ledger: Ledger) -> None:
+        self._model = model
+        self._ledger = ledger
+        self._round: list[range] = []
+        self._unsummed: deque[range] = deque()
+        self._early: dict[range, Vector] = {}
+        self._mean = np.zeros_like(model.weights)
+        self._term = np.zeros_like(model.weights)
+        self._samples = 0
+
+    def start(self, worker: int, span: range) -> bool:
+        if self._unsummed or span.start >= self._ledger.epoch_end(self._ledger.frontier):
+            return False
+        self._round.append(span)
+        return True
+
+    def fold(self, contributions: Sequence[Contribution]) -> Applied:
+        if not self._unsummed:
+            self._unsummed.extend(sorted(self._round, key=lambda span: span.start))
+            self._samples = sum(map(len, self._round))
+            self._mean.fill(0)
+        self._early.update((part.span, part.values) for part in contributions)
+        while self._unsummed and self._unsummed[0] in self._early:
+            span = self._unsummed.popleft()
+            share = len(span) / self._samples
+            self._mean += np.multiply(self._early.pop(span), share, out=self._term)
+        if self._unsummed:
+            return []
+        weights = self._model.weights.copy()
+        self._model.optimizer.step(weights, self._mean)
+        self._model.weights = weights
+        self._model.version += 1
+        finished, self._round = self._round, []
+        return [(span, 0) for span in finished]
+
+
+class Async:
+    """Each update is mixed in as it comes: w ← w + α·(u + 1)^(−a)·(wᵢ − w), at staleness u.
+
+    The defaults, α = 1/2 and a = 0, give the paper's w ← (w + wᵢ)/2.
+    """
+
+    wants_gradients = False
+
+    def __init__(self, settings: MethodSettings, model: GlobalModel, ledger: Ledger) -> None:
+        self._settings = settings
+        self._model = model
+
+    def start(self, worker: int, span: range) -> bool:
+        return True
+
+    def fold(self, contributions: Sequence[Contribution]) -> Applied:
+        applied = []
+        for part in contributions:
+            staleness = self._model.version - part.version
+            weights = part.values - self._model.weights
+            weights *= self._settings.mixing * (staleness + 1) ** -self._settings.staleness_decay
+            weights += self._model.weights
+            self._model.weights = weights
+            self._model.version += 1
+            applied.append((part.span, staleness))
+        return applied
+
+
+class StaleSynchronous(Async):
+    """Async, but no job starts more than `staleness_bound` ticks past the oldest one running.
+
+    A worker's clock ticks once a job (Ho et al., 2013).
+    """
+
+    def __init__(self, settings: MethodSettings, model: GlobalModel, ledger: Ledger) -> None:
+        super().__init__(settings, model, ledger)
+        self._clocks: dict[int, int] = {}
+        self._running: dict[range, int] = {}
+
+    def start(self, worker: int, span: range) -> bool:
+        clock = self._clocks.get(worker, 0)
+        if clock > min(self._running.values(), default=clock) + self._settings.staleness_bound:
+            return False
+        self._running[span] = clock
+        self._clocks[worker] = clock + 1
+        return True
+
+    def fold(self, contributions: Sequence[Contribution]) -> Applied:
+        for part in contributions:
+            del self._running[part.span]
+        return super().fold(contributions)
+
+
+AGGREGATIONS: dict[str, Callable[[MethodSettings, GlobalModel, Ledger], Aggregation]] = {
+    "sync": Sync,
+    "async": Async,
+    "ssp": StaleSynchronous,
+}

@@ -1,0 +1,1 @@
+"""A run's folder: checkpoints, scores, results and progress."""

@@ -1,0 +1,114 @@
+"""What the user sees of a run: a bar on a terminal, plain lines elsewhere, and a summary."""
+
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import timedelta
+from typing import Any
+
+from rich.console import Console
+from rich.progress import BarColumn, TaskProgressColumn, TextColumn, TimeRemainingColumn
+from rich.progress import Progress as Bar
+
+from eddl.record.history import Progress, Score
+
+BAR_SECONDS = 0.2
+LINE_SECONDS = 10.0  # between plain lines within an epoch
+
+METRICS = {
+    "accuracy": "accuracy",
+    "unseen_accuracy": "on unseen rows",
+    "macro_f1": "macro-F1",
+    "recall": "recall",
+    "precision": "precision",
+    "detection_accuracy": "detection accuracy",
+}
+
+
+def say(text: str) -> None:
+    with suppress(OSError):  # a closed terminal or pipe must not cost the run
+        print(text, flush=True)
+
+
+class Display:
+    def __init__(self, rows: int, epochs: int, columns: int | None) -> None:
+        """`columns` is the terminal's width, or None if the output does not reach one."""
+        self._rows = rows
+        self._epochs = epochs
+        self._shown_at = time.monotonic()
+        self._shown_epoch = 0
+        self._bar = None
+        if columns:
+            self._bar = Bar(
+                TextColumn("{task.description}"),
+                BarColumn(bar_width=None),
+                TaskProgressColumn(),
+                TimeRemainingColumn(),
+                console=Console(force_terminal=True, width=columns),
+                auto_refresh=False,
+                redirect_stdout=False,
+                redirect_stderr=False,
+            )
+            self._task = self._bar.add_task("starting", total=rows * epochs)
+
+    def update(self, progress: Progress, loss: float, curve: Sequence[Score]) -> None:
+        epoch = progress.samples // self._rows
+        waited = time.monotonic() - self._shown_at
+        if epoch == self._shown_epoch and waited < (BAR_SECONDS if self._bar else LINE_SECONDS):
+            return
+        self._shown_at, self._shown_epoch = time.monotonic(), epoch
+        text = f"epoch {progress.samples / self._rows:.1f}/{self._epochs}  loss {loss:.3f}"
+        if curve:
+            text += f"  last score {curve[-1].accuracy:.1%}"
+        if self._bar:
+            with suppress(OSError):
+                self._bar.start()
+                self._bar.update(
+                    self._task, completed=progress.samples, description=text, refresh=True
+                )
+        else:
+            say(f"{timedelta(seconds=round(progress.seconds))}  {text}")
+
+    def close(self) -> None:
+        if self._bar:
+            with suppress(OSError):
+                self._bar.stop()
+
+
+def describe_start(about: dict[str, Any]) -> str:
+    config, data = about["config"], about["data"]
+    return "\n".join(
+        [
+            f"Training {config['model']['name']} ({about['parameters']:,} parameters) on "
+            f"{data['train_rows']:,} entries of {_data_name(data)}: method "
+            f"{config['method']['name']}, {config['workers']} workers, {config['epochs']} epochs",
+            *(f"note: {note}" for note in data["notes"]),
+        ]
+    )
+
+
+def describe_end(summary: dict[str, Any]) -> str:
+    seconds = "simulated seconds" if summary["clock"] == "virtual" else "seconds"
+    rows = {
+        name: f"{summary['metrics'][key]:.2%}"
+        for key, name in METRICS.items()
+        if summary["metrics"].get(key) is not None
+    }
+    rows[seconds] = f"{summary['train_seconds']:,.1f}"
+    if target := summary["config"]["target_accuracy"]:
+        reached = summary["seconds_to_target"]
+        rows[f"to {target:.1%}"] = "not reached" if reached is None else f"{reached:,.1f} {seconds}"
+    rows["samples trained"] = f"{summary['samples_trained']:,}"
+    rows["leader traffic"] = f"{summary['leader_bytes'] / 1e6:,.1f} MB"
+    rows["results"] = summary["config"]["out"]
+    return "\n".join(
+        [
+            f"Finished on {_data_name(summary['data'])}",
+            *(f"  {name:<20}{value}" for name, value in rows.items()),
+            *(f"warning: {warning}" for warning in summary["warnings"]),
+        ]
+    )
+
+
+def _data_name(data: dict[str, Any]) -> str:
+    return "synthetic data" if data["synthetic"] else str(data["name"])

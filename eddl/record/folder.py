@@ -1,0 +1,102 @@
+"""A run's folder: who may write to it, its config and its event log."""
+
+import fcntl
+import json
+import os
+from dataclasses import asdict
+from datetime import datetime
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from eddl.config import Config
+from eddl.errors import BadInput, require
+from eddl.record.files import FORMAT_VERSION, require_known_version, write_atomically, writing
+
+
+class RunFolder:
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(os.path.expanduser(path))  # noqa: PTH111 (leaves an unknown ~name alone)
+        self.config = self.path / "config.yaml"
+        self.checkpoint = self.path / "checkpoint.h5"
+        self.history = self.path / "run.h5"
+        self.model = self.path / "model.h5"
+        self.events = self.path / "events.jsonl"
+        self.summary = self.path / "summary.json"
+
+    @classmethod
+    def claim(cls, out: str | None, resume: bool) -> "RunFolder":
+        """Create the folder, and hold it until this process ends."""
+        try:
+            folder = cls(out or _new_folder())
+            folder.path.mkdir(parents=True, exist_ok=True)
+            fcntl.flock(os.open(folder.path, os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError as error:
+            raise BadInput(f"Another run is using {out}. Stop it or choose another out.") from error
+        except OSError as error:
+            raise BadInput(
+                f"Cannot make the folder {out or 'runs'}: {error.strerror}. Choose another out."
+            ) from error
+        if not resume:
+            folder.require_unused()
+        return folder
+
+    def require_unused(self) -> None:
+        require(
+            not self.checkpoint.exists() and not self.model.exists(),
+            f"{self.path} already holds a run. Add resume=true to continue it, "
+            "or choose another out.",
+        )
+        # A run that saved nothing may be started over, but files of another origin stay.
+        for path in (self.config, self.summary, self.history):
+            require(
+                self.events.exists() or not path.exists(),
+                f"{path} would be overwritten. Choose another out.",
+            )
+
+    def write_config(self, config: Config) -> None:
+        content = {"format_version": FORMAT_VERSION, **asdict(config)}
+        text = yaml.safe_dump(content, sort_keys=False, allow_unicode=True)
+        write_atomically(self.config, text.encode())
+
+    def read_config(self) -> dict[str, Any]:
+        require(self.config.is_file(), f"{self.path} holds no run to resume. Check out=.")
+        try:
+            stored: dict[str, Any] = yaml.safe_load(self.config.read_bytes())
+            require_known_version(self.config, stored.pop("format_version"))
+        except (OSError, yaml.YAMLError, AttributeError, KeyError, TypeError) as error:
+            raise BadInput(f"{self.config} is not the config of an EDDL run.") from error
+        return stored
+
+    def write_summary(self, summary: dict[str, Any]) -> None:
+        text = json.dumps({"format_version": FORMAT_VERSION, **summary}, indent=2, allow_nan=False)
+        write_atomically(self.summary, f"{text}\n".encode())
+
+    def read_summary(self) -> dict[str, Any] | None:
+        try:
+            summary: dict[str, Any] = json.loads(self.summary.read_bytes())
+        except (OSError, ValueError):
+            return None
+        require_known_version(self.summary, summary.get("format_version", 0))
+        return summary
+
+    def log(self, event: dict[str, Any]) -> None:
+        line = json.dumps({**event, "format_version": FORMAT_VERSION}).encode() + b"\n"
+        with writing(self.events), self.events.open("a+b") as file:
+            file.seek(max(0, file.tell() - 1))
+            torn = file.read() not in (b"", b"\n")  # by a power cut or a full disk
+            file.write(b"\n" * torn + line)
+
+
+def _new_folder() -> Path:
+    stamp = datetime.now().strftime("%Y-%m-%d_%H-%M-%S")
+    for attempt in count():
+        path = Path("runs", f"{stamp}_{attempt}" if attempt else stamp)
+        try:
+            path.mkdir(parents=True)
+        except FileExistsError:
+            continue
+        break
+    return path

@@ -1,0 +1,138 @@
+"""Watches the leader: keeps the history, and takes snapshots and checkpoints as they fall due."""
+
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from math import inf
+from typing import Any, Protocol
+
+import numpy as np
+
+from eddl.config import Config
+from eddl.errors import Diverged
+from eddl.policies.aggregation import GlobalModel
+from eddl.policies.ledger import Ledger
+from eddl.record.display import Display
+from eddl.record.history import Checkpoint, Progress
+from eddl.record.scorer import Scorer, Snapshot
+from eddl.roles.leader import JobRecord
+
+# An epoch's end brings a checkpoint too, unless the last one is younger than this.
+LEAST_CHECKPOINT_SECONDS = 2.0
+
+
+class Meter(Protocol):
+    """The leader's clock and byte counter."""
+
+    traffic_bytes: int
+
+    def now(self) -> float: ...
+
+    def set_clock(self, seconds: float) -> None: ...
+
+    def clock_stopped(self) -> AbstractContextManager[None]: ...
+
+
+class Recorder:
+    def __init__(
+        self,
+        config: Config,
+        model: GlobalModel,
+        ledger: Ledger,
+        start: Checkpoint,
+        meter: Meter,
+        scorer: Scorer,
+        display: Display,
+        save: Callable[[Checkpoint], None],
+        log: Callable[[dict[str, Any]], None],
+    ) -> None:
+        self.progress = start.progress
+        self.history = start.history
+        self.scoring_pause_seconds = 0.0
+        self._config = config
+        self._model = model
+        self._ledger = ledger
+        self._data_sha256 = start.data_sha256
+        self._meter = meter
+        self._scorer = scorer
+        self._display = display
+        self._save = save
+        self._log = log
+        self._snapshot_at = start.progress
+        epochs = config.score_every_epochs or (0.1 if config.target_accuracy else 1)
+        self._snapshot_samples = max(1.0, epochs * ledger.rows)
+        self._writer = ThreadPoolExecutor(1, "checkpoint")
+        self._writing: Future[None] | None = None
+        self._saved_at = -inf
+        self._started_at = time.monotonic()
+        meter.traffic_bytes = start.progress.leader_bytes
+        meter.set_clock(start.progress.seconds)
+
+    def applied(self, jobs: list[JobRecord]) -> None:
+        self.history.jobs += jobs
+        before = self.progress.samples
+        samples = before + sum(job.samples for job in jobs)
+        self.progress = Progress(
+            self._meter.now(), samples, len(self.history.jobs), self._meter.traffic_bytes
+        )
+        if before // self._snapshot_samples < samples // self._snapshot_samples:
+            self.snapshot()
+        if self._checkpoint_due(before // self._ledger.rows < samples // self._ledger.rows):
+            self._saved_at = time.monotonic()
+            self._writing = self._writer.submit(self._save, self._checkpoint())
+        self._display.update(self.progress, jobs[-1].loss, self.history.curve)
+
+    def event(self, kind: str, **details: Any) -> None:
+        event = {"at": self._meter.now(), "kind": kind, **details}
+        self.history.events.append(event)
+        self._log(event)
+
+    def wants_stop(self) -> bool:
+        """Whether the target is reached. Raises if a checkpoint could not be written."""
+        if self._writing and self._writing.done():
+            writing, self._writing = self._writing, None
+            writing.result()
+        return self._scorer.reached is not None
+
+    def snapshot(self) -> None:
+        """Have the current model scored, unless it has been."""
+        jobs = self.history.jobs[self._snapshot_at.jobs :]
+        if not jobs:
+            return
+        loss = np.average([job.loss for job in jobs], weights=[job.samples for job in jobs])
+        self._scorer.submit(Snapshot(self._model.weights, self.progress, float(loss)))
+        self._snapshot_at = self.progress
+        if self._scorer.is_full:
+            began = time.monotonic()
+            with self._meter.clock_stopped():
+                self._scorer.catch_up()
+            self.scoring_pause_seconds += time.monotonic() - began
+
+    def settle(self) -> None:
+        """Wait for a checkpoint that is being written."""
+        self._writer.shutdown()
+
+    def save_now(self) -> None:
+        self._save(self._checkpoint())
+
+    def _checkpoint_due(self, epoch_ended: bool) -> bool:
+        now = time.monotonic()
+        if self._writing or self._ledger.complete:
+            return False
+        if epoch_ended and now - self._saved_at >= LEAST_CHECKPOINT_SECONDS:
+            return True
+        return now - max(self._saved_at, self._started_at) >= self._config.checkpoint_seconds
+
+    def _checkpoint(self) -> Checkpoint:
+        if not np.isfinite(self._model.weights).all():
+            raise Diverged("Some weights are no longer finite")
+        return Checkpoint(
+            self._model.weights,
+            self._model.optimizer.state(),
+            self._model.version,
+            list(self._ledger.applied),
+            self.progress,
+            self.history.until(self.progress),
+            self._data_sha256,
+        )

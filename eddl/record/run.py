@@ -1,0 +1,185 @@
+"""A run as its leader keeps it: from reading the data, or a checkpoint, to the stored results."""
+
+import shlex
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from eddl.config import Config
+from eddl.data.load import load_dataset
+from eddl.errors import EddlError, explain, require
+from eddl.nn import Model, build_model
+from eddl.policies.aggregation import GlobalModel
+from eddl.policies.ledger import Ledger
+from eddl.record.display import Display, describe_end, describe_start, say
+from eddl.record.folder import RunFolder
+from eddl.record.history import (
+    Checkpoint,
+    History,
+    Progress,
+    read_checkpoint,
+    write_checkpoint,
+    write_history,
+    write_model,
+)
+from eddl.record.metrics import measure, predict
+from eddl.record.recorder import Meter, Recorder
+from eddl.record.scorer import Scorer
+from eddl.record.summary import describe_run, summarise
+
+
+class Run:
+    def __init__(self, config: Config, columns: int | None) -> None:
+        """Bad input is found before the folder is touched."""
+        self.dataset = load_dataset(config.data)
+        self.config = config
+        network = self.build_network()
+        self.model = GlobalModel(
+            network.initial_weights(config.seed), config.build_optimizer(network.size)
+        )
+        self.folder = RunFolder.claim(config.out, config.resume)
+        self.config = replace(config, out=str(self.folder.path))
+        self._start = self._starting_point()
+        self.ledger = Ledger(len(self.dataset.train), config.epochs, self._start.applied)
+        require(
+            all(span.stop <= self.ledger.total for span in self.ledger.applied),
+            f"The run in {config.out} is already past epochs={config.epochs}. Ask for more.",
+        )
+        self.about = describe_run(self.config, self.dataset, self._start.data_sha256, network.size)
+        self._summary = self.folder.read_summary() if config.resume else None
+        self._display = Display(self.ledger.rows, config.epochs, columns)
+        self._scorer = Scorer(
+            self.build_network, self.dataset, self._start.history.curve, config.target_accuracy
+        )
+        self._recorder: Recorder | None = None
+        require(
+            self.folder.checkpoint.exists() or self.is_finished or not self.folder.model.exists(),
+            f"{self.folder.checkpoint} is missing, so the run cannot go on. Choose another out.",
+        )
+        if not self.is_finished:
+            say(describe_start(self.about))
+
+    def build_network(self) -> Model:
+        schema = self.dataset.schema
+        return build_model(self.config.model, schema.shape, len(schema.classes))
+
+    @property
+    def is_finished(self) -> bool:
+        """Whether an earlier run in this folder already did all that is asked."""
+        if not self._summary or self._summary["status"] != "finished":
+            return False
+        earlier = self._summary["config"]
+        return all(
+            earlier[key] == getattr(self.config, key) for key in ("epochs", "target_accuracy")
+        )
+
+    def recall(self) -> int:
+        assert self._summary
+        say(f"Nothing is left to resume.\n{describe_end(self._summary)}")
+        return 0
+
+    def begin(self, meter: Meter, clock: str, setting: dict[str, Any]) -> Recorder:
+        """Start the clock. `setting` joins the results, as it stands when they are written."""
+        self.about.update(setting, clock=clock)
+        self._log({"at": self._start.progress.seconds, "kind": "started"})
+        self.folder.summary.unlink(missing_ok=True)
+        self.folder.write_config(self.config)
+        if clock == "wall":
+            self._scorer.work_in_background()
+        self._recorder = Recorder(
+            self.config,
+            self.model,
+            self.ledger,
+            self._start,
+            meter,
+            self._scorer,
+            self._display,
+            self._save,
+            self._log,
+        )
+        if self._start.progress.samples:
+            self._recorder.event("resumed", workers=self.config.workers)
+        return self._recorder
+
+    def conclude(self, failure: EddlError | None) -> EddlError | None:
+        """Store the results. Returns what to tell the user if the run did not finish."""
+        self._display.close()
+        if not self._recorder:
+            return failure
+        self._recorder.settle()
+        if not failure:
+            try:
+                return self._store(self._recorder)
+            except Exception as error:
+                failure = explain(error, self.config.traceback)
+        with suppress(EddlError):  # the disk may be what failed
+            self._write_summary("failed", self._recorder, error=str(failure))
+            self._log({"at": self._recorder.progress.seconds, "kind": "failed"})
+        return failure
+
+    def sign_off(self) -> None:
+        """Add what became known as the workers left, and show the summary."""
+        assert self._summary
+        self._summary.update(self.about)
+        with suppress(EddlError):  # the results themselves are stored
+            self.folder.write_summary(self._summary)
+        say(describe_end(self._summary))
+
+    def _starting_point(self) -> Checkpoint:
+        data_sha256 = self.dataset.fingerprint()
+        if not (self.config.resume and self.folder.checkpoint.exists()):
+            return Checkpoint(self.model.weights, {}, 0, [], Progress(), History(), data_sha256)
+        checkpoint = read_checkpoint(self.folder.checkpoint)
+        require(
+            checkpoint.data_sha256 == data_sha256,
+            f"The data differs from what the run in {self.config.out} began with. "
+            "Resume on the same data, or choose another out.",
+        )
+        self.model.weights, self.model.version = checkpoint.weights, checkpoint.version
+        self.model.optimizer.load(checkpoint.optimizer)
+        return checkpoint
+
+    def _save(self, checkpoint: Checkpoint) -> None:
+        write_checkpoint(self.folder.checkpoint, checkpoint)
+        write_history(self.folder.history, checkpoint.history, self.about)
+
+    def _log(self, event: dict[str, Any]) -> None:
+        self.folder.log({**event, "clock": self.about["clock"]})
+
+    def _store(self, recorder: Recorder) -> EddlError | None:
+        if not self.ledger.complete and not self._scorer.reached:
+            # mpirun kills its ranks a moment after Ctrl-C, so what resuming needs goes first.
+            recorder.save_now()
+            self._write_summary("interrupted", recorder)
+        recorder.snapshot()
+        self._scorer.catch_up()
+        recorder.save_now()
+        status = "finished" if self.ledger.complete or self._scorer.reached else "interrupted"
+        weights = (self._scorer.reached or self.model).weights
+        predicted = predict(self.build_network(), weights, self.dataset)
+        schema, unseen = self.dataset.schema, self.dataset.unseen()
+        metrics = measure(self.dataset.test.labels, predicted, schema.benign, unseen)
+        write_model(self.folder.model, weights, schema.to_dict(), self.about)
+        progress = (self._scorer.reached or recorder).progress
+        write_history(self.folder.history, recorder.history.until(progress), self.about)
+        self._log({"at": progress.seconds, "kind": status})
+        self._write_summary(status, recorder, accuracy=metrics["accuracy"], metrics=metrics)
+        if status == "finished":
+            return None
+        again = shlex.quote(f"out={self.folder.path}")
+        return EddlError(f"Interrupted, and saved. Continue with: eddl-train {again} resume=true")
+
+    def _write_summary(self, status: str, recorder: Recorder, **details: Any) -> None:
+        """A run that reached its target ends at that snapshot, though training ran on a little."""
+        weights = (self._scorer.reached or self.model).weights
+        progress = (self._scorer.reached or recorder).progress
+        history = recorder.history.until(progress)
+        self._summary = {
+            "status": status,
+            "clock": self.about["clock"],
+            **summarise(self.config, weights, progress, history, self.ledger.rows),
+            "scoring_pause_seconds": recorder.scoring_pause_seconds,
+            **details,
+            **self.about,
+        }
+        self.folder.write_summary(self._summary)

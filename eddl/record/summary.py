@@ -1,0 +1,66 @@
+"""The content of summary.json."""
+
+import hashlib
+from collections import Counter
+from dataclasses import asdict
+from importlib.metadata import version
+from platform import python_version
+from typing import Any
+
+from eddl import __version__
+from eddl.config import Config
+from eddl.data import Dataset
+from eddl.nn import Vector
+from eddl.record.history import History, Progress
+
+LIBRARIES = ("numpy", "mpi4py", "h5py", "hydra-core")
+
+
+def describe_run(
+    config: Config, dataset: Dataset, data_sha256: str, parameters: int
+) -> dict[str, Any]:
+    """What it takes to repeat the run."""
+    return {
+        "seed": config.seed,
+        "parameters": parameters,
+        "data": {
+            "name": dataset.name,
+            "synthetic": dataset.synthetic,
+            "train_rows": len(dataset.train),
+            "test_rows": len(dataset.test),
+            "sha256": data_sha256,
+            "notes": list(dataset.notes),
+        },
+        "config": asdict(config),
+        "versions": {
+            "eddl": __version__,
+            "python": python_version(),
+            **{name: version(name) for name in LIBRARIES},
+        },
+        "warnings": [],
+    }
+
+
+def summarise(
+    config: Config, weights: Vector, progress: Progress, history: History, rows: int
+) -> dict[str, Any]:
+    """The outcome, but for the metrics: scoring takes time that an interrupted run may not have."""
+    jobs = Counter(job.worker for job in history.jobs)
+    # A run that was resumed with fewer workers keeps the counts of those that left.
+    ranks = sorted({*config.worker_ranks, *jobs})
+    target = config.target_accuracy
+    reached = (score.seconds for score in history.curve if target and score.accuracy >= target)
+    return {
+        "accuracy": None,
+        "metrics": {},
+        "train_seconds": progress.seconds,
+        "seconds_to_target": next(reached, None),
+        "train_rows": rows,
+        "samples_trained": progress.samples,
+        "jobs_per_worker": [jobs[rank] for rank in ranks],
+        "leader_bytes": progress.leader_bytes,
+        "weights_sha256": hashlib.sha256(weights.astype("<f4").tobytes()).hexdigest(),
+        "saturation_size": None,
+        "topology": f"1-{config.workers}",
+        "events": history.events,
+    }

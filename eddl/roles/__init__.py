@@ -1,0 +1,1 @@
+"""Leader and worker: logic that reaches the world only through a port."""

@@ -1,0 +1,33 @@
+"""The seam between roles and runtimes."""
+
+from collections.abc import Callable
+from typing import Protocol, TypeVar
+
+from eddl.roles.messages import Message
+
+T = TypeVar("T")
+
+
+class Port(Protocol):
+    """All that a role can ask of the world. No call blocks, and callbacks run one at a time."""
+
+    rank: int
+
+    def now(self) -> float:
+        """Seconds on this node's clock."""
+
+    def send(self, to: int, message: Message) -> None:
+        """Queue a message. One to the node's own rank never touches the network."""
+
+    def after(self, seconds: float, then: Callable[[], None]) -> None: ...
+
+    def train(self, work: Callable[[], T], samples: int, then: Callable[[T, float], None]) -> None:
+        """Run `work` at the device's pace. `then` gets its result and the seconds it took."""
+
+    def aggregate(self, work: Callable[[], T], values: int, then: Callable[[T], None]) -> None:
+        """Run `work`, which goes through this many parameters, beside any training."""
+
+
+class Role(Protocol):
+    def receive(self, source: int, message: Message) -> None:
+        """Every role on a node sees every message, and ignores those meant for the others."""

@@ -1,0 +1,73 @@
+"""The machine that a rank runs on: what it is, how many threads to use, and what was used."""
+
+import os
+import platform
+import resource
+import struct
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from eddl import __version__
+
+BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
+STATUS = Path("/proc/self/status")
+
+
+def describe_host() -> dict[str, Any]:
+    return {
+        "host": platform.node(),
+        # Namespaces and containers have their own names, but share the kernel's cores.
+        "kernel_id": BOOT_ID.read_text().strip() if BOOT_ID.exists() else platform.node(),
+        "machine": platform.machine(),
+        "bits": struct.calcsize("P") * 8,
+        "cores": len(_launcher_cores()),
+        "python": platform.python_version(),
+        "numpy": np.__version__,
+        "eddl": __version__,
+    }
+
+
+def share_of_cores(hosts: list[dict[str, Any]], rank: int) -> int:
+    """BLAS threads for a rank: its machine's cores, split among the ranks that train there."""
+    if rank == 0 and len(hosts) > 1:
+        return 1
+    here = sum(host["kernel_id"] == hosts[rank]["kernel_id"] for host in hosts)
+    return max(1, int(hosts[rank]["cores"]) // here)
+
+
+def use_threads(threads: int) -> None:
+    if sys.platform == "linux" and threads > len(os.sched_getaffinity(0)):
+        # mpirun pins each rank of a small job to one core.
+        os.sched_setaffinity(0, _launcher_cores())
+    threadpool_limits(threads)
+
+
+def _launcher_cores() -> set[int]:
+    if sys.platform == "linux":
+        return os.sched_getaffinity(0) | os.sched_getaffinity(os.getppid())
+    return set(range(os.cpu_count() or 1))
+
+
+class Usage:
+    """What this process has used since the object was made."""
+
+    def __init__(self) -> None:
+        self._wall, self._cpu = time.monotonic(), time.process_time()
+
+    def read(self) -> dict[str, float]:
+        return {
+            "cpu_share": (time.process_time() - self._cpu) / (time.monotonic() - self._wall),
+            "peak_memory_mb": _peak_memory_bytes() / 1e6,
+        }
+
+
+def _peak_memory_bytes() -> int:
+    if not STATUS.exists():
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    # On Linux ru_maxrss would include the peak of the process that forked this one.
+    return int(STATUS.read_text().split("VmHWM:")[1].split()[0]) * 1024

@@ -1,0 +1,1 @@
+"""The roles on MPI ranks, in wall time."""

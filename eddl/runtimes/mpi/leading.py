@@ -1,0 +1,114 @@
+"""The life of rank 0. As manager it reads the data and relays it, and then it leads."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Any, NoReturn
+
+from eddl.config import Config
+from eddl.errors import EddlError, explain, report, require
+from eddl.record.run import Run
+from eddl.roles.leader import Leader
+from eddl.roles.worker import Worker
+from eddl.runtimes.host import Usage, share_of_cores, use_threads
+from eddl.runtimes.mpi import world
+from eddl.runtimes.mpi.port import MpiPort
+from eddl.runtimes.signals import StopSignal, interrupt_on_stop
+
+# How long transfers in flight get to end. The results are on disk by then.
+CLOSE_SECONDS = 60.0
+HASTY_CLOSE_SECONDS = 3.0
+
+
+def lead(configure: Callable[[], Config], host: dict[str, Any], columns: int | None) -> NoReturn:
+    hosts = world.all_gather(host)
+    config = None
+    try:
+        interrupt_on_stop()
+        _require_alike(hosts)
+        config = configure()
+        run = Run(config, columns)
+    except (Exception, KeyboardInterrupt) as error:
+        code = report(explain(error, bool(config and config.traceback)))
+        world.broadcast(None)
+        world.leave(code, together=True)
+    try:
+        if run.is_finished:
+            world.broadcast(None)
+            world.leave(run.recall(), together=True)
+        _relay(run, hosts)
+        world.leave(*Leadership(run, hosts).train())
+    except (Exception, KeyboardInterrupt) as error:
+        world.leave(report(explain(error, config.traceback)), together=False)
+
+
+def _require_alike(hosts: list[dict[str, Any]]) -> None:
+    for host in hosts:
+        require(
+            host["eddl"] == hosts[0]["eddl"],
+            f"{host['host']} has EDDL {host['eddl']}, but {hosts[0]['host']} has "
+            f"{hosts[0]['eddl']}. Install the same version on every host.",
+        )
+
+
+def _relay(run: Run, hosts: list[dict[str, Any]]) -> None:
+    """Workers prefetch every entry, so that a job need only name its batch."""
+    threads = [run.config.threads or share_of_cores(hosts, rank) for rank in range(len(hosts))]
+    for rank, host in enumerate(hosts):
+        host.update(rank=rank, blas_threads=threads[rank])
+        del host["kernel_id"]
+    use_threads(threads[0])
+    schema = run.dataset.schema.to_dict()
+    world.broadcast({"config": asdict(run.config), "schema": schema, "threads": threads})
+    world.broadcast_array(run.dataset.train.features)
+    world.broadcast_array(run.dataset.train.labels)
+    world.all_gather(None)  # the clock starts once every worker is ready
+
+
+class Leadership:
+    def __init__(self, run: Run, hosts: list[dict[str, Any]]) -> None:
+        self._run = run
+        self._hosts = hosts
+        self._signal = StopSignal()
+        self._failure: EddlError | None = None
+        self._port = MpiPort(self._noticed)
+
+    def train(self) -> tuple[int, bool]:
+        """The exit code, and whether every rank is ready to exit."""
+        usage = Usage()
+        try:
+            self._lead()
+        except Exception as error:
+            self._failure = explain(error, self._run.config.traceback)
+        self._port.silence()
+        self._hosts[0].update(usage.read())
+        failure = self._run.conclude(self._failure)
+        seconds = HASTY_CLOSE_SECONDS if failure else CLOSE_SECONDS
+        for rank in range(1, len(self._hosts)):
+            self._port.notify(rank, close_seconds=seconds)
+        code = report(failure) if failure else 0
+        closed = self._port.close(seconds)
+        if not failure:
+            self._run.sign_off()
+        return code, closed
+
+    def _lead(self) -> None:
+        run, port = self._run, self._port
+        recorder = run.begin(port, "wall", {"ranks": self._hosts})
+        leader = Leader(port, run.config, run.model, run.ledger, recorder)
+        port.roles.append(leader)
+        if port.rank in run.config.worker_ranks:
+            schema, entries = run.dataset.schema, run.dataset.train
+            port.roles.append(Worker(port, run.config, run.build_network(), schema, entries))
+        leader.start()
+        port.run(lambda: leader.done or self._stop_wanted() or recorder.wants_stop())
+        leader.stop()
+        port.run(lambda: leader.done)
+
+    def _stop_wanted(self) -> bool:
+        return self._signal.received or self._failure is not None
+
+    def _noticed(self, source: int, notice: dict[str, Any]) -> None:
+        self._hosts[source].update(notice.get("usage", {}))
+        self._signal.received |= "interrupt" in notice
+        if "failure" in notice and not self._failure:
+            self._failure = EddlError(notice["failure"])

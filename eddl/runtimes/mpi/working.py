@@ -1,0 +1,49 @@
+"""The life of a rank that works. It imports neither Hydra nor HDF5, and reads no file."""
+
+from typing import Any, NoReturn
+
+from eddl.config import Config, from_dict
+from eddl.data import Entries, Schema
+from eddl.errors import EddlError, explain, report
+from eddl.nn import build_model
+from eddl.roles.worker import Worker
+from eddl.runtimes.host import Usage, use_threads
+from eddl.runtimes.mpi import world
+from eddl.runtimes.mpi.port import MpiPort
+from eddl.runtimes.signals import StopSignal
+
+
+def work(rank: int, host: dict[str, Any]) -> NoReturn:
+    signal = StopSignal()
+    where = f"Rank {rank} on {host['host']}"
+    try:
+        world.all_gather(host)
+        setup = world.broadcast()
+        if setup is None:
+            world.leave(0, together=True)  # rank 0 reports why, and its exit code is the job's
+        config = from_dict(Config, setup["config"])
+        schema = Schema.from_dict(setup["schema"])
+        use_threads(setup["threads"][rank])
+        entries = Entries(world.broadcast_array(), world.broadcast_array())
+        model = build_model(config.model, schema.shape, len(schema.classes))
+        stop: dict[str, Any] = {}
+        port = MpiPort(lambda source, notice: stop.update(notice))
+        port.roles.append(Worker(port, config, model, schema, entries))
+        world.all_gather(None)
+    except Exception as error:
+        world.leave(report(EddlError(f"{where}: {explain(error)}")), together=False)
+
+    usage = Usage()
+    try:
+        port.run(until=lambda: bool(stop) or signal.received)
+        if not stop:
+            port.notify(0, interrupt=True)
+            port.run(until=lambda: bool(stop))
+    except Exception as error:
+        port.silence()
+        port.notify(0, failure=f"{where}: {explain(error, config.traceback)}")
+        port.run(until=lambda: bool(stop))
+    port.notify(0, usage=usage.read())
+    # Rank 0 ends the job if closing takes too long. This deadline is for when it is gone.
+    closed = port.close(stop["close_seconds"] + 60)
+    world.leave(0 if closed else 1, together=closed)

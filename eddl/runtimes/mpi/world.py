@@ -1,0 +1,83 @@
+"""Start-up and shut-down of all ranks together. Blocking MPI calls spin, so every wait polls."""
+
+import json
+import os
+import signal
+import sys
+import time
+import zlib
+from typing import Any, NoReturn
+
+import numpy as np
+from mpi4py import MPI
+from numpy.typing import NDArray
+
+BLOCK_BYTES = 1 << 21  # of the entries, compressed and relayed at a time
+FINALIZE_SECONDS = 30
+
+
+def nap_seconds(idle_seconds: float, longest: float = 0.004) -> float:
+    """Poll often just after something happened, then less: a wait grows by a tenth at most."""
+    return min(max(idle_seconds / 10, 0.00005), longest)
+
+
+def wait(request: MPI.Request) -> None:
+    began = time.monotonic()
+    # Each call advances a transfer by one step only.
+    while not any(request.Test() for _ in range(4)):
+        time.sleep(nap_seconds(time.monotonic() - began))
+
+
+def broadcast_bytes(data: bytes = b"") -> bytes:
+    """Rank 0's `data`, compressed on the way."""
+    world = MPI.COMM_WORLD
+    packed = bytearray(zlib.compress(data, level=1))
+    size = np.array([len(packed)], np.int64)
+    wait(world.Ibcast(size))
+    if world.rank:
+        packed = bytearray(int(size[0]))
+    wait(world.Ibcast(packed))
+    return zlib.decompress(packed) if world.rank else data
+
+
+def broadcast(value: Any = None) -> Any:
+    return json.loads(broadcast_bytes(json.dumps(value).encode()))
+
+
+def broadcast_array(array: NDArray[Any] | None = None) -> NDArray[Any]:
+    """Rank 0's array, a block at a time, so that no rank holds it twice."""
+    shape, dtype = broadcast(None if array is None else [array.shape, array.dtype.str])
+    result = np.empty(shape, dtype) if array is None else array
+    flat = result.reshape(-1).view(np.uint8)
+    for first in range(0, len(flat), BLOCK_BYTES):
+        block = flat[first : first + BLOCK_BYTES]
+        if array is None:
+            block[:] = np.frombuffer(broadcast_bytes(), np.uint8)
+        else:
+            broadcast_bytes(block.tobytes())
+    return result
+
+
+def all_gather(value: Any) -> list[Any]:
+    """Every rank's value, in rank order."""
+    world = MPI.COMM_WORLD
+    text = json.dumps(value).encode()
+    width = np.array([len(text)], np.int64)
+    wait(world.Iallreduce(MPI.IN_PLACE, width, MPI.MAX))
+    padded = text.ljust(int(width[0]))
+    texts = np.empty((world.size, len(padded)), np.uint8)
+    wait(world.Iallgather(np.frombuffer(padded, np.uint8), texts))
+    return [json.loads(row.tobytes()) for row in texts]
+
+
+def leave(code: int, together: bool) -> NoReturn:
+    """Exit with the other ranks if they are all leaving too, or else end the whole job."""
+    sys.stdout.flush()
+    sys.stderr.flush()
+    signal.alarm(FINALIZE_SECONDS)
+    if together:
+        MPI.Finalize()
+    else:
+        time.sleep(0.1)  # MPICH drops output that is still on its way when a rank aborts
+        MPI.COMM_WORLD.Abort(code)
+    os._exit(code)  # without waiting for a thread that is still computing

@@ -1,0 +1,30 @@
+"""Requests to stop."""
+
+import signal
+
+# mpirun answers Ctrl-C and SIGTERM by killing its ranks a moment later, but only forwards SIGUSR1.
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1)
+
+
+def _handled() -> list[signal.Signals]:
+    """A run under nohup goes on when its terminal closes."""
+    nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+    return [number for number in STOP_SIGNALS if not (nohup and number == signal.SIGHUP)]
+
+
+def interrupt_on_stop() -> None:
+    """While nothing is there to save, a request to stop raises KeyboardInterrupt."""
+    for number in _handled():
+        signal.signal(number, signal.default_int_handler)
+
+
+class StopSignal:
+    """Notes a request to stop, for a loop to act on when its state is whole."""
+
+    def __init__(self) -> None:
+        self.received = False
+        for number in _handled():
+            signal.signal(number, self._note)
+
+    def _note(self, *_: object) -> None:
+        self.received = True
