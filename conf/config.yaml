@@ -5,6 +5,7 @@ defaults:
   - optimizer: sgd
   - method: sync
   - cluster: local
+  - device: native
   - _self_
 
 dispatch: dynamic         # or static: batches are dealt out beforehand
@@ -20,3 +21,16 @@ threads: null             # BLAS threads a rank: its share of the machine's core
 out: null                 # the run's folder: a new one under runs/
 resume: false             # continue the run in `out`
 traceback: false          # show where an error arose
+
+step_ms: null             # emulated time for 128 samples: a number, or a list with one a worker
+hostfile: null            # for cluster=hosts
+dry_run: false            # for cluster=hosts: print each command and run none
+net:
+  mbps: null              # each node's link: a number, or a list that starts with the leader's
+  duplex: full            # or half: both directions share the rate
+  medium: switched        # or shared: all nodes on one channel, as on Wi-Fi
+  latency_ms: 0           # one way
+  loss: 0                 # the share of packets lost
+  changes: []             # such as 'net.changes=[{at:30,mbps:10,rank:0}]'
+  interface: null         # for cluster=hosts: the interface to use and to shape
+  subnet: null            # or the subnet that it is on, such as 192.168.1.0/24

@@ -7,6 +7,7 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
+import yaml
 from hydra import compose, initialize_config_dir
 from hydra.core.config_store import ConfigStore
 from hydra.errors import HydraException
@@ -15,6 +16,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 import eddl
 from eddl.config import Config, from_dict
+from eddl.config.device import DeviceSettings
 from eddl.errors import BadInput, require
 from eddl.record.folder import RunFolder
 
@@ -48,12 +50,22 @@ def configure(arguments: Sequence[str], world_size: int | None = None) -> Config
     """Under mpirun, pass the world's size: it decides the number of workers."""
     given = dict(_split(argument) for argument in arguments)
     values = _compose(given)
+    if values["hostfile"] and values["cluster"]["name"] == "hosts" and "workers" not in given:
+        from eddl.cluster.hostfile import read_hostfile
+
+        values["workers"] = sum(host.slots for host in read_hostfile(values["hostfile"])) - 1
+        given["workers"] = str(values["workers"])
     if values["resume"]:
         require(values["out"], "resume=true needs the run's folder. Add out=FOLDER.")
         values = _continued(RunFolder(values["out"]).read_config(), values, list(given))
     elif values["out"]:
         RunFolder(values["out"]).require_unused()
     if world_size is not None:
+        require(
+            values["cluster"]["name"] == "local",
+            f"cluster={values['cluster']['name']} starts its own ranks. Run eddl-train without "
+            "mpirun, or set cluster=local.",
+        )
         require(
             "workers" not in given or values["workers"] == world_size - 1,
             f"workers={values['workers']} does not fit mpirun's {world_size} ranks, one of which "
@@ -72,12 +84,12 @@ def _split(argument: str) -> tuple[str, str]:
         "and see eddl-train --help.",
     )
     options = groups()
-    if key in options:
+    if key in options and not _is_profile(key, value):
         require(
             value in options[key],
             f"{key}={value} is unknown. Choose from {', '.join(options[key])}.",
         )
-    elif key not in KEYS:
+    elif key not in KEYS and key not in options:
         known = [*KEYS, *options]
         near = [name for name in known if name.endswith(f".{key}")]
         near += difflib.get_close_matches(key, known, n=1)
@@ -86,14 +98,41 @@ def _split(argument: str) -> tuple[str, str]:
     return key, value
 
 
+def _is_profile(key: str, value: str) -> bool:
+    return key == "device" and value.endswith((".yaml", ".yml"))
+
+
+def _read_profile(path: str) -> dict[str, Any]:
+    try:
+        profile = OmegaConf.load(Path(path).expanduser())
+        values: Any = OmegaConf.to_container(OmegaConf.merge(DeviceSettings, profile))
+    except OSError as error:
+        raise BadInput(f"Cannot read the device profile {path}: {error.strerror}.") from error
+    except (OmegaConfBaseException, yaml.YAMLError, ValueError, TypeError) as error:
+        raise BadInput(
+            f"{path} is not a device profile ({str(error).splitlines()[0]}). "
+            "eddl doctor writes one."
+        ) from error
+    return dict(values)
+
+
 def _compose(given: dict[str, str]) -> dict[str, Any]:
-    overrides = [f"{key}={value}" for key, value in given.items() if key not in LITERAL_KEYS]
+    overrides = [
+        f"{key}={value}"
+        for key, value in given.items()
+        if key not in LITERAL_KEYS and not _is_profile(key, value)
+    ]
     ConfigStore.instance().store("schema", Config)
     with initialize_config_dir(str(CONF), version_base="1.3"):
         try:
             values = _resolve(overrides)
         except (HydraException, OmegaConfBaseException, ValueError) as error:
             raise BadInput(_blame(overrides) or str(error)) from error
+    if _is_profile("device", given.get("device", "")):
+        changed = {
+            name: value for name, value in values["device"].items() if f"device.{name}" in given
+        }
+        values["device"] = _read_profile(given["device"]) | changed
     for key in LITERAL_KEYS & given.keys():
         _put(values, key, _literal(given[key]))
     return values

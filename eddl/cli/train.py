@@ -46,6 +46,10 @@ def _launch(arguments: list[str]) -> int:
 
     interrupt_on_stop()
     config = configure(arguments)
+    if config.cluster.name == "sim":
+        from eddl.runtimes.sim.simulation import simulate
+
+        return simulate(config, terminal_columns())
     composed = json.dumps({"config": asdict(config), "columns": terminal_columns()})
     return launch(config, ["-m", "eddl.cli.train", COMPOSED, composed])
 
@@ -63,7 +67,12 @@ def _be_rank(launcher: Launcher, arguments: list[str]) -> NoReturn:
 
     if arguments[:1] == [COMPOSED]:
         composed = json.loads(arguments[1])
-        lead(lambda: from_dict(Config, composed["config"]), host, composed["columns"])
+        config, site = from_dict(Config, composed["config"]), None
+        if config.cluster.name == "testbed":
+            from eddl.cluster.testbed import Links
+
+            site = Links(config)
+        lead(lambda: config, host, composed["columns"], site)
     from eddl.cli.compose import configure
 
     lead(lambda: configure(arguments, launcher.size), host, launcher_columns())

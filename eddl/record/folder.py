@@ -45,12 +45,12 @@ class RunFolder:
 
     def require_unused(self) -> None:
         require(
-            not self.checkpoint.exists() and not self.model.exists(),
+            not any(path.exists() for path in (self.checkpoint, self.model, self.history)),
             f"{self.path} already holds a run. Add resume=true to continue it, "
             "or choose another out.",
         )
         # A run that saved nothing may be started over, but files of another origin stay.
-        for path in (self.config, self.summary, self.history):
+        for path in (self.config, self.summary):
             require(
                 self.events.exists() or not path.exists(),
                 f"{path} would be overwritten. Choose another out.",

@@ -76,12 +76,14 @@ class Recorder:
         self.progress = Progress(
             self._meter.now(), samples, len(self.history.jobs), self._meter.traffic_bytes
         )
+        self._display.update(self.progress, jobs[-1].loss, self.history.curve)
+        if self._config.cluster.timing_only:
+            return
         if before // self._snapshot_samples < samples // self._snapshot_samples:
             self.snapshot()
         if self._checkpoint_due(before // self._ledger.rows < samples // self._ledger.rows):
             self._saved_at = time.monotonic()
             self._writing = self._writer.submit(self._save, self._checkpoint())
-        self._display.update(self.progress, jobs[-1].loss, self.history.curve)
 
     def event(self, kind: str, **details: Any) -> None:
         event = {"at": self._meter.now(), "kind": kind, **details}
@@ -103,7 +105,9 @@ class Recorder:
         loss = np.average([job.loss for job in jobs], weights=[job.samples for job in jobs])
         self._scorer.submit(Snapshot(self._model.weights, self.progress, float(loss)))
         self._snapshot_at = self.progress
-        if self._scorer.is_full:
+        if self._config.cluster.name == "sim":
+            self._scorer.catch_up()  # it takes no virtual time, and a seed then fixes the stop
+        elif self._scorer.is_full:
             began = time.monotonic()
             with self._meter.clock_stopped():
                 self._scorer.catch_up()

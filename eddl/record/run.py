@@ -9,6 +9,7 @@ from eddl.config import Config
 from eddl.data.load import load_dataset
 from eddl.errors import EddlError, explain, require
 from eddl.nn import Model, build_model
+from eddl.nn.hollow import Hollow
 from eddl.policies.aggregation import GlobalModel
 from eddl.policies.ledger import Ledger
 from eddl.record.display import Display, describe_end, describe_start, say
@@ -33,6 +34,7 @@ class Run:
         """Bad input is found before the folder is touched."""
         self.dataset = load_dataset(config.data)
         self.config = config
+        self.parameters = self._build_real_network().size
         network = self.build_network()
         self.model = GlobalModel(
             network.initial_weights(config.seed), config.build_optimizer(network.size)
@@ -45,7 +47,9 @@ class Run:
             all(span.stop <= self.ledger.total for span in self.ledger.applied),
             f"The run in {config.out} is already past epochs={config.epochs}. Ask for more.",
         )
-        self.about = describe_run(self.config, self.dataset, self._start.data_sha256, network.size)
+        self.about = describe_run(
+            self.config, self.dataset, self._start.data_sha256, self.parameters
+        )
         self._summary = self.folder.read_summary() if config.resume else None
         self._display = Display(self.ledger.rows, config.epochs, columns)
         self._scorer = Scorer(
@@ -60,8 +64,15 @@ class Run:
             say(describe_start(self.about))
 
     def build_network(self) -> Model:
+        return Hollow() if self.config.cluster.timing_only else self._build_real_network()
+
+    def _build_real_network(self) -> Model:
         schema = self.dataset.schema
         return build_model(self.config.model, schema.shape, len(schema.classes))
+
+    @property
+    def resumed_seconds(self) -> float:
+        return self._start.progress.seconds
 
     @property
     def is_finished(self) -> bool:
@@ -146,7 +157,16 @@ class Run:
     def _log(self, event: dict[str, Any]) -> None:
         self.folder.log({**event, "clock": self.about["clock"]})
 
+    def _store_timings(self, recorder: Recorder) -> EddlError | None:
+        status = "finished" if self.ledger.complete else "interrupted"
+        write_history(self.folder.history, recorder.history, self.about)
+        self._log({"at": recorder.progress.seconds, "kind": status})
+        self._write_summary(status, recorder, weights_sha256=None)
+        return None if self.ledger.complete else EddlError("Interrupted. The timings are saved.")
+
     def _store(self, recorder: Recorder) -> EddlError | None:
+        if self.config.cluster.timing_only:
+            return self._store_timings(recorder)
         if not self.ledger.complete and not self._scorer.reached:
             # mpirun kills its ranks a moment after Ctrl-C, so what resuming needs goes first.
             recorder.save_now()

@@ -37,6 +37,8 @@ def describe_run(
             "python": python_version(),
             **{name: version(name) for name in LIBRARIES},
         },
+        "emulated_devices": config.step_ms_of(1) is not None,
+        "net": {},
         "warnings": [],
     }
 

@@ -9,17 +9,26 @@ from eddl.errors import EddlError, explain, report, require
 from eddl.record.run import Run
 from eddl.roles.leader import Leader
 from eddl.roles.worker import Worker
+from eddl.runtimes.conditions import counted_since, pace_warnings, rate_warnings, schedule_rates
 from eddl.runtimes.host import Usage, share_of_cores, use_threads
 from eddl.runtimes.mpi import world
 from eddl.runtimes.mpi.port import MpiPort
+from eddl.runtimes.mpi.probe import probe_links, require_shaped
+from eddl.runtimes.pace import Pace
 from eddl.runtimes.signals import StopSignal, interrupt_on_stop
+from eddl.runtimes.site import Site
 
 # How long transfers in flight get to end. The results are on disk by then.
 CLOSE_SECONDS = 60.0
 HASTY_CLOSE_SECONDS = 3.0
 
 
-def lead(configure: Callable[[], Config], host: dict[str, Any], columns: int | None) -> NoReturn:
+def lead(
+    configure: Callable[[], Config],
+    host: dict[str, Any],
+    columns: int | None,
+    site: Site | None = None,
+) -> NoReturn:
     hosts = world.all_gather(host)
     config = None
     try:
@@ -36,7 +45,7 @@ def lead(configure: Callable[[], Config], host: dict[str, Any], columns: int | N
             world.broadcast(None)
             world.leave(run.recall(), together=True)
         _relay(run, hosts)
-        world.leave(*Leadership(run, hosts).train())
+        world.leave(*Leadership(run, hosts, site).train())
     except (Exception, KeyboardInterrupt) as error:
         world.leave(report(explain(error, config.traceback)), together=False)
 
@@ -58,19 +67,27 @@ def _relay(run: Run, hosts: list[dict[str, Any]]) -> None:
         del host["kernel_id"]
     use_threads(threads[0])
     schema = run.dataset.schema.to_dict()
-    world.broadcast({"config": asdict(run.config), "schema": schema, "threads": threads})
+    setup = {"config": asdict(run.config), "schema": schema, "threads": threads}
+    world.broadcast({**setup, "seconds": run.resumed_seconds})
     world.broadcast_array(run.dataset.train.features)
     world.broadcast_array(run.dataset.train.labels)
+    if run.config.net.mbps:
+        world.all_gather(None)  # the relay is over, so the links are idle
+        probes = probe_links(run.config)
+        require_shaped(probes)
+        run.about["net"]["measured"] = probes
+        run.about["warnings"] += rate_warnings(probes)
     world.all_gather(None)  # the clock starts once every worker is ready
 
 
 class Leadership:
-    def __init__(self, run: Run, hosts: list[dict[str, Any]]) -> None:
+    def __init__(self, run: Run, hosts: list[dict[str, Any]], site: Site | None) -> None:
+        self._site = site
         self._run = run
         self._hosts = hosts
         self._signal = StopSignal()
         self._failure: EddlError | None = None
-        self._port = MpiPort(self._noticed)
+        self._port = MpiPort(Pace(run.config, 0), self._noticed)
 
     def train(self) -> tuple[int, bool]:
         """The exit code, and whether every rank is ready to exit."""
@@ -80,7 +97,7 @@ class Leadership:
         except Exception as error:
             self._failure = explain(error, self._run.config.traceback)
         self._port.silence()
-        self._hosts[0].update(usage.read())
+        self._hosts[0].update(usage.read(), pace_overrun=self._port.pace_overrun)
         failure = self._run.conclude(self._failure)
         seconds = HASTY_CLOSE_SECONDS if failure else CLOSE_SECONDS
         for rank in range(1, len(self._hosts)):
@@ -88,12 +105,17 @@ class Leadership:
         code = report(failure) if failure else 0
         closed = self._port.close(seconds)
         if not failure:
+            overruns = [host.get("pace_overrun", 0.0) for host in self._hosts]
+            self._run.about["warnings"] += pace_warnings(overruns)
             self._run.sign_off()
         return code, closed
 
     def _lead(self) -> None:
         run, port = self._run, self._port
+        counters = self._site.counters() if self._site else []
         recorder = run.begin(port, "wall", {"ranks": self._hosts})
+        if self._site:
+            schedule_rates(run.config, self._site, port, recorder)
         leader = Leader(port, run.config, run.model, run.ledger, recorder)
         port.roles.append(leader)
         if port.rank in run.config.worker_ranks:
@@ -103,6 +125,8 @@ class Leadership:
         port.run(lambda: leader.done or self._stop_wanted() or recorder.wants_stop())
         leader.stop()
         port.run(lambda: leader.done)
+        if self._site:
+            run.about["net"]["counters"] = counted_since(counters, self._site)
 
     def _stop_wanted(self) -> bool:
         return self._signal.received or self._failure is not None

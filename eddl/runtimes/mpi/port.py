@@ -22,6 +22,7 @@ from eddl.roles.port import Role
 from eddl.runtimes.agenda import Agenda
 from eddl.runtimes.mpi.world import nap_seconds
 from eddl.runtimes.outbox import BULK_BYTES, Outbox
+from eddl.runtimes.pace import Pace
 
 T = TypeVar("T")
 
@@ -35,11 +36,13 @@ class Tag(IntEnum):
 
 
 class MpiPort:
-    def __init__(self, on_notice: Callable[[int, dict[str, Any]], None]) -> None:
+    def __init__(self, pace: Pace, on_notice: Callable[[int, dict[str, Any]], None]) -> None:
         self._world = MPI.COMM_WORLD
         self.rank = self._world.rank
         self.roles: list[Role] = []
         self.traffic_bytes = 0
+        self._pace = pace
+        self._paced_seconds = self._taken_seconds = 0.0
         self._on_notice = on_notice
         self._origin = time.monotonic()
         self._agenda = Agenda()
@@ -79,10 +82,24 @@ class MpiPort:
 
     def train(self, work: Callable[[], T], samples: int, then: Callable[[T, float], None]) -> None:
         began = self.now()
-        self._offload(self._trainer, work, lambda result: then(result, self.now() - began))
+        seconds = self._pace.training_seconds(samples, began)
+
+        def trained(result: T) -> None:
+            taken = self.now() - began
+            self._paced_seconds += seconds
+            self._taken_seconds += taken
+            then(result, taken)
+
+        self._offload(self._trainer, work, began + seconds, trained)
+
+    @property
+    def pace_overrun(self) -> float:
+        """The share by which batches took longer than the emulated device would."""
+        return self._taken_seconds / self._paced_seconds - 1 if self._paced_seconds else 0.0
 
     def aggregate(self, work: Callable[[], T], values: int, then: Callable[[T], None]) -> None:
-        self._offload(self._aggregator, work, then)
+        due = self.now() + self._pace.aggregation_seconds(values, self.now())
+        self._offload(self._aggregator, work, due, then)
 
     def notify(self, to: int, **notice: Any) -> None:
         self._post(to, Tag.NOTICE, np.frombuffer(json.dumps(notice).encode(), np.uint8))
@@ -111,10 +128,10 @@ class MpiPort:
         return not self._requests
 
     def _offload(
-        self, lane: ThreadPoolExecutor, work: Callable[[], T], then: Callable[[T], None]
+        self, lane: ThreadPoolExecutor, work: Callable[[], T], due: float, then: Callable[[T], None]
     ) -> None:
         def finished(future: Future[T]) -> None:
-            self._callbacks.put(lambda: then(future.result()))
+            self._callbacks.put(lambda: self._agenda.add(due, partial(then, future.result())))
 
         lane.submit(work).add_done_callback(finished)
 

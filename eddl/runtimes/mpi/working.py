@@ -10,6 +10,8 @@ from eddl.roles.worker import Worker
 from eddl.runtimes.host import Usage, use_threads
 from eddl.runtimes.mpi import world
 from eddl.runtimes.mpi.port import MpiPort
+from eddl.runtimes.mpi.probe import probe_links
+from eddl.runtimes.pace import Pace
 from eddl.runtimes.signals import StopSignal
 
 
@@ -27,13 +29,17 @@ def work(rank: int, host: dict[str, Any]) -> NoReturn:
         entries = Entries(world.broadcast_array(), world.broadcast_array())
         model = build_model(config.model, schema.shape, len(schema.classes))
         stop: dict[str, Any] = {}
-        port = MpiPort(lambda source, notice: stop.update(notice))
+        port = MpiPort(Pace(config, rank), lambda source, notice: stop.update(notice))
         port.roles.append(Worker(port, config, model, schema, entries))
+        if config.net.mbps:
+            world.all_gather(None)
+            probe_links(config)
         world.all_gather(None)
     except Exception as error:
         world.leave(report(EddlError(f"{where}: {explain(error)}")), together=False)
 
     usage = Usage()
+    port.set_clock(setup["seconds"])
     try:
         port.run(until=lambda: bool(stop) or signal.received)
         if not stop:
@@ -43,7 +49,7 @@ def work(rank: int, host: dict[str, Any]) -> NoReturn:
         port.silence()
         port.notify(0, failure=f"{where}: {explain(error, config.traceback)}")
         port.run(until=lambda: bool(stop))
-    port.notify(0, usage=usage.read())
+    port.notify(0, usage={**usage.read(), "pace_overrun": port.pace_overrun})
     # Rank 0 ends the job if closing takes too long. This deadline is for when it is gone.
     closed = port.close(stop["close_seconds"] + 60)
     world.leave(0 if closed else 1, together=closed)

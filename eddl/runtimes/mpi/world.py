@@ -14,18 +14,19 @@ from numpy.typing import NDArray
 
 BLOCK_BYTES = 1 << 21  # of the entries, compressed and relayed at a time
 FINALIZE_SECONDS = 30
+LONGEST_NAP_SECONDS = 0.004
 
 
-def nap_seconds(idle_seconds: float, longest: float = 0.004) -> float:
+def nap_seconds(idle_seconds: float, longest: float = LONGEST_NAP_SECONDS) -> float:
     """Poll often just after something happened, then less: a wait grows by a tenth at most."""
     return min(max(idle_seconds / 10, 0.00005), longest)
 
 
-def wait(request: MPI.Request) -> None:
+def wait(request: MPI.Request, longest_nap: float = LONGEST_NAP_SECONDS) -> None:
     began = time.monotonic()
     # Each call advances a transfer by one step only.
     while not any(request.Test() for _ in range(4)):
-        time.sleep(nap_seconds(time.monotonic() - began))
+        time.sleep(nap_seconds(time.monotonic() - began, longest_nap))
 
 
 def broadcast_bytes(data: bytes = b"") -> bytes:

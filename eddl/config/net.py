@@ -1,0 +1,66 @@
+"""The `net` settings: each node's link."""
+
+from dataclasses import dataclass, field
+from ipaddress import IPv4Network
+from typing import Any, NamedTuple
+
+from eddl.config.values import is_number, require_numbers, require_records
+from eddl.errors import BadInput, require
+
+
+class RateChange(NamedTuple):
+    at: float  # seconds into training
+    mbps: float
+    rank: int | None = None  # None for every node
+
+
+@dataclass
+class NetSettings:
+    mbps: Any = None  # unshaped, one number, or a list with one a node
+    duplex: str = "full"
+    medium: str = "switched"
+    latency_ms: float = 0.0  # one way, between any two nodes
+    loss: float = 0.0
+    changes: list[Any] = field(default_factory=list)
+    interface: str | None = None
+    subnet: str | None = None
+
+    def __post_init__(self) -> None:
+        require(self.duplex in ("full", "half"), f"net.duplex={self.duplex} must be full or half.")
+        require(
+            self.medium in ("switched", "shared"),
+            f"net.medium={self.medium} must be switched or shared.",
+        )
+        require(is_number(self.latency_ms), f"net.latency_ms={self.latency_ms} must be 0 or more.")
+        require(0 <= self.loss < 1, f"net.loss={self.loss} must be below 1. Write 1% as 0.01.")
+        require_records("net.changes", self.changes, {"at", "mbps"}, "{at:30,mbps:10,rank:0}")
+        require(all(each.mbps for each in self.schedule()), "net.changes needs mbps above 0.")
+        require(
+            self.mbps is not None or not (self.changes or self.medium == "shared"),
+            "net.changes and net.medium=shared need a rate to start from. Add net.mbps=100.",
+        )
+        by_node = isinstance(self.mbps, list) or any("rank" in each for each in self.changes)
+        require(
+            self.medium != "shared" or not by_node,
+            "net.medium=shared is one channel, so give it one rate, not one for each node.",
+        )
+        try:
+            IPv4Network(self.subnet or "0.0.0.0/0")
+        except ValueError as error:
+            raise BadInput(f"net.subnet={self.subnet} must look like 192.168.1.0/24.") from error
+
+    def require_fit(self, nodes: int) -> None:
+        require_numbers("net.mbps", self.mbps, nodes, "the leader's, then one a worker")
+        for change in self.schedule():
+            require(
+                (change.rank or 0) < nodes,
+                f"net.changes names rank {change.rank}, but the ranks are 0 to {nodes - 1}.",
+            )
+
+    def rate_of(self, rank: int) -> float | None:
+        """In Mbps, before any change."""
+        mbps = self.mbps[rank] if isinstance(self.mbps, list) else self.mbps
+        return None if mbps is None else float(mbps)
+
+    def schedule(self) -> list[RateChange]:
+        return sorted((RateChange(**each) for each in self.changes), key=lambda each: each.at)

@@ -1,0 +1,161 @@
+"""The top-level settings, and the checks that span several groups."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, is_dataclass
+from math import inf
+from operator import attrgetter
+from types import SimpleNamespace
+from typing import Any, TypeVar
+
+from eddl.config.device import DeviceSettings
+from eddl.config.net import NetSettings
+from eddl.config.values import require_numbers
+from eddl.data import DataSettings
+from eddl.errors import require
+from eddl.nn import ModelSettings, Optimizer, OptimizerSettings, build_optimizer
+from eddl.policies.aggregation import MethodSettings
+from eddl.policies.dispatch import DISPATCHES
+
+T = TypeVar("T")
+
+CLUSTERS = ("local", "testbed", "sim", "hosts")
+# Settings that only some clusters can honour. Elsewhere they are an error, never ignored.
+ONLY_ON = {
+    "net.mbps": ("testbed", "sim", "hosts"),
+    "net.duplex": ("testbed", "sim", "hosts"),
+    "net.latency_ms": ("testbed", "sim", "hosts"),
+    "net.loss": ("testbed", "hosts"),
+    "net.medium": ("testbed", "sim"),
+    "net.changes": ("testbed", "sim"),
+    "net.interface": ("hosts",),
+    "net.subnet": ("hosts",),
+    "hostfile": ("hosts",),
+    "dry_run": ("hosts",),
+    "cluster.timing_only": ("sim",),
+}
+
+
+@dataclass
+class ClusterSettings:
+    name: str = "local"
+    timing_only: bool = False
+
+    def __post_init__(self) -> None:
+        require(
+            self.name in CLUSTERS,
+            f"cluster.name={self.name} is unknown. Choose from {', '.join(CLUSTERS)}.",
+        )
+
+
+@dataclass
+class Config:
+    data: DataSettings = field(default_factory=DataSettings)
+    model: ModelSettings = field(default_factory=ModelSettings)
+    optimizer: OptimizerSettings = field(default_factory=OptimizerSettings)
+    method: MethodSettings = field(default_factory=MethodSettings)
+    cluster: ClusterSettings = field(default_factory=ClusterSettings)
+    net: NetSettings = field(default_factory=NetSettings)
+    device: DeviceSettings = field(default_factory=DeviceSettings)
+    step_ms: Any = None  # the device's, one number, or a list with one a worker
+    hostfile: str | None = None
+    dry_run: bool = False
+    dispatch: str = "dynamic"
+    workers: int = 2  # 0 lets the leader train alone
+    epochs: int = 10
+    batch_size: int = 128
+    lr: float | None = None
+    seed: int = 0
+    target_accuracy: float | None = None
+    score_every_epochs: float | None = None
+    checkpoint_seconds: float = 15.0
+    threads: int | None = None
+    out: str | None = None
+    resume: bool = False
+    traceback: bool = False
+
+    def __post_init__(self) -> None:
+        require(
+            self.dispatch in DISPATCHES,
+            f"dispatch={self.dispatch} is unknown. Choose from {', '.join(DISPATCHES)}.",
+        )
+        least = {"workers": 0, "seed": 0, "epochs": 1, "batch_size": 1, "threads": 1}
+        for key, low in least.items():
+            value = getattr(self, key)
+            require(
+                value is None or low <= value < 2**32,
+                f"{key}={value} must be a whole number from {low} to {2**32 - 1}.",
+            )
+        for key in ("lr", "score_every_epochs", "checkpoint_seconds"):
+            value = getattr(self, key)
+            require(
+                value is None or 0 < value < inf, f"{key}={value} must be a finite number above 0."
+            )
+        require(
+            self.target_accuracy is None or 0 < self.target_accuracy <= 1,
+            f"target_accuracy={self.target_accuracy} must be above 0, up to 1. Write 97% as 0.97.",
+        )
+        require(self.out != "", "out is empty. Name a folder or leave it out.")
+        self._require_honoured()
+        self._require_emulable()
+
+    def _require_honoured(self) -> None:
+        defaults = SimpleNamespace(
+            net=NetSettings(), cluster=ClusterSettings(), hostfile=None, dry_run=False
+        )
+        for key, clusters in ONLY_ON.items():
+            value = attrgetter(key)(self)
+            require(
+                self.cluster.name in clusters or value == attrgetter(key)(defaults),
+                f"cluster={self.cluster.name} cannot honour {key}={value}. "
+                f"Leave it out, or use cluster={' or cluster='.join(clusters)}.",
+            )
+        require(
+            self.cluster.name != "hosts" or self.hostfile,
+            "cluster=hosts needs the machines' names. Add hostfile=FILE.",
+        )
+        require(
+            not (self.cluster.timing_only and (self.target_accuracy or self.resume)),
+            "cluster.timing_only=true trains no model, so it has no target_accuracy or resume.",
+        )
+
+    def _require_emulable(self) -> None:
+        self.net.require_fit(self.workers + 1)
+        require_numbers("step_ms", self.step_ms, len(self.worker_ranks), "one a worker")
+        device = self.device
+        require(
+            self.step_ms or not device.step_ms or self.model.name in device.step_ms,
+            f"device={device.name} has no time for model={self.model.name}. Add step_ms=NUMBER.",
+        )
+        require(
+            self.step_ms or device.step_ms or not (device.jitter or device.load),
+            "device.jitter and device.load vary an emulated pace. Add step_ms=NUMBER or a device.",
+        )
+        for load in device.load:
+            require(
+                load.get("rank", 0) <= self.workers,
+                f"device.load names rank {load.get('rank')}, but the last is {self.workers}.",
+            )
+
+    def step_ms_of(self, rank: int) -> float | None:
+        """The emulated time for 128 samples, or None if the rank is not paced."""
+        if isinstance(self.step_ms, list):
+            return float(self.step_ms[max(0, rank - 1)])
+        return self.step_ms or self.device.step_ms.get(self.model.name)
+
+    @property
+    def worker_ranks(self) -> range:
+        return range(1, self.workers + 1) or range(1)
+
+    def build_optimizer(self, size: int) -> Optimizer:
+        return build_optimizer(self.optimizer, self.lr or self.optimizer.default_lr, size)
+
+
+def from_dict(kind: type[T], values: Mapping[str, Any]) -> T:
+    """The inverse of `dataclasses.asdict`. Keys that are missing keep their defaults."""
+    types: dict[str, Any] = {each.name: each.type for each in fields(kind)}  # type: ignore[arg-type]
+    return kind(
+        **{
+            key: from_dict(types[key], value) if is_dataclass(types[key]) else value
+            for key, value in values.items()
+        }
+    )

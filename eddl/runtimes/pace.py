@@ -1,0 +1,38 @@
+"""How long an emulated device takes. Both runtimes draw the same times from a seed."""
+
+from math import inf, log1p, sqrt
+
+import numpy as np
+
+from eddl.config import Config
+
+STEP_SAMPLES = 128
+
+
+class Pace:
+    def __init__(self, config: Config, rank: int, unpaced_step_ms: float = 0.0) -> None:
+        device = config.device
+        self.step_ms = config.step_ms_of(rank) or unpaced_step_ms
+        self._aggregate_ms_per_mb = device.aggregate_ms_per_mb
+        self._sigma = sqrt(log1p(device.jitter**2))
+        self._random = np.random.default_rng([config.seed, rank, STEP_SAMPLES])
+        own = (each for each in device.load if each.get("rank", rank) == rank)
+        self._load = sorted(((each["at"], each["share"]) for each in own), key=lambda each: each[0])
+
+    def training_seconds(self, samples: int, now: float) -> float:
+        # Log-normal with a mean of 1, so that jitter keeps the average pace.
+        jitter = self._random.lognormal(-(self._sigma**2) / 2, self._sigma) if self._sigma else 1
+        return self._under_load(self.step_ms / 1000 * samples / STEP_SAMPLES * jitter, now)
+
+    def aggregation_seconds(self, values: int, now: float) -> float:
+        return self._under_load(self._aggregate_ms_per_mb / 1000 * values * 4 / 1e6, now)
+
+    def _under_load(self, work: float, now: float) -> float:
+        """The seconds until `work` seconds of an idle device's effort are done."""
+        elapsed, speed = 0.0, 1.0
+        for at, share in [*self._load, (inf, 0.0)]:
+            stretch = min(max(0.0, at - now - elapsed), work / speed)
+            elapsed += stretch
+            work = max(0.0, work - stretch * speed)
+            speed = 1 - share
+        return elapsed
