@@ -89,8 +89,9 @@ class Leader:
     def _aggregate(self) -> None:
         arrived, self._inbox = self._inbox, []
         self._aggregating = True
-        values = len(arrived) * len(self._model.weights)
-        self._port.aggregate(partial(self._aggregation.fold, arrived), values, self._aggregated)
+        self._port.aggregate(
+            partial(self._aggregation.fold, arrived), len(arrived), self._aggregated
+        )
 
     def _aggregated(self, applied: Applied) -> None:
         self._aggregating = False

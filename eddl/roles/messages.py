@@ -1,6 +1,6 @@
 """What roles say to each other. An array in a message is never changed afterwards."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import get_args
 
 from eddl.codecs.wire import WireFormat
@@ -33,3 +33,7 @@ class Update:
 
 Message = Job | Update
 WIRE: WireFormat[Message] = WireFormat(get_args(Message))
+
+
+def carries_model(message: Message) -> bool:
+    return any(each.metadata == FLOATS for each in fields(message))

@@ -24,8 +24,8 @@ class Port(Protocol):
     def train(self, work: Callable[[], T], samples: int, then: Callable[[T, float], None]) -> None:
         """Run `work` at the device's pace. `then` gets its result and the seconds it took."""
 
-    def aggregate(self, work: Callable[[], T], values: int, then: Callable[[T], None]) -> None:
-        """Run `work`, which goes through this many parameters, beside any training."""
+    def aggregate(self, work: Callable[[], T], updates: int, then: Callable[[T], None]) -> None:
+        """Run `work`, which folds in this many updates, beside any training."""
 
 
 class Role(Protocol):

@@ -39,7 +39,8 @@ def pace_warnings(overruns: Sequence[float]) -> list[str]:
         return []
     return [
         f"The host could not keep the pace: batches on ranks {late} took up to "
-        f"{max(overruns):.0%} longer than asked. Use fewer workers, a larger step_ms or cluster=sim."
+        f"{max(overruns):.0%} longer than asked. Use fewer workers, a larger step_ms "
+        "or cluster=sim."
     ]
 
 

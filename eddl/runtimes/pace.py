@@ -10,10 +10,12 @@ STEP_SAMPLES = 128
 
 
 class Pace:
-    def __init__(self, config: Config, rank: int, unpaced_step_ms: float = 0.0) -> None:
+    def __init__(
+        self, config: Config, rank: int, parameters: int, unpaced_step_ms: float = 0.0
+    ) -> None:
         device = config.device
         self.step_ms = config.step_ms_of(rank) or unpaced_step_ms
-        self._aggregate_ms_per_mb = device.aggregate_ms_per_mb
+        self._update_ms = device.aggregate_ms_per_mb * parameters * 4 / 1e6
         self._sigma = sqrt(log1p(device.jitter**2))
         self._random = np.random.default_rng([config.seed, rank, STEP_SAMPLES])
         own = (each for each in device.load if each.get("rank", rank) == rank)
@@ -24,8 +26,8 @@ class Pace:
         jitter = self._random.lognormal(-(self._sigma**2) / 2, self._sigma) if self._sigma else 1
         return self._under_load(self.step_ms / 1000 * samples / STEP_SAMPLES * jitter, now)
 
-    def aggregation_seconds(self, values: int, now: float) -> float:
-        return self._under_load(self._aggregate_ms_per_mb / 1000 * values * 4 / 1e6, now)
+    def aggregation_seconds(self, updates: int, now: float) -> float:
+        return self._under_load(self._update_ms / 1000 * updates, now)
 
     def _under_load(self, work: float, now: float) -> float:
         """The seconds until `work` seconds of an idle device's effort are done."""

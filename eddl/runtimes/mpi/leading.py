@@ -61,7 +61,9 @@ def _require_alike(hosts: list[dict[str, Any]]) -> None:
 
 def _relay(run: Run, hosts: list[dict[str, Any]]) -> None:
     """Workers prefetch every entry, so that a job need only name its batch."""
-    threads = [run.config.threads or share_of_cores(hosts, rank) for rank in range(len(hosts))]
+    # The number of threads changes the last bits of a product, and the simulator uses one.
+    asked = run.config.threads or run.config.cluster.name == "testbed"
+    threads = [int(asked) or share_of_cores(hosts, rank) for rank in range(len(hosts))]
     for rank, host in enumerate(hosts):
         host.update(rank=rank, blas_threads=threads[rank])
         del host["kernel_id"]
@@ -87,7 +89,7 @@ class Leadership:
         self._hosts = hosts
         self._signal = StopSignal()
         self._failure: EddlError | None = None
-        self._port = MpiPort(Pace(run.config, 0), self._noticed)
+        self._port = MpiPort(Pace(run.config, 0, run.parameters), self._noticed)
 
     def train(self) -> tuple[int, bool]:
         """The exit code, and whether every rank is ready to exit."""

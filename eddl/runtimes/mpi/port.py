@@ -97,8 +97,8 @@ class MpiPort:
         """The share by which batches took longer than the emulated device would."""
         return self._taken_seconds / self._paced_seconds - 1 if self._paced_seconds else 0.0
 
-    def aggregate(self, work: Callable[[], T], values: int, then: Callable[[T], None]) -> None:
-        due = self.now() + self._pace.aggregation_seconds(values, self.now())
+    def aggregate(self, work: Callable[[], T], updates: int, then: Callable[[T], None]) -> None:
+        due = self.now() + self._pace.aggregation_seconds(updates, self.now())
         self._offload(self._aggregator, work, due, then)
 
     def notify(self, to: int, **notice: Any) -> None:

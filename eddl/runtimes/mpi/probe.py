@@ -39,8 +39,8 @@ def require_shaped(probes: list[dict[str, float]]) -> None:
         if probe["mbps"] > TOLERANCE * probe["set_mbps"]:
             raise EddlError(
                 f"The link to rank {probe['rank']} carries {probe['mbps']:.0f} Mbps, not the "
-                f"{probe['set_mbps']:g} asked for, so MPI bypasses the shaping. Check net.interface "
-                "or net.subnet, and that each rank has a host of its own."
+                f"{probe['set_mbps']:g} asked for, so MPI bypasses the shaping. Check "
+                "net.interface or net.subnet, and that each rank has a host of its own."
             )
 
 

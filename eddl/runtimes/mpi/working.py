@@ -29,7 +29,7 @@ def work(rank: int, host: dict[str, Any]) -> NoReturn:
         entries = Entries(world.broadcast_array(), world.broadcast_array())
         model = build_model(config.model, schema.shape, len(schema.classes))
         stop: dict[str, Any] = {}
-        port = MpiPort(Pace(config, rank), lambda source, notice: stop.update(notice))
+        port = MpiPort(Pace(config, rank, model.size), lambda source, notice: stop.update(notice))
         port.roles.append(Worker(port, config, model, schema, entries))
         if config.net.mbps:
             world.all_gather(None)

@@ -1,0 +1,1 @@
+"""The roles in one process, in virtual time."""
