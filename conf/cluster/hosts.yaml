@@ -1,0 +1,2 @@
+# The machines in hostfile=FILE, over ssh
+name: hosts
