@@ -1,0 +1,50 @@
+"""The mpirun command that puts one rank in each node, and lets them talk over TCP alone."""
+
+from collections.abc import Sequence
+
+from eddl.cluster.mpirun import Mpirun
+from eddl.cluster.testbed.nodes import ENTER, FOLDER, INTERFACE, in_node, name_of, write_script
+
+HOSTFILE = FOLDER / "hostfile"
+STARTED = FOLDER / "started"  # exists once any rank has run
+RANK = FOLDER / "rank"
+AGENT = FOLDER / "agent"  # stands in for ssh
+
+# Shared memory would bypass the links. These are for MPICH, over UCX or libfabric.
+TCP_ONLY = {
+    "MPIR_CVAR_NOLOCAL": "1",
+    "UCX_TLS": "tcp,self",
+    "UCX_NET_DEVICES": INTERFACE,
+    "FI_PROVIDER": "tcp",
+    "FI_TCP_IFACE": INTERFACE,
+}
+
+
+def write_job_files(nodes: int) -> None:
+    HOSTFILE.write_text("".join(f"{name_of(node)}\n" for node in range(nodes)))
+    write_script(RANK, f': > {STARTED}\nexec "$@"\n')
+    write_script(AGENT, f'node=$1\nshift\nexec {ENTER} "$node" /bin/sh -c "$*"\n')
+
+
+def job_command(mpirun: Mpirun, nodes: int, program: Sequence[str]) -> list[str]:
+    options = _open_mpi_options(mpirun.open_mpi) if mpirun.open_mpi else _mpich_options()
+    return in_node(0, [*mpirun.command(nodes), *options, str(RANK), *program])
+
+
+def _open_mpi_options(version: int) -> list[str]:
+    runtime, launcher = ("--prtemca", "plm_ssh") if version >= 5 else ("--mca", "plm_rsh")
+    return [
+        *("--hostfile", str(HOSTFILE), "--map-by", "node"),
+        *(runtime, f"{launcher}_agent", str(AGENT)),
+        *(runtime, f"{launcher}_no_tree_spawn", "1"),
+        *("--mca", "pml", "ob1"),
+        *("--mca", "btl", "tcp,self"),
+        *("--mca", "btl_tcp_if_include", INTERFACE),
+    ]
+
+
+def _mpich_options() -> list[str]:
+    return [
+        *("-f", str(HOSTFILE), "-ppn", "1"),
+        *("-launcher", "rsh", "-launcher-exec", str(AGENT)),
+    ]
