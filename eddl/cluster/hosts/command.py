@@ -1,0 +1,91 @@
+"""The mpirun command that puts each rank on its host, for each kind of MPI."""
+
+import platform
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from eddl.cluster.hostfile import Host
+from eddl.cluster.hosts.network import Port
+from eddl.cluster.hosts.ssh import forwarded, is_local
+from eddl.cluster.mpirun import Mpirun
+
+# MPICH names its interface differently for each network layer that it may be built with.
+MPICH_INTERFACE = (
+    "UCX_NET_DEVICES",
+    "FI_TCP_IFACE",
+    "FI_SOCKETS_IFACE",
+    "MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE",
+)
+
+
+@dataclass(frozen=True)
+class Place:
+    """A host's part in a run. One with no slots only runs mpirun."""
+
+    host: Host
+    port: Port
+    folder: str
+
+    @property
+    def name(self) -> str:
+        return platform.node() if is_local(self.host) else self.host.name
+
+
+def mpirun_command(
+    mpirun: Mpirun, places: Sequence[Place], program: Sequence[str], ssh_config: str
+) -> list[str]:
+    """Each host gets its own section: Open MPI reorders a hostfile, and rank 0 must not move."""
+    if mpirun.open_mpi:
+        command = _open_mpi_options(mpirun.open_mpi, places, ssh_config)
+    else:
+        command = _mpich_options(places)
+    section = _open_mpi_section if mpirun.open_mpi else _mpich_section
+    for place in places:
+        if place.host.slots:
+            command += [*section(place), "-n", str(place.host.slots), "-wdir", place.folder]
+            command += [*program, ":"]
+    return [mpirun.path, *command[:-1]]
+
+
+def _open_mpi_options(major: int, places: Sequence[Place], ssh_config: str) -> list[str]:
+    subnets = ",".join(dict.fromkeys(place.port.subnet for place in places))
+    flag, runtime, ssh = ("--prtemca", "prte", "ssh") if major >= 5 else ("--mca", "orte", "rsh")
+    launching = {
+        f"plm_{ssh}_args": f"-F {ssh_config}",
+        f"plm_{ssh}_no_tree_spawn": "1",  # so that only this machine needs a key
+        f"{runtime}_keep_fqdn_hostnames": "1",  # or else pi.local becomes pi
+        "prte_if_include" if major >= 5 else "oob_tcp_if_include": subnets,
+    }
+    # UCX, where it is installed, would ignore the choice of interface.
+    sending = {"pml": "ob1", "btl": "tcp,vader,self", "btl_tcp_if_include": subnets}
+    return [
+        *("--bind-to", "none"),
+        *(word for pair in launching.items() for word in (flag, *pair)),
+        *(word for pair in sending.items() for word in ("--mca", *pair)),
+    ]
+
+
+def _open_mpi_section(place: Place) -> list[str]:
+    variables = [word for name in forwarded() for word in ("-x", name)]
+    return ["--host", f"{place.name}:{place.host.slots}", *variables]
+
+
+def _mpich_options(places: Sequence[Place]) -> list[str]:
+    here = next(place for place in places if is_local(place.host))
+    hosts = ",".join(f"{place.name}:{place.host.slots}" for place in places if place.host.slots)
+    return [
+        *("-launcher", "ssh", "-hosts", hosts),
+        # The hosts call back to this address, not to a name that they may not know.
+        *("-localhost", here.port.address),
+        "-genvnone",  # HOME and the like are each host's own
+    ]
+
+
+def _mpich_section(place: Place) -> list[str]:
+    variables = dict.fromkeys(MPICH_INTERFACE, place.port.interface) | forwarded()
+    return [word for pair in variables.items() for word in ("-env", *pair)]
+
+
+def mpirun_variables(mpirun: Mpirun, ssh_config: str) -> dict[str, str]:
+    """The settings that have no option."""
+    return {} if mpirun.open_mpi else {"HYDRA_LAUNCHER_EXTRA_ARGS": f"-F {ssh_config}"}
