@@ -1,14 +1,19 @@
 """The mpirun command that puts one rank in each node, and lets them talk over TCP alone."""
 
+import shlex
 from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
 
 from eddl.cluster.mpirun import Mpirun
+from eddl.cluster.testbed.isolate import BIND, RECURSIVE, mount
 from eddl.cluster.testbed.nodes import ENTER, FOLDER, INTERFACE, in_node, name_of, write_script
 
 HOSTFILE = FOLDER / "hostfile"
 STARTED = FOLDER / "started"  # exists once any rank has run
 RANK = FOLDER / "rank"
 AGENT = FOLDER / "agent"  # stands in for ssh
+PREFIX = FOLDER / "mpi"
 
 # Shared memory would bypass the links. These are for MPICH, over UCX or libfabric.
 TCP_ONLY = {
@@ -20,15 +25,25 @@ TCP_ONLY = {
 }
 
 
-def write_job_files(nodes: int) -> None:
+def prepare_job(mpirun: Mpirun, nodes: int, program: Sequence[str]) -> list[str]:
+    """Inside the testbed: write the files that the command needs, and return it."""
     HOSTFILE.write_text("".join(f"{name_of(node)}\n" for node in range(nodes)))
     write_script(RANK, f': > {STARTED}\nexec "$@"\n')
+    # Like ssh, it gets a line of shell that starts MPI's daemon. The program is not in that line.
     write_script(AGENT, f'node=$1\nshift\nexec {ENTER} "$node" /bin/sh -c "$*"\n')
-
-
-def job_command(mpirun: Mpirun, nodes: int, program: Sequence[str]) -> list[str]:
     options = _open_mpi_options(mpirun.open_mpi) if mpirun.open_mpi else _mpich_options()
-    return in_node(0, [*mpirun.command(nodes), *options, str(RANK), *program])
+    return in_node(0, [*_at_plain_path(mpirun).command(nodes), *options, str(RANK), *program])
+
+
+def _at_plain_path(mpirun: Mpirun) -> Mpirun:
+    """mpirun puts its own folder in the agent's line unquoted, and sees through symbolic links."""
+    path = Path(mpirun.path)
+    folder = path.parent.resolve()
+    if shlex.quote(str(folder)) != str(folder):
+        PREFIX.mkdir()
+        mount(folder.parent, PREFIX, flags=BIND | RECURSIVE)
+        folder = PREFIX / folder.name
+    return replace(mpirun, path=str(folder / path.name))
 
 
 def _open_mpi_options(version: int) -> list[str]:
@@ -37,6 +52,7 @@ def _open_mpi_options(version: int) -> list[str]:
         *("--hostfile", str(HOSTFILE), "--map-by", "node"),
         *(runtime, f"{launcher}_agent", str(AGENT)),
         *(runtime, f"{launcher}_no_tree_spawn", "1"),
+        *(runtime, f"{launcher}_pass_environ_mca_params", "0"),  # the daemons inherit them
         *("--mca", "pml", "ob1"),
         *("--mca", "btl", "tcp,self"),
         *("--mca", "btl_tcp_if_include", INTERFACE),

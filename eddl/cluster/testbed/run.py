@@ -10,7 +10,7 @@ from eddl.cluster.mpirun import find_mpirun
 from eddl.cluster.supervise import supervise
 from eddl.cluster.testbed import isolate
 from eddl.cluster.testbed.iproute import PACKAGES, find_program
-from eddl.cluster.testbed.job import TCP_ONLY, job_command
+from eddl.cluster.testbed.job import TCP_ONLY
 from eddl.cluster.testbed.nodes import MOST_NODES
 from eddl.config import Config
 from eddl.config.net import NetSettings
@@ -42,8 +42,8 @@ def run_in_testbed(
 def launch(config: Config, python_arguments: list[str]) -> int:
     mpirun, nodes = find_mpirun(), config.workers + 1
     _download(config.data)
-    job = job_command(mpirun, nodes, [*PYTHON, *python_arguments])
-    start = [*PYTHON, "-m", f"{__package__}.start", str(nodes), *job]
+    start = [*PYTHON, "-m", f"{__package__}.start", str(nodes), json.dumps(asdict(mpirun))]
+    start += [*PYTHON, *python_arguments]
     for _ in range(STARTS):
         code = run_in_testbed(config.net, nodes, start, {**mpirun.environment(), **TCP_ONLY})
         if code != os.EX_TEMPFAIL:
