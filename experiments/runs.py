@@ -1,0 +1,43 @@
+"""Runs of eddl-train for the benchmarks. They are kept under runs/, so a benchmark resumes."""
+
+import hashlib
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+import h5py
+import pandas as pd
+
+ROOT = Path(__file__).resolve().parent.parent
+RESULTS = ROOT / "results"
+
+
+def train(benchmark: str, *settings: str) -> Path:
+    """The folder of a finished run with these settings."""
+    name = hashlib.sha256(" ".join(settings).encode()).hexdigest()[:12]
+    out = ROOT / "runs" / benchmark / name
+    if not (out / "summary.json").exists() or summary(out)["status"] != "finished":
+        # A timing that spans a restart would not be a steady one.
+        shutil.rmtree(out, ignore_errors=True)
+        print("eddl-train", *settings, flush=True)
+        command = [sys.executable, "-m", "eddl.cli.train", *settings, f"out={out}"]
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    return out
+
+
+def summary(run: Path) -> dict[str, Any]:
+    return dict(json.loads((run / "summary.json").read_text()))
+
+
+def jobs(run: Path) -> pd.DataFrame:
+    with h5py.File(run / "run.h5") as file:
+        return pd.DataFrame({name: column[:] for name, column in file["jobs"].items()})
+
+
+def publish(name: str, rows: list[dict[str, Any]]) -> None:
+    table = pd.DataFrame(rows)
+    table.to_csv(RESULTS / f"{name}.csv", index=False, float_format="%.4g")
+    print(table.to_string(index=False, float_format="%.4g"))
