@@ -3,6 +3,7 @@
 Imports sit in the branches that need them, so that a worker on a small board loads little.
 """
 
+import io
 import json
 import sys
 import time
@@ -16,25 +17,35 @@ from eddl.runtimes.mpi.library import Launcher, find_launcher, library, start_mp
 
 # The launching process composes the config once, and hands it to its ranks after this flag.
 COMPOSED = "--composed"
+PATIENCE_SECONDS = 8
 
 
 def main() -> int:
     arguments = sys.argv[1:]
     launcher = find_launcher()
-    speaks = not launcher or launcher.rank == 0
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a board's locale may lack é or ━
     try:
         if {"-h", "--help", "--version"} & set(arguments):
-            if speaks:
+            if not launcher or launcher.rank == 0:
                 from eddl.cli.help import help_text
 
                 print(__version__ if "--version" in arguments else help_text())
             return 0
         return _be_rank(launcher, arguments) if launcher else _launch(arguments)
     except (Exception, KeyboardInterrupt) as error:
-        if not speaks:
-            # Most likely rank 0 fails in the same way, and its exit ends this process.
-            time.sleep(3)
-        return report(explain(error, "traceback=true" in arguments))
+        failure = explain(error, "traceback=true" in arguments)
+        if launcher and launcher.rank and not _speaks_up(launcher):
+            return failure.exit_code
+        return report(failure)
+
+
+def _speaks_up(launcher: Launcher) -> bool:
+    """For a worker that cannot start MPI. Most likely rank 0 cannot either, and says why."""
+    if launcher.vendor == "Open MPI":
+        time.sleep(PATIENCE_SECONDS)  # the first rank to exit has all the others killed
+        return True
+    return launcher.first_on_host
 
 
 def _launch(arguments: list[str]) -> int:

@@ -62,7 +62,9 @@ class Display:
             text += f"  last score {curve[-1].accuracy:.1%}"
         if self._bar:
             with suppress(OSError):
-                self._bar.start()
+                if not self._bar.live.is_started:
+                    self._bar.start()
+                    self._bar.console.show_cursor()  # a killed rank could not bring it back
                 self._bar.update(
                     self._task, completed=progress.samples, description=text, refresh=True
                 )
@@ -81,7 +83,8 @@ def describe_start(about: dict[str, Any]) -> str:
         [
             f"Training {config['model']['name']} ({about['parameters']:,} parameters) on "
             f"{data['train_rows']:,} entries of {_data_name(data)}: method "
-            f"{config['method']['name']}, {config['workers']} workers, {config['epochs']} epochs",
+            f"{config['method']['name']}, {_count(config['workers'], 'worker')}, "
+            f"{_count(config['epochs'], 'epoch')}",
             *(f"note: {note}" for note in data["notes"]),
         ]
     )
@@ -108,6 +111,10 @@ def describe_end(summary: dict[str, Any]) -> str:
             *(f"warning: {warning}" for warning in summary["warnings"]),
         ]
     )
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
 
 
 def _data_name(data: dict[str, Any]) -> str:

@@ -60,7 +60,7 @@ def open_hdf5(path: Path, kind: str) -> Iterator[h5py.File]:
             require(file.attrs.get("format") == f"eddl-{kind}", f"{path} is not an EDDL {kind}.")
             require_known_version(path, file.attrs["format_version"])
             yield file
-    except (OSError, KeyError, ValueError) as error:
+    except (OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
         raise BadInput(
             f"{path} is missing, truncated or damaged. Restore it, or start anew with another out."
         ) from error

@@ -75,11 +75,12 @@ class RunFolder:
         write_atomically(self.summary, f"{text}\n".encode())
 
     def read_summary(self) -> dict[str, Any] | None:
+        """None if it is missing or damaged: resuming writes it anew from the checkpoint."""
         try:
             summary: dict[str, Any] = json.loads(self.summary.read_bytes())
-        except (OSError, ValueError):
+            require_known_version(self.summary, summary["format_version"])
+        except (OSError, ValueError, KeyError, TypeError):
             return None
-        require_known_version(self.summary, summary.get("format_version", 0))
         return summary
 
     def log(self, event: dict[str, Any]) -> None:

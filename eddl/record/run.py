@@ -2,7 +2,9 @@
 
 import shlex
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from eddl.config import Config
@@ -80,7 +82,7 @@ class Run:
         if not self._summary or self._summary["status"] != "finished":
             return False
         earlier = self._summary["config"]
-        return all(
+        return self.folder.model.exists() and all(
             earlier[key] == getattr(self.config, key) for key in ("epochs", "target_accuracy")
         )
 
@@ -93,7 +95,7 @@ class Run:
         """Start the clock. `setting` joins the results, as it stands when they are written."""
         self.about.update(setting, clock=clock)
         self._log({"at": self._start.progress.seconds, "kind": "started"})
-        self.folder.summary.unlink(missing_ok=True)
+        self._write_standing_summary(self.about, self._start)
         self.folder.write_config(self.config)
         if clock == "wall":
             self._scorer.work_in_background()
@@ -105,7 +107,7 @@ class Run:
             meter,
             self._scorer,
             self._display,
-            self._save,
+            partial(self._save, deepcopy(self.about)),  # it runs on another thread
             self._log,
         )
         if self._start.progress.samples:
@@ -150,9 +152,17 @@ class Run:
         self.model.optimizer.load(checkpoint.optimizer)
         return checkpoint
 
-    def _save(self, checkpoint: Checkpoint) -> None:
+    def _save(self, about: dict[str, Any], checkpoint: Checkpoint) -> None:
         write_checkpoint(self.folder.checkpoint, checkpoint)
-        write_history(self.folder.history, checkpoint.history, self.about)
+        self._write_standing_summary(about, checkpoint)
+        write_history(self.folder.history, checkpoint.history, about)
+
+    def _write_standing_summary(self, about: dict[str, Any], saved: Checkpoint) -> None:
+        """What holds if the run is killed now. Open MPI 5 kills its ranks 0.25 s after Ctrl-C."""
+        outcome = summarise(
+            self.config, saved.weights, saved.progress, saved.history, self.ledger.rows
+        )
+        self.folder.write_summary({"status": "interrupted", **outcome, **about})
 
     def _log(self, event: dict[str, Any]) -> None:
         self.folder.log({**event, "clock": self.about["clock"]})
@@ -168,9 +178,7 @@ class Run:
         if self.config.cluster.timing_only:
             return self._store_timings(recorder)
         if not self.ledger.complete and not self._scorer.reached:
-            # mpirun kills its ranks a moment after Ctrl-C, so what resuming needs goes first.
-            recorder.save_now()
-            self._write_summary("interrupted", recorder)
+            recorder.save_now()  # before scoring, for which mpirun may leave no time
         recorder.snapshot()
         self._scorer.catch_up()
         recorder.save_now()

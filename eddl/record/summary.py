@@ -65,4 +65,5 @@ def summarise(
         "saturation_size": None,
         "topology": f"1-{config.workers}",
         "events": history.events,
+        "scoring_pause_seconds": 0.0,
     }

@@ -13,9 +13,14 @@ def _handled() -> list[signal.Signals]:
 
 
 def interrupt_on_stop() -> None:
-    """While nothing is there to save, a request to stop raises KeyboardInterrupt."""
+    """While nothing is there to save, a request to stop raises KeyboardInterrupt, once."""
+
+    def interrupt(*_: object) -> None:
+        StopSignal()  # a second request must not break into the handling of the first
+        raise KeyboardInterrupt
+
     for number in _handled():
-        signal.signal(number, signal.default_int_handler)
+        signal.signal(number, interrupt)
 
 
 class StopSignal:

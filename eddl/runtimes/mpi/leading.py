@@ -1,5 +1,6 @@
 """The life of rank 0. As manager it reads the data and relays it, and then it leads."""
 
+import signal
 from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any, NoReturn
@@ -44,6 +45,8 @@ def lead(
         if run.is_finished:
             world.broadcast(None)
             world.leave(run.recall(), together=True)
+        # mpirun sends this when a worker has aborted, and that worker has said why.
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
         _relay(run, hosts)
         world.leave(*Leadership(run, hosts, site).train())
     except (Exception, KeyboardInterrupt) as error:

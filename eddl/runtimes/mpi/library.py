@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass
 
 from eddl.errors import BadInput, EddlError
+from eddl.runtimes.mpi import soname
 
 
 @dataclass(frozen=True)
@@ -13,13 +14,19 @@ class Launcher:
     vendor: str
     rank: int
     size: int
+    first_on_host: bool
+    version: str  # only Open MPI 5 and later tell
 
 
 def find_launcher() -> Launcher | None:
-    for vendor, prefix in (("Open MPI", "OMPI_COMM_WORLD"), ("MPICH", "PMI")):
+    for vendor, prefix, local_rank in (
+        ("Open MPI", "OMPI_COMM_WORLD", "OMPI_COMM_WORLD_LOCAL_RANK"),
+        ("MPICH", "PMI", "MPI_LOCALRANKID"),
+    ):
         if f"{prefix}_SIZE" in os.environ:
             rank, size = (int(os.environ[f"{prefix}_{key}"]) for key in ("RANK", "SIZE"))
-            return Launcher(vendor, rank, size)
+            first_on_host = int(os.environ.get(local_rank, rank)) == 0
+            return Launcher(vendor, rank, size, first_on_host, os.environ.get("OMPI_VERSION", ""))
     return None
 
 
@@ -32,6 +39,8 @@ def library() -> tuple[str, str]:
     try:
         from mpi4py import MPI
     except (ImportError, RuntimeError) as error:
+        if isinstance(error, ImportError) and soname.WANTED in str(error):
+            soname.restart_with_link()
         raise EddlError(
             f"No MPI library loads ({str(error).splitlines()[-1]}). Install one, such as with "
             "'apt install mpich', or correct MPI4PY_LIBMPI."
@@ -44,15 +53,22 @@ def start_mpi(launcher: Launcher) -> None:
     vendor, version = library()
     from mpi4py import MPI
 
-    # MPICH's launcher also serves the MPIs that derive from it.
-    if (vendor == "Open MPI") == (launcher.vendor == "Open MPI"):
+    if _may_fit(launcher, vendor, version):
         MPI.Init_thread(MPI.THREAD_SERIALIZED)
         if MPI.COMM_WORLD.size == launcher.size:
             return
         MPI.Finalize()
     name = "libmpich.so.12" if launcher.vendor == "MPICH" else "/path/to/its/libmpi.so.40"
+    owner = f"{launcher.vendor} {launcher.version}".strip()
     raise BadInput(
-        f"This mpirun belongs to {launcher.vendor}, but mpi4py loads another MPI, {vendor} "
-        f"{version}, so every process would train alone. Use that MPI's own mpirun, or set "
-        f"MPI4PY_LIBMPI={name}."
+        f"This mpirun belongs to {owner}, but mpi4py loads another MPI, {vendor} {version}, so "
+        f"the ranks cannot find each other. Use that MPI's own mpirun, or set MPI4PY_LIBMPI={name}."
     )
+
+
+def _may_fit(launcher: Launcher, vendor: str, version: str) -> bool:
+    """A misfit may crash as it starts, so rule out what is known beforehand."""
+    if launcher.vendor != "Open MPI":
+        return vendor != "Open MPI"  # MPICH's launcher also serves the MPIs that derive from it
+    # Open MPI 4's launcher can start Open MPI 5, but not the other way round.
+    return vendor == "Open MPI" and not (launcher.version and int(version.split(".")[0]) < 5)

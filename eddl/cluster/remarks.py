@@ -1,0 +1,50 @@
+"""mpirun's stderr, less its remarks on how the job ended. The user gets one message for that."""
+
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+RULE = re.compile(r"-{40,}\s*")
+ENDING = re.compile(
+    r"non-zero (exit code|status)|MPI_ABORT was invoked|calling \"abort\"|exited on signal"
+    r"|Forwarding signal|application called MPI_Abort"
+)
+KILLED = re.compile(r"rank (\d+) with PID \d+ on node (\S+) exited on (signal \d+ \(.*?\))")
+
+
+class Remarks:
+    def __init__(self) -> None:
+        self.killed: str | None = None  # which rank died, and of what
+        # Held back: rank 0 also says this when mpirun stops it because another rank has died.
+        self.interrupted: str | None = None
+        self.explained = False  # whether a rank has reported a failure
+
+    def relay(self, lines: Iterable[str]) -> None:
+        for text in _paragraphs(lines):
+            flat = " ".join(text.split())
+            if text.startswith("eddl: Interrupted"):
+                self.interrupted = text.removeprefix("eddl: ").rstrip()
+            elif found := KILLED.search(flat):
+                self.killed = "Rank {} on {} was killed by {}".format(*found.groups())
+            elif text.startswith("eddl: ") or not ENDING.search(flat):
+                self.explained |= text.startswith("eddl: ")
+                with suppress(OSError):  # reading must go on, or mpirun would block
+                    print(text, end="", file=sys.stderr, flush=True)
+
+
+def _paragraphs(lines: Iterable[str]) -> Iterator[str]:
+    """Single lines, but a banner between two rules in one piece."""
+    banner = ""
+    for line in lines:
+        if not banner and not RULE.fullmatch(line):
+            yield line
+        elif banner and RULE.fullmatch(line):
+            yield banner + line
+            banner = ""
+        elif line.startswith("eddl: "):
+            yield line
+        else:
+            banner += line
+    if banner:
+        yield banner
