@@ -3,7 +3,7 @@
 import argparse
 
 from eddl import __version__
-from eddl.cli import data
+from eddl.cli import data, doctor
 from eddl.errors import explain, report
 
 
@@ -13,6 +13,7 @@ def main() -> int:
     parser.add_argument("--traceback", action="store_true", help="show where an error arose")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     data.add_commands(commands)
+    doctor.add_commands(commands)
     args = parser.parse_args()
     try:
         return int(args.run(args) or 0)

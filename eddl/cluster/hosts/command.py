@@ -1,11 +1,8 @@
 """The mpirun command that puts each rank on its host, for each kind of MPI."""
 
-import platform
 from collections.abc import Sequence
-from dataclasses import dataclass
 
-from eddl.cluster.hostfile import Host
-from eddl.cluster.hosts.network import Port
+from eddl.cluster.hosts.network import Place
 from eddl.cluster.hosts.ssh import forwarded, is_local
 from eddl.cluster.mpirun import Mpirun
 
@@ -16,19 +13,6 @@ MPICH_INTERFACE = (
     "FI_SOCKETS_IFACE",
     "MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE",
 )
-
-
-@dataclass(frozen=True)
-class Place:
-    """A host's part in a run. One with no slots only runs mpirun."""
-
-    host: Host
-    port: Port
-    folder: str
-
-    @property
-    def name(self) -> str:
-        return platform.node() if is_local(self.host) else self.host.name
 
 
 def mpirun_command(
@@ -48,6 +32,8 @@ def mpirun_command(
 
 
 def _open_mpi_options(major: int, places: Sequence[Place], ssh_config: str) -> list[str]:
+    if len(places) == 1:  # no network is needed, and Open MPI 5 refuses to be held to loopback
+        return ["--bind-to", "none"]
     subnets = ",".join(dict.fromkeys(place.port.subnet for place in places))
     flag, runtime, ssh = ("--prtemca", "prte", "ssh") if major >= 5 else ("--mca", "orte", "rsh")
     launching = {

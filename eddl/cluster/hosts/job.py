@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from eddl.cluster.hosts.command import Place, mpirun_command, mpirun_variables
+from eddl.cluster.hosts.command import mpirun_command, mpirun_variables
+from eddl.cluster.hosts.network import Place
 from eddl.cluster.hosts.ssh import config_for_mpirun
 from eddl.cluster.mpirun import find_mpirun
 from eddl.errors import require

@@ -1,9 +1,12 @@
 """Choose one interface on each machine. Left to itself MPI tries them all, and hangs on some."""
 
+import platform
 from collections.abc import Sequence
 from dataclasses import dataclass
 from ipaddress import IPv4Interface, IPv4Network
 
+from eddl.cluster.hostfile import Host
+from eddl.cluster.hosts.ssh import is_local
 from eddl.cluster.hosts.survey import Machine
 from eddl.errors import BadInput, require
 
@@ -17,8 +20,31 @@ class Port:
     subnet: str
 
 
-def choose_ports(
+@dataclass(frozen=True)
+class Place:
+    """A host's part in a run. One with no slots only runs mpirun."""
+
+    host: Host
+    port: Port
+    folder: str
+
+    @property
+    def name(self) -> str:
+        return platform.node() if is_local(self.host) else self.host.name
+
+
+def choose_places(
     machines: Sequence[Machine], interface: str | None = None, subnet: str | None = None
+) -> list[Place]:
+    ports = _choose_ports(machines, interface, subnet)
+    return [
+        Place(machine.host, port, machine.facts.folder)
+        for machine, port in zip(machines, ports, strict=True)
+    ]
+
+
+def _choose_ports(
+    machines: Sequence[Machine], interface: str | None, subnet: str | None
 ) -> list[Port]:
     """With no choice made, the subnet that all are on. Among several, the one that ssh used."""
     if interface or subnet:

@@ -16,6 +16,7 @@ from eddl.errors import EddlError
 T = TypeVar("T")
 R = TypeVar("R")
 
+FACTS = "eddl.cluster.hosts.facts"
 MOST_AT_ONCE = 64
 # What hosts must share: its wording, and the cure. A difference in one explains those after it.
 ALIKE = {
@@ -37,13 +38,13 @@ class Machine:
 
 
 def survey(hosts: Sequence[Host]) -> tuple[list[Machine], list[str]]:
-    """The hosts that answer, and why the others do not.
+    """The hosts that answer, and why the others do not."""
+    return in_parallel(_visit, with_launcher(hosts))
 
-    This machine comes last, with no slots, if it is not among them: mpirun runs here.
-    """
-    if not any(map(is_local, hosts)):
-        hosts = [*hosts, Host(platform.node(), slots=0)]
-    return in_parallel(_visit, hosts)
+
+def with_launcher(hosts: Sequence[Host]) -> list[Host]:
+    """mpirun runs on this machine, so it must fit in too. If not listed it has no slots."""
+    return list(hosts) if any(map(is_local, hosts)) else [*hosts, Host(platform.node(), slots=0)]
 
 
 def in_parallel(work: Callable[[T], R], items: Iterable[T]) -> tuple[list[R], list[str]]:
@@ -76,7 +77,7 @@ def mismatches(machines: Sequence[Machine]) -> Iterator[str]:
 
 
 def _visit(host: Host) -> Machine:
-    answer = ask(host, "eddl.cluster.hosts.facts", str(Path.cwd()))
+    answer = ask(host, FACTS, str(Path.cwd()))
     try:
         return Machine(host, Facts(**answer))
     except TypeError as error:
