@@ -1,8 +1,11 @@
 import os
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+pytest.register_assert_rewrite("launching")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -17,6 +20,33 @@ def real_data():
     if not folder.is_dir():
         pytest.skip("set EDDL_TEST_DATA to the folder of real data sets")
     return folder.resolve()
+
+
+@pytest.fixture(scope="session")
+def table(tmp_path_factory):
+    from small_table import write_table
+
+    return write_table(tmp_path_factory.mktemp("data") / "apps.csv")
+
+
+@pytest.fixture(scope="session")
+def small(table):
+    """Settings for a quick run. The model is still large enough to travel as a bulk message."""
+    return (
+        "data=file",
+        f"data.path={table}",
+        "model=mlp",
+        "model.hidden=[128,64]",
+        "batch_size=16",
+    )
+
+
+@pytest.fixture
+def train(tmp_path):
+    from launching import Trainer
+
+    with closing(Trainer(tmp_path)) as trainer:
+        yield trainer
 
 
 @pytest.hookimpl(wrapper=True)

@@ -49,7 +49,7 @@ def supervise(command: Sequence[str], environment: Mapping[str, str]) -> int:
     if remarks.killed and not stop.received:
         remedy = "If training had begun, resume=true continues from the last checkpoint."
         return report(EddlError(f"{remarks.killed}. {remedy}"))
-    if stop.received or remarks.interrupted:
+    if stop.received or (remarks.interrupted and code in (0, 1)):
         return report(EddlError(remarks.interrupted or "Interrupted."))
     return code
 

@@ -1,0 +1,93 @@
+"""Other MPIs, mismatched launchers, and the wheel."""
+
+import re
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+import pytest
+from launching import DEBIAN_OPEN_MPI, EDDL_TRAIN, HANG_SECONDS, MPICH, WHEEL
+
+ROOT = Path(__file__).parents[2]
+NAMES = {WHEEL: "wheel", MPICH: "mpich", DEBIAN_OPEN_MPI: "debian-open-mpi"}
+
+
+@pytest.mark.parametrize("mpi", [MPICH, DEBIAN_OPEN_MPI], ids=NAMES.get)
+def test_a_sites_own_mpi(train, small, mpi):
+    env = mpi.environment()
+    bare = train(*small, "epochs=2", under=mpi.mpirun(3), env=env, out="bare").succeeds().summary
+    launched = train(*small, "epochs=2", env=env).succeeds().summary
+    assert bare["weights_sha256"] == launched["weights_sha256"]
+    for summary in (bare, launched):
+        assert [rank["mpi"].startswith(mpi.vendor) for rank in summary["ranks"]] == [True] * 3
+    train("model=lenet", env=env, out="bad").fails(2, "lenet needs images")
+
+
+@pytest.mark.parametrize(
+    ("launcher", "library"),
+    [(WHEEL, MPICH), (MPICH, WHEEL), (DEBIAN_OPEN_MPI, MPICH), (MPICH, DEBIAN_OPEN_MPI)],
+    ids=NAMES.get,
+)
+def test_a_launcher_from_another_vendor(train, launcher, library):
+    run = train(under=launcher.mpirun(3), env=library.environment())
+    run.fails(2, f"mpirun belongs to {launcher.vendor}.*loads.*{library.vendor} \\d")
+    assert not run.path.exists()
+
+
+@pytest.mark.parametrize(
+    ("launcher", "library"), [(WHEEL, DEBIAN_OPEN_MPI), (DEBIAN_OPEN_MPI, WHEEL)], ids=NAMES.get
+)
+def test_a_launcher_from_another_open_mpi(train, small, launcher, library):
+    """Whether two versions understand each other depends on their builds. None trains alone."""
+    run = train(*small, "epochs=1", under=launcher.mpirun(3), env=library.environment())
+    if run.wait() == 0:
+        assert len(run.summary["jobs_per_worker"]) == 2
+    else:
+        run.fails(2, "mpirun belongs to Open MPI.*loads.*Open MPI \\d")
+
+
+def test_no_mpi_library(train):
+    train(env={"MPI4PY_LIBMPI": "./absent.so"}).fails(1, "No MPI library loads")
+
+
+def test_workers_import_little(train, small, tmp_path):
+    traced = f'exec "{sys.executable}" -X importtime "$@" 2> imports-$OMPI_COMM_WORLD_RANK'
+    program = ("sh", "-c", traced, "sh", EDDL_TRAIN)
+    train(*small, "epochs=1", under=WHEEL.mpirun(2), program=program).succeeds()
+    heavy = {"hydra", "omegaconf", "h5py", "pandas", "rich"}
+    leader, worker = (
+        set(re.findall(r"\| +(\w+)", (tmp_path / f"imports-{rank}").read_text())) for rank in (0, 1)
+    )
+    assert {"hydra", "h5py", "rich"} <= leader
+    assert "numpy" in worker and not heavy & worker
+
+
+def test_the_wheel_trains_outside_the_checkout(train, small, tmp_path):
+    def run(*command):
+        return subprocess.run(
+            command, cwd=tmp_path, check=True, stdout=subprocess.PIPE, timeout=HANG_SECONDS
+        ).stdout.decode()
+
+    pip = (sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check")
+    python = tmp_path / "venv" / "bin" / "python"
+    subprocess.run(
+        [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path],
+        cwd=ROOT,
+        check=True,
+    )
+    run(sys.executable, "-m", "venv", "--without-pip", "venv")
+    run(*pip, "--python", python, "install", "--no-deps", "--no-index", *tmp_path.glob("*.whl"))
+    # The dependencies are borrowed. A plain path does not bring the editable checkout along.
+    [packages] = tmp_path.glob("venv/lib/*/site-packages")
+    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    conf = run(python, "-c", "from eddl.cli.compose import CONF; print(CONF)")
+    assert Path(conf.strip()) == packages / "eddl" / "conf"
+    [library] = Path(sys.prefix, "lib").glob("libmpi.*40*")
+    program, env = [python.with_name("eddl-train")], {"MPI4PY_LIBMPI": str(library)}
+    train(*small, "epochs=1", under=WHEEL.mpirun(3), program=program, env=env).succeeds()
+
+
+def test_the_local_hostfile(train, small):
+    under = (WHEEL.launcher, "-hostfile", ROOT / "hostfiles" / "local", "--bind-to", "none")
+    assert train(*small, "epochs=1", under=under).succeeds().summary["topology"] == "1-4"
