@@ -8,6 +8,7 @@ TBF would be simpler, but it is one FIFO, and a lower rate can strand a packet a
 from collections.abc import Sequence
 
 FRAME_BYTES = 1514
+MOST_SEGMENTS = 45  # that offload puts in one packet of 64 KiB
 BURST_SECONDS = 0.001  # makes up for a late timer, and is what an idle link gives away
 LANE_PACKETS = 10_000  # HTB takes it from the device's txqueuelen
 
@@ -24,11 +25,15 @@ def lanes_to(addresses: Sequence[str]) -> list[str]:
     return [f"ip dst {address}/32" for address in addresses]
 
 
-def queue(device: str, mbps: float, lanes: Sequence[str] = ()) -> list[str]:
+def queue(
+    device: str, mbps: float, lanes: Sequence[str] = (), segments: int = MOST_SEGMENTS
+) -> list[str]:
     """Limit what leaves `device`. Each lane is a u32 match, and unmatched packets share one."""
     matches = {ACK_LANE: BARE_ACK, **dict(enumerate(lanes, OTHER_LANE + 1))}
+    # A turn must cover the largest packet, of `segments` frames, or HTB's deficits run away.
+    turn_bytes = segments * FRAME_BYTES
     # A lane owns next to nothing and may borrow everything, so only the trunk knows the rate.
-    borrower = f"htb rate 1kbit burst 1 ceil 1tbit cburst 1m quantum {FRAME_BYTES}"
+    borrower = f"htb rate 1kbit burst 1 ceil 1tbit cburst 1m quantum {turn_bytes}"
     return [
         f"qdisc add dev {device} root handle 1: htb default {OTHER_LANE:x}",
         set_rate(device, mbps),

@@ -2,7 +2,7 @@
 
 from math import ceil
 
-from eddl.cluster.shaping import FRAME_BYTES
+from eddl.cluster.shaping import FRAME_BYTES, MOST_SEGMENTS
 from eddl.config.net import NetSettings
 
 SYSCTLS = {
@@ -18,7 +18,6 @@ SYSCTLS = {
 }
 
 PACKET_SECONDS = 0.001
-MOST_SEGMENTS = 44  # 64 KiB
 WINDOW_SECONDS = 0.008
 LEAST_WINDOW = 10
 

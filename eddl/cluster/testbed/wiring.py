@@ -1,5 +1,7 @@
 """Join each node to a bridge by a veth pair, and put the queues on the bridge's side."""
 
+from functools import partial
+
 from eddl.cluster import shaping
 from eddl.cluster.testbed import tcp
 from eddl.cluster.testbed.iproute import Refused, batch
@@ -82,19 +84,20 @@ def _shape(net: NetSettings, node: int, nodes: int) -> list[str]:
     if mbps is None:
         return [_counter(port)]
     ifb = queues_of(net, node)[0]
+    queue = partial(shaping.queue, segments=tcp.segments_per_packet(net, nodes))
     if net.medium == "shared":
         senders = shaping.lanes_from([address_of(each) for each in range(nodes)])
-        channel = shaping.queue(ifb, mbps, senders) if node == 0 else []
+        channel = queue(ifb, mbps, senders) if node == 0 else []
         return [*channel, *shaping.divert(port, ["ingress"], ifb), _counter(port)]
     peers = [address_of(peer) for peer in range(nodes) if peer != node]
     sent, received = shaping.lanes_to(peers), shaping.lanes_from(peers)
     if net.duplex == "half":
-        both = shaping.queue(ifb, mbps, sent + received)
+        both = queue(ifb, mbps, sent + received)
         return [*both, *shaping.divert(port, ["ingress", "egress"], ifb), _counter(port)]
     return [
-        *shaping.queue(ifb, mbps, sent),
+        *queue(ifb, mbps, sent),
         *shaping.divert(port, ["ingress"], ifb),
-        *shaping.queue(port, mbps, received),
+        *queue(port, mbps, received),
     ]
 
 
