@@ -35,6 +35,12 @@ def check_job(places: Sequence[Place]) -> Finding:
     name, ranks = places[0].host.name, sum(place.host.slots for place in places)
     if job.wait() == 0 and MARK in said:
         return Finding(OK, f"{name}: an MPI job of {ranks} ranks runs")
+    if MARK in said:
+        return Finding(
+            WARN,
+            f"{name}: an MPI job runs but does not end cleanly, as happens with MPICH over UCX. "
+            "A run saves its results before that. Open MPI avoids it.",
+        )
     gist = " ".join(word for word in said.split() if word.strip("-"))[:400]
     return Finding(
         FAIL,

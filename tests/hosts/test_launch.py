@@ -1,0 +1,133 @@
+import re
+import sys
+from pathlib import Path
+
+import pytest
+from boards import INTERFACES, SMALL, assert_ended_well, environment_for
+from launching import BIN, DEBIAN_OPEN_MPI, MPICH, WHEEL, Results
+
+import eddl
+
+every_mpi = pytest.mark.parametrize(
+    "mpi", [WHEEL, DEBIAN_OPEN_MPI, MPICH], ids=["wheel", "debian", "mpich"]
+)
+AS_ROOT = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
+
+
+def hosts_of(out):
+    summary = Results(out).summary
+    assert summary["status"] == "finished"
+    return [rank["host"] for rank in summary["ranks"]]
+
+
+def table_only_on(boards, leader, folder):
+    folder.mkdir()
+    rows = (f"{n % 2},{n % 7},{'ab'[n % 2]}\n" for n in range(200))
+    (folder / "apps.csv").write_text("".join(["x,y,label\n", *rows]))
+    for name in INTERFACES.keys() - {leader}:
+        boards.cover(name, folder)
+    return "data=file", f"data.path={folder / 'apps.csv'}", "data.label=label", "batch_size=16"
+
+
+@every_mpi
+def test_ranks_follow_the_hostfile(boards, tmp_path, mpi):
+    """The leader is remote and lacks the working folder, and Docker's bridges are in the way."""
+    boards.add_docker()
+    data = table_only_on(boards, "bob", tmp_path / "data")
+    folder = tmp_path / "here" / "my $HOME; 'folder'"
+    folder.mkdir(parents=True)
+    boards.cover("bob", folder.parent)
+    out = tmp_path / "a $(run) : `x`"
+    environment = environment_for(mpi)
+    hosts = "bob\nada\npi@cy.lan:2\n"
+    result = boards.train(hosts, *data, f"out={out}", cwd=folder, env=environment)
+    assert_ended_well(result, mpi)
+    assert hosts_of(out) == ["bob", "ada", "cy", "cy"]
+    assert Results(out).summary["ranks"][2]["mpi"].startswith(mpi.vendor)
+
+
+def test_the_launcher_need_not_be_listed_and_spare_hosts_are_left_alone(boards, tmp_path):
+    result = boards.train("cy\nbob\ngone\n", "workers=1", f"out={tmp_path}")
+    assert result.returncode == 0, result.stderr
+    assert hosts_of(tmp_path) == ["cy", "bob"]
+
+
+@every_mpi
+def test_a_bare_mpirun_needs_only_links_on_the_path(boards, tmp_path, mpi):
+    environment = environment_for(mpi)
+    for name in INTERFACES:
+        links = [BIN / "eddl-train", *([mpi.launcher] if (mpi, name) == (WHEEL, "ada") else [])]
+        boards.cover(name, "/usr/local/bin")
+        boards.admin(name, "ln", "-s", *links, "/usr/local/bin")
+    data = table_only_on(boards, "ada", tmp_path / "data")
+    (tmp_path / "odroids").write_text(
+        "".join(f"{name}{'' if mpi == MPICH else ' slots=1'}\n" for name in INTERFACES)
+    )
+    # With several MPIs installed, the ranks must be told which. MPICH passes that on by itself.
+    choice = ["-x", "MPI4PY_LIBMPI"] if mpi == DEBIAN_OPEN_MPI else []
+    command = [Path(mpi.launcher).name, *choice, "-hostfile", "odroids", "eddl-train"]
+    result = boards.run(
+        "ada", *command, *SMALL, *data, "out=run", cwd=tmp_path, env=AS_ROOT | environment
+    )
+    assert_ended_well(result, mpi)
+    assert hosts_of(tmp_path / "run") == ["ada", "bob", "cy"]
+
+
+def test_each_host_that_ssh_cannot_enter_is_named_with_its_cure(boards):
+    boards.cover("cy", boards.home / ".ssh" / "id_ed25519.pub", "")
+    result = boards.train("ada\nbob\ngone\npi@cy\nnameless\n")
+    assert result.returncode == 1
+    gone, refused, nameless = result.stderr.splitlines()
+    assert gone.startswith("eddl: gone: ssh fails") and "power" in gone
+    assert refused.startswith("cy: ") and "ssh-copy-id pi@cy" in refused
+    assert nameless.startswith("nameless: ") and "/etc/hosts" in nameless
+
+
+def test_a_host_without_eddl(boards):
+    boards.cover("bob", BIN)
+    result = boards.train("ada\nbob\n")
+    assert result.returncode == 1
+    assert result.stderr.startswith("eddl: bob: EDDL does not start")
+    assert sys.prefix in result.stderr
+
+
+def test_hosts_with_another_commit_or_another_mpi(boards):
+    environment_for(DEBIAN_OPEN_MPI)
+    source = Path(eddl.__file__).with_name("errors.py")
+    boards.cover("bob", source, source.read_text() + "# changed\n")
+    for library in Path(sys.prefix, "lib").glob("libmpi.so*"):
+        boards.cover("cy", library, "")
+    result = boards.train("ada\nbob\ncy\n")
+    assert result.returncode == 1
+    commit, mpi = result.stderr.splitlines()
+    assert re.match("eddl: bob: it has EDDL .* but ada has EDDL .* same commit", commit)
+    assert re.match("cy: it has (MPICH|Open MPI 4).* but ada has Open MPI 5", mpi)
+
+
+@pytest.mark.parametrize(
+    ("hosts", "setting", "message"),
+    [
+        ("ada\nbob\n", "workers=2", "need 3 slots"),
+        ("ada\nbob slots=x\n", "seed=1", "line 2"),
+        ("ada\ncy\n", "net.interface=eth0", "cy: it has no address on eth0 (it has enx001e06"),
+    ],
+)
+def test_bad_input(boards, hosts, setting, message):
+    result = boards.train(hosts, setting)
+    assert result.returncode == 2
+    assert message in result.stderr and len(result.stderr.splitlines()) == 1
+
+
+def test_a_dry_run_prints_commands_and_calls_no_host(boards, tmp_path):
+    logins = (boards.folder / "bob.log").read_text().count("Accepted")
+    settings = ("dry_run=true", "net.mbps=10", "net.interface=eth0")
+    result = boards.train("ada\nbob\ngone\n", *settings, cwd=tmp_path)
+    assert result.returncode == 0, result.stderr
+    commands = [line for line in result.stdout.splitlines() if not line.startswith("#")]
+    assert sum(line.startswith("ssh ") for line in commands) == 2
+    assert sum("--host gone:1" in line for line in commands) == 1
+    for action in ("add", "del"):
+        assert commands.count(f"tc qdisc {action} dev eth0 clsact") == 3
+    assert (boards.folder / "bob.log").read_text().count("Accepted") == logins > 0
+    assert "clsact" not in boards.admin("ada", "tc", "qdisc")
+    assert not list(tmp_path.iterdir())
