@@ -17,6 +17,8 @@ import h5py
 import psutil
 import pytest
 
+from eddl.cluster.supervise import die_with_parent
+
 BIN = Path(sys.executable).parent
 EDDL_TRAIN = BIN / "eddl-train"
 HANG_SECONDS = 180  # only a guard: no test depends on how fast the machine is
@@ -110,6 +112,7 @@ class Training(Results):
                 stdout=terminal or stdout,
                 stderr=stderr,
                 start_new_session=True,
+                preexec_fn=die_with_parent,  # even if pytest is killed
             )
 
     @property

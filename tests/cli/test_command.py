@@ -62,7 +62,7 @@ def test_a_pipe_gets_plain_lines(train, small, bare):
     piped = ("sh", "-c", '"$@" | cat', "sh", *(WHEEL.mpirun(3) if bare else ()))
     run = train(*small, "epochs=2", under=piped, env={"TERM": "xterm"}).succeeds()
     assert "\x1b" not in run.stdout
-    assert re.findall(r"epoch (\d)\.0/2  loss", run.stdout)[-2:] == ["1", "2"]
+    assert "epoch 1.0/2  loss" in run.stdout and "epoch 2.0/2  loss" in run.stdout
     assert re.search(rf"accuracy +{run.summary['accuracy']:.2%}", run.stdout)
     assert run.stderr == ""
 

@@ -68,7 +68,9 @@ def test_sigkill_of_eddl_train_leaves_no_rank(train, small):
     ("mpi", "rank"), [(WHEEL, 0), (WHEEL, 2), (MPICH, 1), (DEBIAN_OPEN_MPI, 1)]
 )
 def test_a_killed_rank_ends_the_run(train, small, mpi, rank):
-    run = train(*small, FOREVER, "step_ms=50", env=mpi.environment()).until_checkpoint()
+    # Tiny messages: MPI's own libraries print errors if a peer dies while they read its memory.
+    settings = (*small, "model.hidden=[4]", FOREVER, "step_ms=50")
+    run = train(*settings, env=mpi.environment()).until_checkpoint()
     run.rank(rank).kill()
     run.fails(1, "killed.*resume=true")
     assert run.summary["status"] == "interrupted" and run.checkpoint_samples
