@@ -1,11 +1,15 @@
 """eddl-train cluster=testbed, from its start to what it leaves behind."""
 
+import hashlib
 import os
 import shutil
 import subprocess
 import sys
 import sysconfig
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
+from threading import Thread
 
 import pytest
 from launching import DEBIAN_OPEN_MPI, EDDL_TRAIN, FOREVER, MPICH, WHEEL, wait_until
@@ -161,3 +165,25 @@ def test_a_missing_tc_gets_the_remedy(monkeypatch, tmp_path):
 
 def test_too_many_workers_get_the_remedy(train):
     train(*TESTBED, "workers=254").fails(2, "up to 253 workers.*cluster=sim")
+
+
+def test_a_named_set_is_downloaded_outside_the_nodes(train, table, tmp_path):
+    handler = partial(SimpleHTTPRequestHandler, directory=table.parent)
+    with HTTPServer(("127.0.0.1", 0), handler) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}/{table.name}"
+        remote = (table.name, (url,), "md5", hashlib.md5(table.read_bytes()).hexdigest())
+        script = f"""
+from eddl.cluster.testbed import launch
+from eddl.config import Config
+from eddl.data import DataSettings, named
+
+named.NAMED_SETS["mnist"] = named.NamedSet((named.Remote(*{remote!r}),))
+rank = "open('cache/mnist/{table.name}')"
+raise SystemExit(launch(Config(data=DataSettings("mnist"), workers=1), ["-c", rank]))
+"""
+        environment = {"EDDL_CACHE": str(tmp_path / "cache"), "no_proxy": "127.0.0.1"}
+        run = train(program=[sys.executable, "-c", script], out=None, env=environment)
+        code = run.wait()
+        server.shutdown()
+    assert code == 0, run.stderr

@@ -5,6 +5,7 @@ python -m eddl.cluster.testbed.build NODES NET_AS_JSON COMMAND...
 
 import json
 import os
+import shutil
 import signal
 import sys
 
@@ -13,7 +14,7 @@ from eddl.cluster.testbed.nodes import create_nodes
 from eddl.cluster.testbed.tcp import SYSCTLS
 from eddl.cluster.testbed.wiring import wire
 from eddl.config.net import NetSettings
-from eddl.errors import BadInput, explain, report
+from eddl.errors import BadInput, explain, report, require
 from eddl.runtimes.signals import interrupt_on_stop
 
 
@@ -33,6 +34,7 @@ def main(nodes: str, net: str, *command: str) -> int:
     try:
         interrupt_on_stop()
         build(NetSettings(**json.loads(net)), int(nodes))
+        require(shutil.which(command[0]), f"The testbed cannot find the program {command[0]}.")
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and exec would too
         os.execvp(command[0], command)
     except (Exception, KeyboardInterrupt) as error:
