@@ -1,6 +1,7 @@
 """`eddl doctor`: check this machine or a hostfile's, or measure this one."""
 
 import argparse
+from contextlib import suppress
 from dataclasses import asdict
 from ipaddress import IPv4Network
 from pathlib import Path
@@ -39,7 +40,10 @@ def _check(hostfile: str | None, subnet: str | None) -> None:
     from eddl.cluster.doctor.examine import examine_hosts, examine_this_machine
     from eddl.cluster.doctor.finding import FAIL
     from eddl.cluster.hostfile import read_hostfile
+    from eddl.runtimes.mpi.library import library
 
+    with suppress(EddlError):  # a check reports it
+        library()  # loading it may start this program anew, so do that before printing
     if hostfile is None:
         findings = examine_this_machine()
     else:

@@ -10,11 +10,13 @@ from eddl.cluster.hosts.survey import mismatches, survey
 from eddl.cluster.supervise import supervise
 from eddl.config import Config
 from eddl.errors import EddlError
+from eddl.runtimes.mpi.library import library
 
 
 def launch(config: Config, python_arguments: list[str]) -> int:
     assert config.hostfile
     hosts = first_slots(read_hostfile(config.hostfile), config.workers + 1)
+    library()  # loading it may start this program anew, so do that before any host is called
     if config.dry_run:
         print(*rehearse(hosts, config.net, python_arguments), sep="\n")
         return 0

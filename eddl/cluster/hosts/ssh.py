@@ -12,8 +12,7 @@ from eddl.cluster.hostfile import Host
 
 # Never prompt, and give up on a host that does not answer or that goes silent.
 OPTIONS = ("BatchMode=yes", "ConnectTimeout=10", "ServerAliveInterval=15")
-# These choose the MPI library, so every host gets this machine's values.
-FORWARDED = ("MPI4PY_LIBMPI", "LD_LIBRARY_PATH")
+FORWARDED = ("MPI4PY_LIBMPI",)  # every host must choose the same MPI
 CURES = {
     "Could not resolve": "Correct the name, or add it to /etc/hosts.",
     "Host key verification": "Run 'ssh {login}' once, and check and accept its key.",
