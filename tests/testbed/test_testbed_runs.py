@@ -12,7 +12,7 @@ from pathlib import Path
 from threading import Thread
 
 import pytest
-from launching import DEBIAN_OPEN_MPI, EDDL_TRAIN, FOREVER, MPICH, WHEEL, wait_until
+from launching import DEBIAN_OPEN_MPI, EDDL_TRAIN, FOREVER, MPICH, WHEEL
 
 from eddl.cluster.testbed import iproute, run_in_testbed
 from eddl.config.net import NetSettings
@@ -67,10 +67,8 @@ def test_each_rank_has_a_node_and_a_shaped_link(train, small, mpi):
 
 
 def test_mpich_uses_the_shaped_links(train, small):
-    # Its exit code is left out: over TCP, MPICH 4.0 can hang in MPI_Finalize.
     run = train(*small, *TESTBED, "epochs=2", env=MPICH.environment())
-    wait_until(lambda: "Finished" in run.stdout or run.process.poll() is not None, "the results")
-    assert_shaped(run.summary)
+    assert_shaped(run.succeeds().summary)
 
 
 def test_the_network_does_not_change_the_weights(train, small):

@@ -77,8 +77,18 @@ def leave(code: int, together: bool) -> NoReturn:
     sys.stderr.flush()
     signal.alarm(FINALIZE_SECONDS)
     if together:
+        _quieten_mpich()
         MPI.Finalize()
     else:
         time.sleep(0.1)  # MPICH drops output that is still on its way when a rank aborts
         MPI.COMM_WORLD.Abort(code)
     os._exit(code)  # without waiting for a thread that is still computing
+
+
+def _quieten_mpich() -> None:
+    """MPICH 4.0 over TCP can hang in Finalize, unless all connections are open and at rest."""
+    world = MPI.COMM_WORLD
+    if MPI.get_vendor()[0] == "MPICH":
+        greetings = np.zeros((world.size, 512), np.uint8)
+        wait(world.Ialltoall(greetings, np.empty_like(greetings)))
+        time.sleep(0.2)
