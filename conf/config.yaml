@@ -9,6 +9,7 @@ defaults:
   - _self_
 
 dispatch: dynamic         # or static: batches are dealt out beforehand
+topology: null            # flat, or such as 1-4-16, or auto, which method=lrs defaults to
 workers: 2                # under mpirun, the number of ranks less one
 epochs: 10
 batch_size: 128           # of one worker's job
@@ -21,6 +22,10 @@ threads: null             # BLAS threads a rank: its share of the machine's core
 out: null                 # the run's folder: a new one under runs/
 resume: false             # continue the run in `out`
 traceback: false          # show where an error arose
+
+saturation:
+  ramp: false             # admit workers one at a time, and measure BUC at each size
+  rule: tolerant          # or paper: saturated as soon as BUC stops rising
 
 step_ms: null             # emulated time for 128 samples: a number, or a list with one a worker
 hostfile: null            # for cluster=hosts

@@ -8,7 +8,7 @@ from eddl.nn import build_model
 from eddl.policies.aggregation import GlobalModel
 from eddl.policies.ledger import Ledger
 from eddl.roles.leader import Leader
-from eddl.roles.worker import Worker
+from eddl.roles.node import roles_of
 from eddl.runtimes.pace import Pace
 from eddl.runtimes.sim.clock import Clock
 from eddl.runtimes.sim.network import Network
@@ -37,19 +37,25 @@ class Bench:
         self.ledger = Ledger(rows, self.config.epochs, applied)
         self.clock = Clock()
         self.links = Network(self.config.net, self.config.workers + 1, self.clock)
-        self.jobs, self.versions, self.events, self.ports = [], [], [], []
+        self.jobs, self.events, self.ports = [], [], []
         for rank in range(self.config.workers + 1):
             pace = Pace(self.config, rank, PERNET_BYTES // 4)
             self.ports.append(SimPort(rank, self.ports, self.clock, self.links, pace, PERNET_BYTES))
-        for rank in self.config.worker_ranks:
-            port = self.ports[rank]
-            port.roles.append(Worker(port, self.config, self.network, SCHEMA, self.entries))
-        self.leader = Leader(self.ports[0], self.config, self.model, self.ledger, self)
+        for port in self.ports:
+            port.roles += roles_of(port, self.config, self.network, SCHEMA, self.entries)
+        self.leader = Leader(
+            self.ports[0], self.config, self.model, self.ledger, self, PERNET_BYTES
+        )
         self.ports[0].roles.append(self.leader)
 
     def applied(self, jobs):
         self.jobs += jobs
-        self.versions.append(jobs)
+
+    def event(self, kind, **details):
+        self.events.append({"at": self.clock.now, "kind": kind, **details})
+
+    def logged(self, *kinds):
+        return [event for event in self.events if event["kind"] in kinds]
 
     def run(self, seconds=float("inf")):
         for change in self.config.net.schedule():

@@ -18,6 +18,7 @@ import eddl
 from eddl.config import Config, from_dict
 from eddl.config.device import DeviceSettings
 from eddl.errors import BadInput, require
+from eddl.policies.topology import counts_of
 from eddl.record.folder import RunFolder
 
 _PACKAGE = Path(eddl.__file__).parent
@@ -50,6 +51,13 @@ def configure(arguments: Sequence[str], world_size: int | None = None) -> Config
     """Under mpirun, pass the world's size: it decides the number of workers."""
     given = dict(_split(argument) for argument in arguments)
     values = _compose(given)
+    if (
+        "workers" not in given
+        and world_size is None
+        and (counts := counts_of(values["topology"] or ""))
+    ):
+        values["workers"] = counts[-1]
+        given["workers"] = str(counts[-1])
     if values["hostfile"] and values["cluster"]["name"] == "hosts" and "workers" not in given:
         from eddl.cluster.hostfile import read_hostfile
 

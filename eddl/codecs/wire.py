@@ -28,7 +28,7 @@ _NUMBERS: dict[object, struct.Struct] = {
     int: struct.Struct("<q"),
     float: struct.Struct("<d"),
 }
-_DTYPES = [np.dtype(code) for code in ("<f4", "<i4")]
+_DTYPES = [np.dtype(code) for code in ("<f4", "<i4", "<f8")]
 
 
 class DamagedFrame(EddlError):

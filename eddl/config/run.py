@@ -15,6 +15,8 @@ from eddl.errors import require
 from eddl.nn import ModelSettings, Optimizer, OptimizerSettings, build_optimizer
 from eddl.policies.aggregation import MethodSettings
 from eddl.policies.dispatch import DISPATCHES
+from eddl.policies.saturation import SaturationSettings
+from eddl.policies.topology import Tree, flat, parse_topology
 
 T = TypeVar("T")
 
@@ -59,6 +61,8 @@ class Config:
     step_ms: Any = None  # the device's, one number, or a list with one a worker
     hostfile: str | None = None
     dry_run: bool = False
+    saturation: SaturationSettings = field(default_factory=SaturationSettings)
+    topology: str | None = None
     dispatch: str = "dynamic"
     workers: int = 2  # 0 lets the leader train alone
     epochs: int = 10
@@ -97,6 +101,39 @@ class Config:
         require(self.out != "", "out is empty. Name a folder or leave it out.")
         self._require_honoured()
         self._require_emulable()
+        self._require_consistent_shape()
+
+    def _require_consistent_shape(self) -> None:
+        grouped = self.plans_topology or not self.first_topology().is_flat
+        method = self.method
+        dynamic_only = {
+            "groups of workers": grouped,
+            "saturation.ramp": self.saturation.ramp,
+            "method.sized_batches": method.sized_batches,
+            "method.max_staleness": method.max_staleness is not None,
+            "method.aggregation=auto": method.aggregation == "auto",
+        }
+        for name, used in dynamic_only.items():
+            require(
+                self.dispatch == "dynamic" or not used,
+                f"dispatch={self.dispatch} fixes each worker's batches, so it does not go with "
+                f"{name}. Use dispatch=dynamic.",
+            )
+        require(
+            not (grouped and self.saturation.ramp),
+            "saturation.ramp measures a flat cluster. Use method=sync or async, with no topology.",
+        )
+
+    @property
+    def plans_topology(self) -> bool:
+        """Two workers or fewer have nothing to gain from a group."""
+        return (self.topology or self.method.default_topology) == "auto" and self.workers > 2
+
+    def first_topology(self) -> Tree:
+        name = self.topology or self.method.default_topology
+        if name is None or name == "auto":
+            return flat(self.worker_ranks)
+        return parse_topology(name, self.workers)
 
     def _require_honoured(self) -> None:
         defaults = SimpleNamespace(

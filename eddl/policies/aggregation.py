@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf
 from typing import Protocol
 
@@ -19,20 +19,32 @@ class MethodSettings:
 
     name: str = "sync"
     aggregation: str = "sync"
+    group_aggregation: str = "sync"
+    default_topology: str | None = None
+    sized_batches: bool = False
+    max_staleness: int | None = None
     mixing: float = 0.5
     staleness_decay: float = 0.0
     staleness_bound: int = 3
 
     def __post_init__(self) -> None:
+        for key, more in (("aggregation", ["auto"]), ("group_aggregation", [])):
+            value, known = getattr(self, key), [*AGGREGATIONS, *more]
+            require(
+                value in known, f"method.{key}={value} is unknown. Choose from {', '.join(known)}."
+            )
         require(
-            self.aggregation in AGGREGATIONS,
-            f"method.aggregation={self.aggregation} is unknown. "
-            f"Choose from {', '.join(AGGREGATIONS)}.",
+            self.max_staleness is None or self.aggregation != "sync",
+            "method.max_staleness does not apply to sync, where no update is stale.",
         )
         require(0 < self.mixing <= 1, f"method.mixing={self.mixing} must be above 0, up to 1.")
-        for key in ("staleness_decay", "staleness_bound"):
-            value = getattr(self, key)
+        for key in ("staleness_decay", "staleness_bound", "max_staleness"):
+            value = getattr(self, key) or 0
             require(0 <= value < inf, f"method.{key}={value} must be a finite number, 0 or more.")
+
+    def within_groups(self) -> "MethodSettings":
+        """A group's job is one batch a member, so nothing in it is queued again."""
+        return replace(self, aggregation=self.group_aggregation, max_staleness=None)
 
 
 @dataclass
@@ -51,12 +63,15 @@ class Contribution:
     span: range
     version: int
     values: Vector
+    batches: int = 1  # the workers behind it
 
 
-Applied = list[tuple[range, int]]  # spans that entered the model, each with its staleness
+# Spans that have ended, each with its staleness, or None if it was kept out of the model.
+Applied = list[tuple[range, int | None]]
 
 
 class Aggregation(Protocol):
+    in_rounds: bool
     wants_gradients: bool  # or else the worker steps its own optimiser and sends weights
 
     def start(self, worker: int, span: range) -> bool:
@@ -75,9 +90,13 @@ class Sync:
     The sum runs in batch order, whatever order updates arrive in, so a seed repeats bit for bit.
     """
 
-    wants_gradients = True
+    in_rounds = True
 
-    def __init__(self, settings: MethodSettings, model: GlobalModel, ledger: Ledger) -> None:
+    def __init__(
+        self, settings: MethodSettings, model: GlobalModel, ledger: Ledger, batch_size: int
+    ) -> None:
+        # An async group has already stepped, so it can only send weights, which are averaged.
+        self.wants_gradients = settings.group_aggregation == "sync"
         self._model = model
         self._ledger = ledger
         self._round: list[range] = []
@@ -105,8 +124,9 @@ class Sync:
             self._mean += np.multiply(self._early.pop(span), share, out=self._term)
         if self._unsummed:
             return []
-        weights = self._model.weights.copy()
-        self._model.optimizer.step(weights, self._mean)
+        weights = (self._model.weights if self.wants_gradients else self._mean).copy()
+        if self.wants_gradients:
+            self._model.optimizer.step(weights, self._mean)
         self._model.weights = weights
         self._model.version += 1
         finished, self._round = self._round, []
@@ -119,21 +139,32 @@ class Async:
     The defaults, α = 1/2 and a = 0, give the paper's w ← (w + wᵢ)/2.
     """
 
+    in_rounds = False
     wants_gradients = False
 
-    def __init__(self, settings: MethodSettings, model: GlobalModel, ledger: Ledger) -> None:
+    def __init__(
+        self, settings: MethodSettings, model: GlobalModel, ledger: Ledger, batch_size: int
+    ) -> None:
         self._settings = settings
+        self._batch_size = batch_size
         self._model = model
 
     def start(self, worker: int, span: range) -> bool:
         return True
 
     def fold(self, contributions: Sequence[Contribution]) -> Applied:
-        applied = []
+        settings = self._settings
+        applied: Applied = []
         for part in contributions:
             staleness = self._model.version - part.version
+            if settings.max_staleness is not None and staleness > settings.max_staleness:
+                applied.append((part.span, None))
+                continue
+            share = (
+                len(part.span) / (part.batches * self._batch_size) if settings.sized_batches else 1
+            )
             weights = part.values - self._model.weights
-            weights *= self._settings.mixing * (staleness + 1) ** -self._settings.staleness_decay
+            weights *= share * settings.mixing * (staleness + 1) ** -settings.staleness_decay
             weights += self._model.weights
             self._model.weights = weights
             self._model.version += 1
@@ -147,13 +178,16 @@ class StaleSynchronous(Async):
     A worker's clock ticks once a job (Ho et al., 2013).
     """
 
-    def __init__(self, settings: MethodSettings, model: GlobalModel, ledger: Ledger) -> None:
-        super().__init__(settings, model, ledger)
+    def __init__(
+        self, settings: MethodSettings, model: GlobalModel, ledger: Ledger, batch_size: int
+    ) -> None:
+        super().__init__(settings, model, ledger, batch_size)
         self._clocks: dict[int, int] = {}
         self._running: dict[range, int] = {}
 
     def start(self, worker: int, span: range) -> bool:
-        clock = self._clocks.get(worker, 0)
+        # One that joins late starts level with the slowest, or all would wait for it to catch up.
+        clock = self._clocks.setdefault(worker, min(self._running.values(), default=0))
         if clock > min(self._running.values(), default=clock) + self._settings.staleness_bound:
             return False
         self._running[span] = clock
@@ -166,7 +200,7 @@ class StaleSynchronous(Async):
         return super().fold(contributions)
 
 
-AGGREGATIONS: dict[str, Callable[[MethodSettings, GlobalModel, Ledger], Aggregation]] = {
+AGGREGATIONS: dict[str, Callable[[MethodSettings, GlobalModel, Ledger, int], Aggregation]] = {
     "sync": Sync,
     "async": Async,
     "ssp": StaleSynchronous,

@@ -1,7 +1,7 @@
 """What is to be trained, and what has been.
 
 A run is one stream of positions: position p is entry `order(p // rows)[p % rows]`. A job is a
-span of that stream within one epoch, so any batch size and any number of workers can continue it.
+span of that stream, so any batch size and any number of workers can continue it.
 """
 
 from bisect import bisect
@@ -21,8 +21,17 @@ def epoch_order(seed: int, epoch: int, rows: int) -> Indexes:
 
 
 def entries_of(span: range, seed: int, rows: int) -> Indexes:
-    epoch, first = divmod(span.start, rows)
-    return epoch_order(seed, epoch, rows)[first : first + len(span)]
+    return np.concatenate(
+        [
+            epoch_order(seed, part.start // rows, rows)[part.start % rows :][: len(part)]
+            for part in by_epoch(span, rows)
+        ]
+    )
+
+
+def by_epoch(span: range, rows: int) -> Iterator[range]:
+    for first in range(span.start - span.start % rows, span.stop, rows):
+        yield range(max(span.start, first), min(span.stop, first + rows))
 
 
 class Ledger:
@@ -60,13 +69,7 @@ class Ledger:
     def epoch_end(self, position: int) -> int:
         return (position // self.rows + 1) * self.rows
 
-    def remaining(self) -> Iterator[range]:
-        """What is unapplied at the time of the call, in order, cut at the ends of epochs."""
+    def remaining(self) -> list[range]:
         starts = [0, *(span.stop for span in self.applied)]
         stops = [*(min(span.start, self.total) for span in self.applied), self.total]
-        return (
-            range(max(start, end - self.rows), min(stop, end))
-            for start, stop in zip(starts, stops, strict=True)
-            if start < stop
-            for end in range(self.epoch_end(start), self.epoch_end(stop - 1) + 1, self.rows)
-        )
+        return [span for span in map(range, starts, stops) if span]

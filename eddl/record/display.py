@@ -24,6 +24,16 @@ METRICS = {
     "detection_accuracy": "detection accuracy",
 }
 
+ANNOUNCEMENTS = {
+    "saturation": "the leader's link saturates at {size} workers",
+    "bandwidth": "the bandwidth changed: BUC went from {buc_before:.1f} to {buc:.1f}",
+    "split": "split into {topology}, predicted {predicted_gain:.2f} times as fast",
+    "regroup": "regrouped into {topology}, predicted {predicted_gain:.2f} times as fast",
+    "merge": "merged into {topology}, predicted {predicted_gain:.2f} times as fast",
+    "gain": "{topology} is {achieved_gain:.2f} times as fast",
+    "synchrony": "switched to {aggregation}",
+}
+
 
 def say(text: str) -> None:
     with suppress(OSError):  # a closed terminal or pipe must not cost the run
@@ -71,6 +81,15 @@ class Display:
         else:
             say(f"{timedelta(seconds=round(progress.seconds))}  {text}")
 
+    def announce(self, event: dict[str, Any]) -> None:
+        if event["kind"] in ANNOUNCEMENTS and None not in event.values():
+            text = f"{timedelta(seconds=round(event['at']))}  {ANNOUNCEMENTS[event['kind']]}"
+            if self._bar:
+                with suppress(OSError):
+                    self._bar.console.print(text.format(**event), highlight=False)
+            else:
+                say(text.format(**event))
+
     def close(self) -> None:
         if self._bar:
             with suppress(OSError):
@@ -101,6 +120,10 @@ def describe_end(summary: dict[str, Any]) -> str:
     if target := summary["config"]["target_accuracy"]:
         reached = summary["seconds_to_target"]
         rows[f"to {target:.1%}"] = "not reached" if reached is None else f"{reached:,.1f} {seconds}"
+    if summary["topology"].count("-") > 1:
+        rows["topology"] = summary["topology"]
+    if summary["saturation_size"]:
+        rows["saturates at"] = _count(summary["saturation_size"], "worker")
     rows["samples trained"] = f"{summary['samples_trained']:,}"
     rows["leader traffic"] = f"{summary['leader_bytes'] / 1e6:,.1f} MB"
     rows["results"] = summary["config"]["out"]

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar, get_type_hints
 
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 
 from eddl.nn import Vector
 from eddl.record.files import new_hdf5, open_hdf5
-from eddl.roles.leader import JobRecord
+from eddl.roles.records import JobRecord
 
 
 class Progress(NamedTuple):
@@ -124,5 +125,6 @@ def _put_table(group: h5py.Group, kind: type[Row], rows: Sequence[Row]) -> None:
 
 
 def _get_table(group: h5py.Group, kind: type[Row]) -> list[Row]:
-    columns = [group[name][:].tolist() for name in kind._fields]
+    """New columns go at the end and have defaults, so a file may lack the last ones."""
+    columns = [group[name][:].tolist() for name in takewhile(group.__contains__, kind._fields)]
     return [kind(*values) for values in zip(*columns, strict=True)]

@@ -16,7 +16,7 @@ from eddl.policies.ledger import Ledger
 from eddl.record.display import Display
 from eddl.record.history import Checkpoint, Progress
 from eddl.record.scorer import Scorer, Snapshot
-from eddl.roles.leader import JobRecord
+from eddl.roles.records import JobRecord
 
 # An epoch's end brings a checkpoint too, unless the last one is younger than this.
 LEAST_CHECKPOINT_SECONDS = 2.0
@@ -89,6 +89,7 @@ class Recorder:
         event = {"at": self._meter.now(), "kind": kind, **details}
         self.history.events.append(event)
         self._log(event)
+        self._display.announce(event)
 
     def wants_stop(self) -> bool:
         """Whether the target is reached. Raises if a checkpoint could not be written."""

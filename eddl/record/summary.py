@@ -4,6 +4,7 @@ import hashlib
 from collections import Counter
 from dataclasses import asdict
 from importlib.metadata import version
+from itertools import takewhile
 from platform import python_version
 from typing import Any
 
@@ -14,6 +15,7 @@ from eddl.nn import Vector
 from eddl.record.history import History, Progress
 
 LIBRARIES = ("numpy", "mpi4py", "h5py", "hydra-core")
+REGROUPINGS = {"split", "regroup", "merge"}
 
 
 def describe_run(
@@ -62,8 +64,14 @@ def summarise(
         "jobs_per_worker": [jobs[rank] for rank in ranks],
         "leader_bytes": progress.leader_bytes,
         "weights_sha256": hashlib.sha256(weights.astype("<f4").tobytes()).hexdigest(),
-        "saturation_size": None,
-        "topology": f"1-{config.workers}",
+        "saturation_size": _latest(history, "size", {"saturation"}),
+        "topology": _latest(history, "topology", REGROUPINGS) or config.first_topology().name,
         "events": history.events,
         "scoring_pause_seconds": 0.0,
     }
+
+
+def _latest(history: History, key: str, kinds: set[str]) -> Any:
+    """A resumed run measures and plans anew, so only what came since then counts."""
+    since = takewhile(lambda event: event["kind"] != "resumed", reversed(history.events))
+    return next((event[key] for event in since if event["kind"] in kinds), None)

@@ -1,139 +1,227 @@
-"""The leader: hand out jobs as workers become free, and aggregate what comes back."""
+"""The leader: run the top level's crew, and reshape the cluster as measurements call for.
 
-from collections import Counter
-from dataclasses import dataclass
-from functools import partial
+Every change of topology or synchrony waits for the jobs in flight, and then starts a new crew
+from the ledger. So no entry can be lost or trained twice across one.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
 from math import isfinite
-from typing import NamedTuple, Protocol
+
+import numpy as np
 
 from eddl.config import Config
 from eddl.errors import Diverged
-from eddl.policies.aggregation import AGGREGATIONS, Applied, Contribution, GlobalModel
+from eddl.policies.aggregation import AGGREGATIONS, GlobalModel
 from eddl.policies.dispatch import DISPATCHES
-from eddl.policies.ledger import Ledger, entries_of
-from eddl.roles.messages import Job, Message, Update
+from eddl.policies.ledger import Indexes, Ledger, entries_of
+from eddl.policies.profiler import Profiler
+from eddl.policies.saturation import Reading
+from eddl.policies.synchrony import Synchrony
+from eddl.policies.topology import Tree
+from eddl.roles.crew import Crew, Flight
+from eddl.roles.messages import Message, Regroup, Update
+from eddl.roles.monitor import Monitor, Window
 from eddl.roles.port import Port
-
-
-class JobRecord(NamedTuple):
-    """A job whose update is in the model."""
-
-    worker: int
-    position: int
-    samples: int
-    staleness: int
-    loss: float
-    issued_at: float
-    applied_at: float
-    compute_seconds: float
-    sync_seconds: float  # the rest of the job's life: queueing, both transfers, aggregation
-
-
-class Observer(Protocol):
-    def applied(self, jobs: list[JobRecord]) -> None:
-        """There is a new version. The model and the ledger agree until this call returns."""
-
-
-@dataclass
-class Flight:
-    """A job from its issue until its update is applied."""
-
-    worker: int
-    span: range
-    version: int
-    issued_at: float
-    loss: float = 0.0
-    compute_seconds: float = 0.0
+from eddl.roles.records import JobRecord, Observer
+from eddl.roles.splitter import WORTH_CHANGING, WORTH_CHANGING_FOR_SPEEDS, Splitter
+from eddl.roles.survey import Inquirer, Inquiry, survey
 
 
 class Leader:
     def __init__(
-        self, port: Port, config: Config, model: GlobalModel, ledger: Ledger, observer: Observer
+        self,
+        port: Port,
+        config: Config,
+        model: GlobalModel,
+        ledger: Ledger,
+        observer: Observer,
+        model_bytes: int,
     ) -> None:
         self._port = port
         self._config = config
         self._model = model
         self._ledger = ledger
         self._observer = observer
-        self._aggregation = AGGREGATIONS[config.method.aggregation](config.method, model, ledger)
-        self._dispatch = DISPATCHES[config.dispatch](ledger, config.worker_ranks, config.batch_size)
-        self._free = list(config.worker_ranks)
-        self._jobs_given: Counter[int] = Counter()
-        self._flights: dict[int, Flight] = {}
-        self._inbox: list[Contribution] = []
-        self._aggregating = False
+        self._model_bytes = model_bytes
+        self._workers = config.worker_ranks
+        self._tree = config.first_topology()
+        self._profiler = Profiler()
+        self._monitor = Monitor(config.saturation, observer)
+        self._inquirer = Inquirer(port)
+        self._splitter = Splitter(observer, config.batch_size) if config.plans_topology else None
+        self._synchrony = Synchrony() if config.method.aggregation == "auto" else None
+        self._mode = "sync" if self._synchrony else config.method.aggregation
+        self._speeds = self._profiler.relative_speeds(self._workers)
+        self._scouting = self._splitter is not None
+        self._ramping = config.saturation.ramp
+        self._admitted = 1 if self._scouting or self._ramping else len(self._workers)
+        self._reshaping = False
+        self._regrouping = False
         self._stopping = False
+        self._new_crew()
 
     def start(self) -> None:
-        self._hand_out()
+        self._inquirer.run(self._adopt(self._tree, regroup=not self._tree.is_flat))
 
     def stop(self) -> None:
-        """Apply nothing further. Jobs in flight stay unapplied in the ledger."""
         self._stopping = True
+        self._crew.stop()
 
     @property
     def done(self) -> bool:
-        return not self._aggregating and (self._stopping or self._ledger.complete)
+        busy = self._crew.aggregating or self._regrouping
+        return not busy and (self._stopping or self._ledger.complete)
 
     def receive(self, source: int, message: Message) -> None:
-        if not isinstance(message, Update) or self._stopping:
+        if self._regrouping or not self._stopping:
+            self._inquirer.receive(source, message)
+        if isinstance(message, Update) and not self._stopping:
+            for report in message.reports:
+                if not isfinite(report.loss):
+                    raise Diverged(f"The loss became {report.loss} on rank {report.worker}")
+            self._crew.receive(message)
+
+    def job_size(self, member: Tree) -> int:
+        return sum(max(1, round(self._config.batch_size * self._speeds[r])) for r in member.ranks)
+
+    def entries(self, span: range) -> Indexes:
+        return entries_of(span, self._config.seed, self._ledger.rows)
+
+    def landed(self, flights: list[Flight]) -> None:
+        for flight in flights:
+            for report in flight.reports:
+                self._profiler.record(report.worker, report.samples, report.compute_seconds)
+            if flight.staleness is None:
+                self._observer.event("stale", rank=flight.member.rank, samples=len(flight.span))
+        if self._config.method.sized_batches:
+            self._speeds = self._profiler.relative_speeds(self._workers)
+        jobs = [job for flight in flights for job in self._records(flight)]
+        if jobs:
+            self._observer.applied(jobs)
+            if not self._reshaping:
+                self._steer(jobs)
+
+    def _records(self, flight: Flight) -> Iterator[JobRecord]:
+        if flight.staleness is None:
             return
-        flight = self._flights[message.job]
-        if not isfinite(message.loss):
-            raise Diverged(f"The loss became {message.loss} on rank {source}")
-        flight.loss, flight.compute_seconds = message.loss, message.compute_seconds
-        self._inbox.append(Contribution(flight.span, flight.version, message.values))
-        if not self._aggregating:
-            self._aggregate()
-
-    def _aggregate(self) -> None:
-        arrived, self._inbox = self._inbox, []
-        self._aggregating = True
-        self._port.aggregate(
-            partial(self._aggregation.fold, arrived), len(arrived), self._aggregated
-        )
-
-    def _aggregated(self, applied: Applied) -> None:
-        self._aggregating = False
-        if applied:
-            self._observer.applied([self._land(span, staleness) for span, staleness in applied])
-        if self._stopping:
-            return
-        if self._inbox:
-            # Updates that came during the aggregation join it before any reply goes out.
-            self._aggregate()
-        else:
-            self._hand_out()
-
-    def _land(self, span: range, staleness: int) -> JobRecord:
-        flight = self._flights.pop(span.start)
-        self._ledger.apply(span)
-        self._free.append(flight.worker)
         now = self._port.now()
-        return JobRecord(
-            worker=flight.worker,
-            position=span.start,
-            samples=len(span),
-            staleness=staleness,
-            loss=flight.loss,
-            issued_at=flight.issued_at,
-            applied_at=now,
-            compute_seconds=flight.compute_seconds,
-            sync_seconds=max(0.0, now - flight.issued_at - flight.compute_seconds),
+        for report in flight.reports:
+            yield JobRecord(
+                worker=report.worker,
+                position=flight.span.start + report.offset,
+                samples=report.samples,
+                staleness=flight.staleness,
+                loss=report.loss,
+                issued_at=flight.issued_at,
+                applied_at=now,
+                compute_seconds=report.compute_seconds,
+                sync_seconds=max(0.0, now - flight.issued_at - report.compute_seconds),
+                cpu_share=report.cpu_share,
+                net_mbps=report.net_mbps,
+            )
+
+    def _new_crew(self) -> None:
+        config, model, ledger = self._config, self._model, self._ledger
+        method = (
+            replace(config.method, group_aggregation="sync")
+            if self._tree.is_flat
+            else config.method
         )
+        aggregation = AGGREGATIONS[self._mode](method, model, ledger, config.batch_size)
+        dispatch = DISPATCHES[config.dispatch](ledger, self._workers, config.batch_size)
+        self._in_rounds = aggregation.in_rounds
+        self._crew = Crew(self._port, self, model, ledger, aggregation, dispatch)
+        self._crew.admit(*self._tree.children[: self._admitted])
+        self._new_window()
 
-    def _hand_out(self) -> None:
-        waiting = sorted(self._free, key=self._jobs_given.__getitem__)
-        self._free = [worker for worker in waiting if not self._give_job(worker)]
+    def _new_window(self) -> None:
+        self._window = Window(self._admitted, self._in_rounds, self._ramping)
+        self._monitor.restart()
 
-    def _give_job(self, worker: int) -> bool:
-        span = self._dispatch.peek(worker, self._config.batch_size)
-        if not span or not self._aggregation.start(worker, span):
-            return False
-        self._dispatch.take(worker, span)
-        self._jobs_given[worker] += 1
-        self._flights[span.start] = Flight(worker, span, self._model.version, self._port.now())
-        indexes = entries_of(span, self._config.seed, self._ledger.rows)
-        job = Job(span.start, self._aggregation.wants_gradients, indexes, self._model.weights)
-        self._port.send(worker, job)
-        return True
+    def _steer(self, jobs: list[JobRecord]) -> None:
+        if self._scouting:
+            self._scouting, self._admitted = False, len(self._workers)
+            crowded = Splitter.may_saturate(jobs[0], self._admitted)
+            self._reshape(self._replan(None) if crowded else self._adopt(self._tree))
+        elif reading := self._window.add(jobs, self._port.now()):
+            if self._ramping:
+                self._ramp(reading)
+            else:
+                self._adapt(reading)
+
+    def _ramp(self, reading: Reading) -> None:
+        self._monitor.ramp_step(reading)
+        self._ramping = self._admitted < len(self._workers)
+        if self._ramping:
+            self._crew.admit(self._tree.children[self._admitted])
+            self._admitted += 1
+        self._new_window()
+
+    def _adapt(self, reading: Reading) -> None:
+        changed = self._monitor.bandwidth_changed(reading)
+        if self._tree.is_flat:
+            self._monitor.estimate(reading, self._in_rounds)
+        if self._splitter:
+            self._consider_topology(self._splitter, reading, changed)
+        if self._synchrony and self._tree.is_flat and not self._reshaping:
+            self._consider_synchrony(self._synchrony, reading, changed)
+
+    def _consider_topology(self, splitter: Splitter, reading: Reading, changed: bool) -> None:
+        if changed:
+            splitter.links = None
+        else:
+            splitter.follow_up(reading)
+        if not splitter.links:
+            if self._monitor.saturation_size or not self._tree.is_flat:
+                self._reshape(self._replan(reading))
+        elif splitter.speeds_changed(seconds := self._batch_seconds()):
+            margin = WORTH_CHANGING_FOR_SPEEDS
+            tree = splitter.decide(self._tree, seconds, self._in_rounds, reading, margin)
+            if tree != self._tree:
+                self._reshape(self._adopt(tree, regroup=True))
+
+    def _consider_synchrony(self, synchrony: Synchrony, reading: Reading, changed: bool) -> None:
+        if changed:
+            synchrony.forget_link()
+        gain = synchrony.async_gain(reading, self._batch_seconds().values(), self._in_rounds)
+        mode = synchrony.choose(gain, self._in_rounds)
+        if mode != self._mode:
+            self._mode = mode
+            self._observer.event("synchrony", aggregation=mode, async_gain=gain)
+            self._reshape(self._adopt(self._tree))
+
+    def _batch_seconds(self) -> dict[int, float]:
+        seconds = self._profiler.seconds_per_sample(self._workers)
+        return {rank: each * self.job_size(Tree(rank)) for rank, each in seconds.items()}
+
+    def _reshape(self, steps: Inquiry) -> None:
+        self._reshaping = True
+        self._crew.drain(lambda: self._inquirer.run(steps))
+
+    def _replan(self, reading: Reading | None) -> Inquiry:
+        assert self._splitter
+        began = self._port.now()
+        links = self._splitter.links = yield from survey([0, *self._workers], self._model_bytes)
+        self._observer.event(
+            "survey",
+            seconds=self._port.now() - began,
+            mbps=[
+                self._model_bytes * 8e-6 / each for _, each in sorted(links.model_seconds.items())
+            ],
+            half_duplex=links.half_duplex,
+            shared=links.shared,
+        )
+        seconds = self._batch_seconds()
+        tree = self._splitter.decide(self._tree, seconds, self._in_rounds, reading, WORTH_CHANGING)
+        yield from self._adopt(tree, regroup=tree != self._tree)
+
+    def _adopt(self, tree: Tree, regroup: bool = False) -> Inquiry:
+        if regroup:
+            self._regrouping = True  # ranks block until their group is whole, so see it through
+            yield dict.fromkeys(self._workers, Regroup(np.array(tree.edges(), np.int32)))
+            self._regrouping = False
+        self._tree, self._reshaping = tree, False
+        if not self._stopping:
+            self._new_crew()
+            self._crew.hand_out()

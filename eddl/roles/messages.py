@@ -1,14 +1,18 @@
 """What roles say to each other. An array in a message is never changed afterwards."""
 
 from dataclasses import dataclass, field, fields
-from typing import get_args
+from typing import NamedTuple, get_args
+
+import numpy as np
+from numpy.typing import NDArray
 
 from eddl.codecs.wire import WireFormat
 from eddl.nn import Vector
 from eddl.policies.ledger import Indexes
 
-FLOATS = {"dtype": "<f4"}
+MODEL = {"dtype": "<f4"}
 INTEGERS = {"dtype": "<i4"}
+DOUBLES = {"dtype": "<f8"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,23 +21,76 @@ class Job:
 
     id: int
     wants_gradient: bool
+    for_group: bool  # the receiver shares it out as a sub-leader
     indexes: Indexes = field(metadata=INTEGERS)
-    weights: Vector = field(metadata=FLOATS)
+    weights: Vector = field(metadata=MODEL)
+
+
+class Report(NamedTuple):
+    """One worker's part of a job, and its use of its device since its last report."""
+
+    worker: int
+    offset: int  # into the job's indexes
+    samples: int
+    loss: float
+    compute_seconds: float
+    cpu_share: float
+    net_mbps: float
 
 
 @dataclass(frozen=True, eq=False)
 class Update:
-    """A job's gradient, or the worker's weights after it."""
+    """A job's gradient, or the weights after it."""
 
     job: int
-    loss: float
-    compute_seconds: float
-    values: Vector = field(metadata=FLOATS)
+    packed_reports: NDArray[np.float64] = field(metadata=DOUBLES)
+    values: Vector = field(metadata=MODEL)
+
+    @classmethod
+    def of(cls, job: int, reports: list[Report], values: Vector) -> "Update":
+        return cls(job, np.array(reports, np.float64).ravel(), values)
+
+    @property
+    def reports(self) -> list[Report]:
+        rows = self.packed_reports.reshape(-1, len(Report._fields)).tolist()
+        return [Report(int(row[0]), int(row[1]), int(row[2]), *row[3:]) for row in rows]
 
 
-Message = Job | Update
+@dataclass(frozen=True, eq=False)
+class Regroup:
+    """The new topology, as `Tree.edges`. It is sent only while no job is out."""
+
+    edges: Indexes = field(metadata=INTEGERS)
+
+
+@dataclass(frozen=True, eq=False)
+class Measure:
+    """Fetch `size` bytes from these peers together, and say how long it took."""
+
+    size: int
+    peers: Indexes = field(metadata=INTEGERS)
+
+
+@dataclass(frozen=True)
+class Done:
+    """The answer to Regroup and to Measure."""
+
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Fetch:
+    size: int
+
+
+@dataclass(frozen=True, eq=False)
+class Padding:
+    zeros: Indexes = field(metadata=INTEGERS)
+
+
+Message = Job | Update | Regroup | Measure | Done | Fetch | Padding
 WIRE: WireFormat[Message] = WireFormat(get_args(Message))
 
 
 def carries_model(message: Message) -> bool:
-    return any(each.metadata == FLOATS for each in fields(message))
+    return any(each.metadata == MODEL for each in fields(message))

@@ -1,6 +1,6 @@
 """The seam between roles and runtimes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Protocol, TypeVar
 
 from eddl.roles.messages import Message
@@ -12,9 +12,19 @@ class Port(Protocol):
     """All that a role can ask of the world. No call blocks, and callbacks run one at a time."""
 
     rank: int
+    traffic_bytes: int  # sent plus received
 
     def now(self) -> float:
         """Seconds on this node's clock."""
+
+    def cpu_seconds(self) -> float:
+        """The processor time that this node has used."""
+
+    def form_groups(self, groups: Sequence[Sequence[int]], then: Callable[[], None]) -> None:
+        """Replace this node's groups. Jobs and updates within a group use its own channel.
+
+        Every member must ask for a group too, with the same ranks in the same order.
+        """
 
     def send(self, to: int, message: Message) -> None:
         """Queue a message. One to the node's own rank never touches the network."""

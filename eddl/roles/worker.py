@@ -7,7 +7,7 @@ import numpy as np
 from eddl.config import Config
 from eddl.data import Entries, Schema
 from eddl.nn import Model, Optimizer, Vector
-from eddl.roles.messages import Job, Message, Update
+from eddl.roles.messages import Job, Message, Report, Update
 from eddl.roles.port import Port
 
 
@@ -20,10 +20,11 @@ class Worker:
         self._model = model
         self._schema = schema
         self._entries = entries
+        self._meters = self._read_meters()
 
     def receive(self, source: int, message: Message) -> None:
-        if isinstance(message, Job):
-            reply = partial(self._reply, source, message.id)
+        if isinstance(message, Job) and not message.for_group:
+            reply = partial(self._reply, source, message)
             self._port.train(partial(self._train, message), len(message.indexes), reply)
 
     @cached_property
@@ -43,6 +44,16 @@ class Worker:
         self._optimizer.step(weights, gradient)
         return loss, weights
 
-    def _reply(self, leader: int, job: int, result: tuple[float, Vector], seconds: float) -> None:
+    def _reply(self, leader: int, job: Job, result: tuple[float, Vector], seconds: float) -> None:
         loss, values = result
-        self._port.send(leader, Update(job, loss, seconds, values))
+        report = Report(self._port.rank, 0, len(job.indexes), loss, seconds, *self._usage())
+        self._port.send(leader, Update.of(job.id, [report], values))
+
+    def _usage(self) -> tuple[float, float]:
+        """The share of a core, and the Mbps, that this node has used since its last report."""
+        before, self._meters = self._meters, self._read_meters()
+        seconds, cpu, traffic = (new - old for new, old in zip(self._meters, before, strict=True))
+        return (cpu / seconds, traffic * 8e-6 / seconds) if seconds > 0 else (0.0, 0.0)
+
+    def _read_meters(self) -> tuple[float, float, int]:
+        return self._port.now(), self._port.cpu_seconds(), self._port.traffic_bytes

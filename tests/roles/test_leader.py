@@ -63,7 +63,7 @@ def test_async_averages_with_a_workers_own_momentum():
 
 def test_stale_updates_can_count_for_less():
     model = GlobalModel(np.zeros(1, np.float32), None, version=3)
-    mixer = Async(MethodSettings(mixing=0.8, staleness_decay=0.5), model, None)
+    mixer = Async(MethodSettings(mixing=0.8, staleness_decay=0.5), model, None, 1)
     assert mixer.fold([Contribution(range(1), 0, np.ones(1, np.float32))]) == [(range(1), 3)]
     assert model.weights[0] == pytest.approx(0.8 / 2)
 

@@ -12,7 +12,6 @@ def test_remaining_is_the_complement_of_applied(rows, epochs, data):
     ledger = Ledger(rows, epochs, [range(p, p + 1) for p in done])
     remaining = list(ledger.remaining())
     assert [p for span in remaining for p in span] == sorted(set(range(rows * epochs)) - set(done))
-    assert all(span[0] // rows == span[-1] // rows for span in remaining)
     assert ledger.complete == (len(done) == rows * epochs)
 
 
@@ -26,3 +25,4 @@ def test_each_epoch_is_another_permutation():
     first, second = (entries_of(range(50 * e, 50 * e + 50), 1, 50) for e in (0, 1))
     assert sorted(first) == sorted(second) == list(range(50))
     assert not np.array_equal(first, second)
+    assert list(entries_of(range(45, 60), 1, 50)) == [*first[45:], *second[:10]]

@@ -56,14 +56,16 @@ def test_a_changed_byte_gives_a_message_of_that_size_or_is_refused(message, data
 
 
 def test_another_version_is_named():
-    frame = WIRE.encode(Update(0, 0.0, 0.0, np.zeros(1, np.float32)))
+    frame = WIRE.encode(Update.of(0, [], np.zeros(1, np.float32)))
     frame[0] = 9
     with pytest.raises(DamagedFrame, match="wire format 9"):
         WIRE.decode(frame)
 
 
 def test_weights_arrive_aligned_and_uncopied():
-    frame = WIRE.encode(Job(0, True, np.arange(3, dtype=np.int32), np.ones(1000, np.float32)))
+    frame = WIRE.encode(
+        Job(0, True, False, np.arange(3, dtype=np.int32), np.ones(1000, np.float32))
+    )
     weights = WIRE.decode(frame).weights
     assert np.shares_memory(weights, frame)
     assert weights.ctypes.data % 16 == 0

@@ -51,7 +51,7 @@ def _step_ms(name: str) -> float:
 def _aggregate_ms() -> float:
     values = np.ones(UPDATE_VALUES, np.float32)
     model = GlobalModel(values, Config().build_optimizer(UPDATE_VALUES))
-    aggregation = Async(MethodSettings(), model, Ledger(1, 1))
+    aggregation = Async(MethodSettings(), model, Ledger(1, 1), STEP_SAMPLES)
     update = Contribution(range(1), 0, values.copy())
     return _median_ms(lambda: aggregation.fold([update]))
 

@@ -9,7 +9,7 @@ from eddl.config import Config
 from eddl.errors import EddlError, explain, report, require
 from eddl.record.run import Run
 from eddl.roles.leader import Leader
-from eddl.roles.worker import Worker
+from eddl.roles.node import roles_of
 from eddl.runtimes.conditions import counted_since, pace_warnings, rate_warnings, schedule_rates
 from eddl.runtimes.host import Usage, share_of_cores, use_threads
 from eddl.runtimes.mpi import world
@@ -121,15 +121,13 @@ class Leadership:
         recorder = run.begin(port, "wall", {"ranks": self._hosts})
         if self._site:
             schedule_rates(run.config, self._site, port, recorder)
-        leader = Leader(port, run.config, run.model, run.ledger, recorder)
-        port.roles.append(leader)
-        if port.rank in run.config.worker_ranks:
-            schema, entries = run.dataset.schema, run.dataset.train
-            port.roles.append(Worker(port, run.config, run.build_network(), schema, entries))
+        leader = Leader(port, run.config, run.model, run.ledger, recorder, 4 * run.parameters)
+        schema, entries = run.dataset.schema, run.dataset.train
+        port.roles += [leader, *roles_of(port, run.config, run.build_network(), schema, entries)]
         leader.start()
         port.run(lambda: leader.done or self._stop_wanted() or recorder.wants_stop())
         leader.stop()
-        port.run(lambda: leader.done)
+        port.run(lambda: leader.done or self._failure is not None)
         if self._site:
             run.about["net"]["counters"] = counted_since(counters, self._site)
 

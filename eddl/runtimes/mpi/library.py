@@ -54,7 +54,7 @@ def start_mpi(launcher: Launcher) -> None:
     from mpi4py import MPI
 
     if _may_fit(launcher, vendor, version):
-        MPI.Init_thread(MPI.THREAD_SERIALIZED)
+        MPI.Init_thread(MPI.THREAD_MULTIPLE)
         if MPI.COMM_WORLD.size == launcher.size:
             return
         MPI.Finalize()

@@ -5,7 +5,7 @@ A large send advances only while its rank calls into MPI, so the polling thread 
 
 import json
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from enum import IntEnum
@@ -17,9 +17,10 @@ import numpy as np
 from mpi4py import MPI
 
 from eddl.codecs.wire import Frame
-from eddl.roles.messages import WIRE, Message
+from eddl.roles.messages import WIRE, Message, carries_model
 from eddl.roles.port import Role
 from eddl.runtimes.agenda import Agenda
+from eddl.runtimes.mpi.groups import Channel, Groups
 from eddl.runtimes.mpi.world import nap_seconds
 from eddl.runtimes.outbox import BULK_BYTES, Outbox
 from eddl.runtimes.pace import Pace
@@ -37,8 +38,10 @@ class Tag(IntEnum):
 
 class MpiPort:
     def __init__(self, pace: Pace, on_notice: Callable[[int, dict[str, Any]], None]) -> None:
-        self._world = MPI.COMM_WORLD
-        self.rank = self._world.rank
+        """Every rank makes one, at the same point of its start-up."""
+        self._groups = Groups()
+        self._world = self._groups.world
+        self.rank = self._world.comm.rank
         self.roles: list[Role] = []
         self.traffic_bytes = 0
         self._pace = pace
@@ -70,6 +73,13 @@ class MpiPort:
         seconds = self.now()
         yield
         self.set_clock(seconds)
+
+    def cpu_seconds(self) -> float:
+        return time.process_time()
+
+    def form_groups(self, groups: Sequence[Sequence[int]], then: Callable[[], None]) -> None:
+        self._groups.disband()
+        self._offload(self._aggregator, partial(self._groups.form, groups), 0.0, lambda _: then())
 
     def send(self, to: int, message: Message) -> None:
         if to == self.rank:
@@ -120,12 +130,19 @@ class MpiPort:
         """Finish all ranks' transfers, as MPI demands before it ends. False if time ran out."""
         self.silence()
         deadline = time.monotonic() + seconds
-        self.run(lambda: not self._requests or time.monotonic() > deadline)
-        if not self._requests:
+
+        def settled() -> bool:
+            self.run(lambda: self._is_idle or time.monotonic() > deadline)
+            return self._is_idle
+
+        if settled():
             # Sends are synchronous, so once all ranks are here every message has been matched.
-            self._watch(self._world.Ibarrier())
-            self.run(lambda: not self._requests or time.monotonic() > deadline)
-        return not self._requests
+            self._watch(self._world.comm.Ibarrier())
+        return settled()
+
+    @property
+    def _is_idle(self) -> bool:
+        return not self._requests and not self._groups.forming
 
     def _offload(
         self, lane: ThreadPoolExecutor, work: Callable[[], T], due: float, then: Callable[[T], None]
@@ -138,11 +155,13 @@ class MpiPort:
     def _transmit(self, to: int, message: Message) -> None:
         frame = WIRE.encode(message)
         self.traffic_bytes += len(frame)
-        self._post(to, Tag.MESSAGE, frame)
+        channel = self._groups.shared_with(to) if carries_model(message) else None
+        self._post(to, Tag.MESSAGE, frame, channel)
 
-    def _post(self, to: int, tag: Tag, frame: Frame) -> None:
+    def _post(self, to: int, tag: Tag, frame: Frame, group: Channel | None = None) -> None:
+        comm, ranks = group or self._world
         # mpi4py keeps the frame alive until the request completes.
-        self._watch(self._world.Issend(frame, to, tag))
+        self._watch(comm.Issend(frame, ranks.index(to), tag))
 
     def _watch(self, request: MPI.Request, then: Callable[[], None] | None = None) -> None:
         self._requests.append(request)
@@ -151,11 +170,14 @@ class MpiPort:
     def _poll(self) -> bool:
         """Advance the transfers, and say whether any began or ended."""
         began = False
-        while matched := self._world.Improbe(status=self._status):
-            frame = np.empty(self._status.Get_count(MPI.BYTE), np.uint8)
-            arrived = partial(self._arrived, self._status.source, self._status.tag, frame)
-            self._watch(matched.Irecv(frame), arrived)
-            began = True
+        for comm, ranks in (self._world, *self._groups.channels):
+            while matched := comm.Improbe(status=self._status):
+                frame = np.empty(self._status.Get_count(MPI.BYTE), np.uint8)
+                arrived = partial(
+                    self._arrived, ranks[self._status.source], self._status.tag, frame
+                )
+                self._watch(matched.Irecv(frame), arrived)
+                began = True
         ended = sorted(MPI.Request.Testsome(self._requests) or []) if self._requests else []
         completions = [self._completions[index] for index in ended]
         for index in reversed(ended):

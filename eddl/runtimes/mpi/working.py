@@ -6,7 +6,7 @@ from eddl.config import Config, from_dict
 from eddl.data import Entries, Schema
 from eddl.errors import EddlError, explain, report
 from eddl.nn import build_model
-from eddl.roles.worker import Worker
+from eddl.roles.node import roles_of
 from eddl.runtimes.host import Usage, use_threads
 from eddl.runtimes.mpi import world
 from eddl.runtimes.mpi.port import MpiPort
@@ -29,17 +29,17 @@ def work(rank: int, host: dict[str, Any]) -> NoReturn:
         entries = Entries(world.broadcast_array(), world.broadcast_array())
         model = build_model(config.model, schema.shape, len(schema.classes))
         stop: dict[str, Any] = {}
-        port = MpiPort(Pace(config, rank, model.size), lambda source, notice: stop.update(notice))
-        port.roles.append(Worker(port, config, model, schema, entries))
         if config.net.mbps:
             world.all_gather(None)
             probe_links(config)
         world.all_gather(None)
+        port = MpiPort(Pace(config, rank, model.size), lambda source, notice: stop.update(notice))
     except Exception as error:
         world.leave(report(EddlError(f"{where}: {explain(error)}")), together=False)
 
     usage = Usage()
     port.set_clock(setup["seconds"])
+    port.roles += roles_of(port, config, model, schema, entries)
     try:
         port.run(until=lambda: bool(stop) or signal.received)
         if not stop:

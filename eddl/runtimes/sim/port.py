@@ -29,6 +29,7 @@ class SimPort:
         self.rank = rank
         self.roles: list[Role] = []
         self.traffic_bytes = 0
+        self._cpu_seconds = 0.0
         self._ports = ports
         self._clock = clock
         self._network = network
@@ -46,6 +47,12 @@ class SimPort:
     def clock_stopped(self) -> Iterator[None]:
         yield
 
+    def cpu_seconds(self) -> float:
+        return self._cpu_seconds
+
+    def form_groups(self, groups: Sequence[Sequence[int]], then: Callable[[], None]) -> None:
+        self.after(0, then)
+
     def send(self, to: int, message: Message) -> None:
         if to == self.rank:
             self.after(0, partial(self._deliver, to, message))
@@ -57,6 +64,7 @@ class SimPort:
 
     def train(self, work: Callable[[], T], samples: int, then: Callable[[T, float], None]) -> None:
         seconds = self._pace.training_seconds(samples, self.now())
+        self._cpu_seconds += seconds
         self.after(seconds, partial(then, work(), seconds))
 
     def aggregate(self, work: Callable[[], T], updates: int, then: Callable[[T], None]) -> None:

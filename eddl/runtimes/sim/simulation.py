@@ -7,7 +7,7 @@ from eddl.config import Config
 from eddl.errors import explain, report
 from eddl.record.run import Run
 from eddl.roles.leader import Leader
-from eddl.roles.worker import Worker
+from eddl.roles.node import roles_of
 from eddl.runtimes.conditions import schedule_rates
 from eddl.runtimes.host import describe_host
 from eddl.runtimes.pace import Pace
@@ -45,7 +45,7 @@ def _train(run: Run) -> None:
     host = {key: value for key, value in describe_host().items() if key != "kernel_id"}
     recorder = run.begin(ports[0], "virtual", {"simulated_on": host, "emulated_devices": True})
     schedule_rates(config, network, ports[0], recorder)
-    leader = Leader(ports[0], config, run.model, run.ledger, recorder)
+    leader = Leader(ports[0], config, run.model, run.ledger, recorder, 4 * run.parameters)
     ports[0].roles.append(leader)
     leader.start()
     clock.run(lambda: leader.done or signal.received or recorder.wants_stop())
@@ -68,7 +68,7 @@ def _build_nodes(run: Run, clock: Clock, network: Network) -> list[SimPort]:
     for rank in range(config.workers + 1):
         pace = Pace(config, rank, run.parameters, assumed_ms)
         ports.append(SimPort(rank, ports, clock, network, pace, hollow_bytes))
-    for rank in config.worker_ranks:
-        worker = Worker(ports[rank], config, model, run.dataset.schema, run.dataset.train)
-        ports[rank].roles.append(worker)
+        ports[rank].roles += roles_of(
+            ports[rank], config, model, run.dataset.schema, run.dataset.train
+        )
     return ports

@@ -1,0 +1,27 @@
+"""Each worker's speed, as its reports show it."""
+
+from collections.abc import Sequence
+from statistics import median
+
+SMOOTHING = 0.3  # the newest report's weight
+
+
+class Profiler:
+    def __init__(self) -> None:
+        self._seconds_per_sample: dict[int, float] = {}
+
+    def record(self, worker: int, samples: int, seconds: float) -> None:
+        new = max(seconds, 1e-9) / samples
+        old = self._seconds_per_sample.get(worker, new)
+        self._seconds_per_sample[worker] = old + SMOOTHING * (new - old)
+
+    def seconds_per_sample(self, workers: Sequence[int]) -> dict[int, float]:
+        """A worker that has not reported yet is taken to be typical."""
+        typical = median(self._seconds_per_sample.values() or [1.0])
+        return {worker: self._seconds_per_sample.get(worker, typical) for worker in workers}
+
+    def relative_speeds(self, workers: Sequence[int]) -> dict[int, float]:
+        """1 for the fastest."""
+        seconds = self.seconds_per_sample(workers)
+        fastest = min(seconds.values())
+        return {worker: fastest / each for worker, each in seconds.items()}
