@@ -1,15 +1,20 @@
 """Runs of eddl-train for the benchmarks. They are kept under runs/, so a benchmark resumes."""
 
 import hashlib
+import io
 import json
 import shutil
 import subprocess
 import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
 import h5py
 import pandas as pd
+
+from eddl.cli.compose import configure
+from eddl.runtimes.sim.simulation import simulate
 
 ROOT = Path(__file__).resolve().parent.parent
 RESULTS = ROOT / "results"
@@ -23,9 +28,17 @@ def train(benchmark: str, *settings: str) -> Path:
         # A timing that spans a restart would not be a steady one.
         shutil.rmtree(out, ignore_errors=True)
         print("eddl-train", *settings, flush=True)
-        command = [sys.executable, "-m", "eddl.cli.train", *settings, f"out={out}"]
-        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+        if _run([*settings, f"out={out}"]):
+            raise SystemExit(1)
     return out
+
+
+def _run(arguments: list[str]) -> int:
+    if "cluster=sim" in arguments:  # in this process, since starting one takes longer
+        with redirect_stdout(io.StringIO()):
+            return simulate(configure(arguments))
+    command = [sys.executable, "-m", "eddl.cli.train", *arguments]
+    return subprocess.run(command, stdout=subprocess.DEVNULL).returncode
 
 
 def summary(run: Path) -> dict[str, Any]:

@@ -1,0 +1,45 @@
+"""Accuracy on real data, and what the ranks use while they work and while they wait.
+
+python experiments/footprint.py [MNIST_FOLDER NATICUSDROID_FILE]    writes results/footprint.csv
+"""
+
+import sys
+
+from runs import publish, summary, train
+
+
+def main(mnist: str = "null", naticusdroid: str = "null") -> None:
+    cases = {
+        "synthetic": ("workers=4", "epochs=10"),
+        "naticusdroid": (
+            "data=naticusdroid",
+            f"data.path={naticusdroid}",
+            "workers=4",
+            "epochs=10",
+        ),
+        "mnist lenet": ("model=lenet", "data=mnist", f"data.path={mnist}", "workers=2", "epochs=5"),
+        "mnist pernet async": ("method=async", "data=mnist", f"data.path={mnist}", "epochs=2"),
+        # One round, in which every rank spends nearly all its time waiting for the pace.
+        "waiting": ("workers=4", "batch_size=1664", "step_ms=1000", "epochs=1"),
+    }
+    rows = []
+    for case, settings in cases.items():
+        result = summary(train("footprint", *settings))
+        leader, *workers = result["ranks"]
+        rows.append(
+            {
+                "case": case,
+                "accuracy": result["accuracy"],
+                "unseen_accuracy": result["metrics"]["unseen_accuracy"],
+                "train_seconds": result["train_seconds"],
+                "worker_peak_mb": max(worker["peak_memory_mb"] for worker in workers),
+                "leader_peak_mb": leader["peak_memory_mb"],
+                "worker_cpu_share": max(worker["cpu_share"] for worker in workers),
+                "leader_cpu_share": leader["cpu_share"],
+            }
+        )
+    publish("footprint", rows)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
