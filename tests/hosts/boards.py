@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
-from launching import BIN, HANG_SECONDS, MPICH, wait_until
+from launching import BIN, HANG_SECONDS, wait_until
 
 PATH = "/usr/local/bin:/usr/bin:/bin"
 SYSTEM_PATH = f"{PATH}:/usr/sbin:/sbin"
@@ -47,9 +47,8 @@ def environment_for(mpi):
     return mpi.environment()
 
 
-def assert_ended_well(result, mpi):
-    # Over TCP, MPICH 4.0 can hang in MPI_Finalize, after the results are saved.
-    assert result.returncode == 0 or mpi == MPICH, result.stderr
+def assert_ended_well(result):
+    assert result.returncode == 0, result.stderr
     assert "Finished" in result.stdout, result.stderr
 
 

@@ -41,7 +41,7 @@ def test_ranks_follow_the_hostfile(boards, tmp_path, mpi):
     environment = environment_for(mpi)
     hosts = "bob\nada\npi@cy.lan:2\n"
     result = boards.train(hosts, *data, f"out={out}", cwd=folder, env=environment)
-    assert_ended_well(result, mpi)
+    assert_ended_well(result)
     assert hosts_of(out) == ["bob", "ada", "cy", "cy"]
     assert Results(out).summary["ranks"][2]["mpi"].startswith(mpi.vendor)
 
@@ -69,7 +69,7 @@ def test_a_bare_mpirun_needs_only_links_on_the_path(boards, tmp_path, mpi):
     result = boards.run(
         "ada", *command, *SMALL, *data, "out=run", cwd=tmp_path, env=AS_ROOT | environment
     )
-    assert_ended_well(result, mpi)
+    assert_ended_well(result)
     assert hosts_of(tmp_path / "run") == ["ada", "bob", "cy"]
 
 

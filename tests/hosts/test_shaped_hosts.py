@@ -39,7 +39,7 @@ def test_mpi_s_traffic_is_shaped(boards, tmp_path, mpi, duplex):
     settings = ("net.mbps=[20,20,4]", f"net.duplex={duplex}", f"net.subnet={SUBNET}")
     environment = environment_for(mpi)
     result = boards.train("ada\nbob\ncy\n", *settings, f"out={tmp_path}", env=environment)
-    assert_ended_well(result, mpi)
+    assert_ended_well(result)
     measured = {each["rank"]: each["mbps"] for each in Results(tmp_path).summary["net"]["measured"]}
     assert 0 < measured[1] < 22 and 0 < measured[2] < 4.4  # a busy machine can only slow them
 

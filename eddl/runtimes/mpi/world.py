@@ -76,8 +76,9 @@ def leave(code: int, together: bool) -> NoReturn:
     sys.stdout.flush()
     sys.stderr.flush()
     signal.alarm(FINALIZE_SECONDS)
-    if together:
-        _quieten_mpich()
+    if together and "PMI_FD" in os.environ and "ch4:ucx" in MPI.Get_library_version():
+        _finalize_without_ucx()
+    elif together:
         MPI.Finalize()
     else:
         time.sleep(0.1)  # MPICH drops output that is still on its way when a rank aborts
@@ -85,10 +86,14 @@ def leave(code: int, together: bool) -> NoReturn:
     os._exit(code)  # without waiting for a thread that is still computing
 
 
-def _quieten_mpich() -> None:
-    """MPICH 4.0 over TCP can hang in Finalize, unless all connections are open and at rest."""
-    world = MPI.COMM_WORLD
-    if MPI.get_vendor()[0] == "MPICH":
-        greetings = np.zeros((world.size, 512), np.uint8)
-        wait(world.Ialltoall(greetings, np.empty_like(greetings)))
-        time.sleep(0.2)
+def _finalize_without_ucx() -> None:
+    """Sign off with MPICH's launcher directly, in its PMI-1 protocol.
+
+    Over TCP, MPI_Finalize has UCX wait for a reply from each peer. A peer that has had its own
+    replies moves on to the launcher's barrier, where it answers no more, and the job hangs.
+    """
+    wait(MPI.COMM_WORLD.Ibarrier())
+    launcher = int(os.environ["PMI_FD"])
+    for request in (b"cmd=barrier_in\n", b"cmd=finalize\n"):
+        os.write(launcher, request)
+        os.read(launcher, 1024)
