@@ -27,7 +27,9 @@ def require(condition: object, message: str) -> None:
         raise BadInput(message)
 
 
-def explain(error: BaseException, with_traceback: bool = False) -> EddlError:
+def explain(
+    error: BaseException, with_traceback: bool = False, option: str = "traceback=true"
+) -> EddlError:
     """Any failure as the one message that the user sees."""
     if isinstance(error, EddlError):
         explained = error
@@ -36,7 +38,7 @@ def explain(error: BaseException, with_traceback: bool = False) -> EddlError:
     elif isinstance(error, MemoryError):
         explained = EddlError("Out of memory. Use a smaller model, batch_size or data set.")
     else:
-        remedy = "" if with_traceback else " Add traceback=true to see where."
+        remedy = "" if with_traceback else f" Add {option} to see where."
         explained = EddlError(f"Unexpected {type(error).__name__}: {error}.{remedy}")
     if not with_traceback:
         return explained

@@ -18,4 +18,4 @@ def main() -> int:
     try:
         return int(args.run(args) or 0)
     except (Exception, KeyboardInterrupt) as error:
-        return report(explain(error, args.traceback))
+        return report(explain(error, args.traceback, "--traceback after eddl"))

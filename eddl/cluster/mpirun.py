@@ -27,9 +27,7 @@ class Mpirun:
     def environment(self) -> dict[str, str]:
         # Whoever runs eddl-train as root, as in a container, has already chosen to.
         root = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
-        # The ranks report their own errors, so mpirun's banner about the exit code is noise.
-        quiet = {"PRTE_MCA_prte_execute_quiet": "1", "OMPI_MCA_orte_execute_quiet": "1"}
-        return {**quiet, **os.environ, **root}
+        return {**os.environ, **root}
 
 
 def find_mpirun() -> Mpirun:
