@@ -29,6 +29,10 @@ class Outbox:
         self._current: tuple[int, float] | None = None  # the transfer that the queue waits for
         self._seconds_per_byte: deque[float] = deque(maxlen=8)
 
+    @property
+    def is_busy(self) -> bool:
+        return self._current is not None
+
     def put(self, to: int, message: Message, size: int) -> None:
         if size < BULK_BYTES:
             self._transmit(to, message)

@@ -27,7 +27,9 @@ from eddl.runtimes.pace import Pace
 
 T = TypeVar("T")
 
-TRANSFER_NAP_SECONDS = 0.002  # the longest sleep while a transfer needs this rank to poll
+# A transfer needs both ranks to poll, and the next one waits for it, so naps are shorter then.
+TRANSFER_NAP_SHARE = 0.2
+TRANSFER_NAP_SECONDS = 0.002
 
 
 class Tag(IntEnum):
@@ -212,7 +214,9 @@ class MpiPort:
     def _nap(self) -> None:
         """Sleep until the next poll or timer, or until another thread has a result."""
         idle = time.monotonic() - self._active_at
-        nap = nap_seconds(idle, TRANSFER_NAP_SECONDS) if self._requests else nap_seconds(idle)
+        nap = nap_seconds(idle)
+        if self._requests or self._outbox.is_busy:
+            nap = nap_seconds(idle * TRANSFER_NAP_SHARE, TRANSFER_NAP_SECONDS)
         try:
             then = self._callbacks.get(timeout=max(0, min(nap, self._agenda.next_at - self.now())))
         except Empty:

@@ -39,8 +39,8 @@ def work(rank: int, host: dict[str, Any]) -> NoReturn:
 
     usage = Usage()
     port.set_clock(setup["seconds"])
-    port.roles += roles_of(port, config, model, schema, entries)
     try:
+        port.roles += roles_of(port, config, model, schema, entries)
         port.run(until=lambda: bool(stop) or signal.received)
         if not stop:
             port.notify(0, interrupt=True)
