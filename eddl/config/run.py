@@ -120,6 +120,10 @@ class Config:
                 f"{name}. Use dispatch=dynamic.",
             )
         require(
+            method.aggregation != "auto" or self.first_topology().is_flat,
+            f"method.aggregation=auto chooses for a flat cluster, not topology={self.topology}.",
+        )
+        require(
             not (grouped and self.saturation.ramp),
             "saturation.ramp measures a flat cluster. Use method=sync or async, with no topology.",
         )

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from math import ceil, log
+from math import ceil, log, nan
+from statistics import harmonic_mean
 
 from eddl.policies.rehearsal import Member, rehearse
+from eddl.policies.saturation import Reading
 from eddl.policies.topology import Tree, even_tree, flat
 
 AS_GOOD = 0.97  # within this share of the best, the simpler topology wins
@@ -18,6 +20,7 @@ class Links:
     model_seconds: Mapping[int, float]  # rank → time for one model to cross its link
     half_duplex: bool
     shared: bool  # all transfers cross one channel
+    update_seconds: float = 0.0  # to aggregate one update. Sub-leaders are taken to be as fast.
 
 
 class Planner:
@@ -43,7 +46,15 @@ class Planner:
     def batches_per_second(self, root: Tree) -> float:
         if self._in_rounds or self._links.shared or len(root.children) > REHEARSED_MEMBERS:
             return self._ceiling(root)
-        return rehearse(self._members(root), self._link[root.rank], self._links.half_duplex)
+        rehearsed = rehearse(self._members(root), self._link[root.rank], self._links.half_duplex)
+        return min(rehearsed, self._ceiling(root))
+
+    def flat_reading(self) -> Reading:
+        """What the leader would read if the cluster were flat."""
+        workers = len(self._batch_seconds)
+        rate = self._ceiling(flat(list(self._batch_seconds)))
+        compute = (max if self._in_rounds else harmonic_mean)(self._batch_seconds.values())
+        return Reading(workers, compute, workers / rate - compute, samples_per_second=nan)
 
     def _ceiling(self, root: Tree) -> float:
         """The throughput if no transfers collided."""
@@ -73,13 +84,14 @@ class Planner:
         # Uploads queue for the node's link. Under half duplex the downloads used it too.
         link, done = self._link[node.rank], 0.0
         for at, hop in sorted(ready):
-            done = max(done + link, at + hop)
+            done = max(done + max(link, self._links.update_seconds), at + hop)
+        done += self._links.update_seconds * bool(ready)
         carried = self._directions * link * len(ready)
         return max(done, carried, self._batch_seconds.get(node.rank, 0.0))
 
     def _async_rate(self, root: Tree) -> float:
         """Every child cycles freely, plus the common wait that keeps the leader's link ≤ 100%."""
-        link = self._directions * self._link[root.rank]
+        link = max(self._directions * self._link[root.rank], self._links.update_seconds)
         children = [(n, busy + 2 * hop, max(hop, link)) for n, busy, hop in self._members(root)]
         low, high = 0.0, sum(demand for _, _, demand in children)
         for _ in range(20):
@@ -101,6 +113,8 @@ class Planner:
             for by_link in (False, True):
                 teams = self._teams(workers, groups, by_link)
                 yield Tree(0, tuple(even_tree(team, []) for team in teams))
+            if 2 * groups > len(workers):
+                yield self._pairs(workers, len(workers) - groups)
         for fan in reversed(INNER_FANS):
             for groups in counts:
                 size = len(workers) / groups
@@ -121,6 +135,11 @@ class Planner:
             teams.append([head, *reversed(rest[taken:stop])])  # the slowest is served first
             taken = stop
         return teams
+
+    def _pairs(self, workers: Sequence[int], pairs: int) -> Tree:
+        """The best-connected workers pair up among themselves, and the others stay alone."""
+        teams = [workers[head : 2 * pairs : pairs] for head in range(pairs)]
+        return Tree(0, (*(even_tree(team, []) for team in teams), *map(Tree, workers[2 * pairs :])))
 
     def _deep(self, team: Sequence[int], fans: Sequence[int]) -> Tree:
         """An even tree whose upper places go to the best-connected ranks."""

@@ -28,7 +28,7 @@ from eddl.record.history import (
 from eddl.record.metrics import measure, predict
 from eddl.record.recorder import Meter, Recorder
 from eddl.record.scorer import Scorer
-from eddl.record.summary import describe_run, summarise
+from eddl.record.summary import describe_run, ramp_warnings, summarise
 
 
 class Run:
@@ -133,6 +133,7 @@ class Run:
     def sign_off(self) -> None:
         """Add what became known as the workers left, and show the summary."""
         assert self._summary
+        self.about["warnings"] += ramp_warnings(self.config, self._summary["events"])
         self._summary.update(self.about)
         with suppress(EddlError):  # the results themselves are stored
             self.folder.write_summary(self._summary)

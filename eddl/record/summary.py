@@ -71,6 +71,16 @@ def summarise(
     }
 
 
+def ramp_warnings(config: Config, events: list[dict[str, Any]]) -> list[str]:
+    reached = max((event["workers"] for event in events if event["kind"] == "buc"), default=0)
+    if not config.saturation.ramp or reached >= config.workers:
+        return []
+    return [
+        f"The run ended when the ramp had measured {reached} of {config.workers} workers. "
+        "Add epochs to see the rest."
+    ]
+
+
 def _latest(history: History, key: str, kinds: set[str]) -> Any:
     """A resumed run measures and plans anew, so only what came since then counts."""
     since = takewhile(lambda event: event["kind"] != "resumed", reversed(history.events))

@@ -3,7 +3,7 @@
 The leader and every sub-leader do this alike. A member is a worker, or a group behind its head.
 """
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
@@ -51,6 +51,7 @@ class Crew:
         dispatch: Dispatch,
     ) -> None:
         self.aggregating = False
+        self.update_seconds: deque[float] = deque(maxlen=9)  # of the latest aggregations
         self._port = port
         self._chief = chief
         self._model = model
@@ -94,9 +95,11 @@ class Crew:
         arrived, self._inbox = self._inbox, []
         self.aggregating = True
         fold = partial(self._aggregation.fold, arrived)
-        self._port.aggregate(fold, len(arrived), self._aggregated)
+        then = partial(self._aggregated, self._port.now(), len(arrived))
+        self._port.aggregate(fold, len(arrived), then)
 
-    def _aggregated(self, applied: Applied) -> None:
+    def _aggregated(self, began: float, updates: int, applied: Applied) -> None:
+        self.update_seconds.append((self._port.now() - began) / updates)
         self.aggregating = False
         if applied:
             self._chief.landed([self._land(span, staleness) for span, staleness in applied])

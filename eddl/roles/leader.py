@@ -7,6 +7,7 @@ from the ledger. So no entry can be lost or trained twice across one.
 from collections.abc import Iterator
 from dataclasses import replace
 from math import isfinite
+from statistics import fmean, median
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from eddl.errors import Diverged
 from eddl.policies.aggregation import AGGREGATIONS, GlobalModel
 from eddl.policies.dispatch import DISPATCHES
 from eddl.policies.ledger import Indexes, Ledger, entries_of
+from eddl.policies.planner import Planner
 from eddl.policies.profiler import Profiler
 from eddl.policies.saturation import Reading
 from eddl.policies.synchrony import Synchrony
@@ -49,11 +51,14 @@ class Leader:
         self._profiler = Profiler()
         self._monitor = Monitor(config.saturation, observer)
         self._inquirer = Inquirer(port)
-        self._splitter = Splitter(observer, config.batch_size) if config.plans_topology else None
+        self._splitter = (
+            Splitter(observer, self._mean_batch_size) if config.plans_topology else None
+        )
         self._synchrony = Synchrony() if config.method.aggregation == "auto" else None
         self._mode = "sync" if self._synchrony else config.method.aggregation
         self._speeds = self._profiler.relative_speeds(self._workers)
-        self._scouting = self._splitter is not None
+        # In rounds, a lone first job would be a step of its own, and change the result.
+        self._scouting = self._splitter is not None and self._mode != "sync"
         self._ramping = config.saturation.ramp
         self._admitted = 1 if self._scouting or self._ramping else len(self._workers)
         self._reshaping = False
@@ -99,6 +104,8 @@ class Leader:
         jobs = [job for flight in flights for job in self._records(flight)]
         if jobs:
             self._observer.applied(jobs)
+            # On one shared channel, a probe from every worker takes about a job's transfers each.
+            self._inquirer.grace_seconds = len(self._workers) * jobs[0].sync_seconds
             if not self._reshaping:
                 self._steer(jobs)
 
@@ -185,11 +192,13 @@ class Leader:
         if changed:
             synchrony.forget_link()
         gain = synchrony.async_gain(reading, self._batch_seconds().values(), self._in_rounds)
-        mode = synchrony.choose(gain, self._in_rounds)
-        if mode != self._mode:
-            self._mode = mode
-            self._observer.event("synchrony", aggregation=mode, async_gain=gain)
+        if synchrony.should_switch(gain, self._in_rounds):
+            self._mode = "async" if self._in_rounds else "sync"
+            self._observer.event("synchrony", aggregation=self._mode, async_gain=gain)
             self._reshape(self._adopt(self._tree))
+
+    def _mean_batch_size(self) -> float:
+        return fmean(self.job_size(Tree(rank)) for rank in self._workers)
 
     def _batch_seconds(self) -> dict[int, float]:
         seconds = self._profiler.seconds_per_sample(self._workers)
@@ -202,7 +211,8 @@ class Leader:
     def _replan(self, reading: Reading | None) -> Inquiry:
         assert self._splitter
         began = self._port.now()
-        links = self._splitter.links = yield from survey([0, *self._workers], self._model_bytes)
+        links = yield from survey([0, *self._workers], self._model_bytes)
+        self._splitter.links = replace(links, update_seconds=median(self._crew.update_seconds))
         self._observer.event(
             "survey",
             seconds=self._port.now() - began,
@@ -213,6 +223,10 @@ class Leader:
             shared=links.shared,
         )
         seconds = self._batch_seconds()
+        if not reading or not self._tree.is_flat:
+            planner = Planner(self._splitter.links, seconds, self._in_rounds)
+            self._monitor.restart()
+            self._monitor.estimate(planner.flat_reading(), self._in_rounds)
         tree = self._splitter.decide(self._tree, seconds, self._in_rounds, reading, WORTH_CHANGING)
         yield from self._adopt(tree, regroup=tree != self._tree)
 

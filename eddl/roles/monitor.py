@@ -1,6 +1,6 @@
 """BUC while training: readings of the link, the ramp, saturation, and changes of bandwidth."""
 
-from collections import deque
+from collections import defaultdict, deque
 from statistics import fmean
 
 from eddl.policies.saturation import RULES, Reading, SaturationSettings, estimate_size, has_changed
@@ -21,22 +21,27 @@ class Window:
         self._unsettled = workers
         self._jobs: list[JobRecord] = []
         self._opened_at = 0.0
+        self._largest_round = 0
 
     def add(self, jobs: list[JobRecord], now: float) -> Reading | None:
         if self._unsettled > 0:
             self._unsettled -= len(jobs)
             self._opened_at = now
             return None
-        if self._in_rounds:
-            slowest = max(jobs, key=lambda job: job.compute_seconds)
-            jobs = [slowest._replace(samples=job.samples) for job in jobs]
-        self._jobs += jobs
+        together = defaultdict(list)  # a round, or one group's job
+        for job in jobs:
+            together[0 if self._in_rounds else job.issued_at].append(job)
+        for batch in together.values():
+            slowest = max(batch, key=lambda job: job.compute_seconds)
+            self._jobs += [slowest._replace(samples=job.samples) for job in batch]
+        # An epoch may have fewer batches than there are workers.
+        self._largest_round = max(self._largest_round, len(jobs))
         if len(self._jobs) < self._length or now <= self._opened_at:
             return None
         jobs, self._jobs = self._jobs, []
         seconds, self._opened_at = now - self._opened_at, now
         return Reading(
-            self._workers,
+            self._largest_round if self._in_rounds else self._workers,
             fmean(job.compute_seconds for job in jobs),
             fmean(job.sync_seconds for job in jobs),
             sum(job.samples for job in jobs) / seconds,

@@ -26,21 +26,24 @@ class Prober:
 
     def __init__(self, port: Port) -> None:
         self._port = port
-        self._asker, self._awaited, self._began = 0, 0, 0.0
+        self._asker, self._peers, self._began = 0, 0, 0.0
+        self._arrivals: list[float] = []
 
     def receive(self, source: int, message: Message) -> None:
         match message:
             case Measure():
-                self._asker, self._awaited = source, len(message.peers)
-                self._began = self._port.now()
+                self._asker, self._peers = source, len(message.peers)
+                self._began, self._arrivals = self._port.now(), []
                 for peer in message.peers.tolist():
-                    self._port.send(peer, Fetch(message.size // self._awaited))
+                    self._port.send(peer, Fetch(message.size // self._peers))
             case Fetch():
                 self._port.send(source, Padding(np.zeros(message.size // 4, np.int32)))
             case Padding():
-                self._awaited -= 1
-                if not self._awaited:
-                    self._port.send(self._asker, Done(self._port.now() - self._began))
+                self._arrivals.append(self._port.now() - self._began)
+                if len(self._arrivals) == self._peers:
+                    # The best rate at any arrival is this link's. A later one waited for a peer.
+                    each = min(at / parts for parts, at in enumerate(self._arrivals, 1))
+                    self._port.send(self._asker, Done(each * self._peers))
 
 
 class Inquirer:
@@ -48,6 +51,7 @@ class Inquirer:
 
     def __init__(self, port: Port) -> None:
         self._port = port
+        self.grace_seconds = 0.0
         self._silent: set[int] = set()
         self._answers: Answers = {}
         self._proceed: Callable[[], None] = lambda: None
@@ -60,7 +64,8 @@ class Inquirer:
         silent = self._silent = set(requests)
         self._answers = {}
         self._proceed = lambda: self.run(inquiry, self._answers)
-        self._port.after(DEADLINE_SECONDS, lambda: _require_answered(silent))
+        seconds = DEADLINE_SECONDS + self.grace_seconds
+        self._port.after(seconds, lambda: _require_answered(silent, seconds))
         for rank, request in requests.items():
             self._port.send(rank, request)
 
@@ -72,11 +77,11 @@ class Inquirer:
                 self._proceed()
 
 
-def _require_answered(silent: set[int]) -> None:
+def _require_answered(silent: set[int], seconds: float) -> None:
     if silent:
         raise EddlError(
-            f"Ranks {sorted(silent)} did not regroup within {DEADLINE_SECONDS:.0f} s. Check that "
-            "the workers can reach each other, then continue with resume=true."
+            f"Ranks {sorted(silent)} did not answer the leader within {seconds:.0f} s. Check "
+            "that the workers can reach each other, then continue with resume=true."
         )
 
 

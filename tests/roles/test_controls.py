@@ -98,6 +98,24 @@ def test_async_is_chosen_for_stragglers_on_a_free_link(mbps, step_ms, expected):
 
 
 def test_sync_returns_when_the_straggling_ends():
-    load = [{"at": 0, "share": 0.7, "rank": 2}, {"at": 40, "share": 0}]
-    run = odroids("auto", 1000, 8, epochs=15, device={"load": load})
+    load = [{"at": 0, "share": 0.7, "rank": 2}, {"at": 60, "share": 0}]
+    run = odroids("auto", 1000, 8, epochs=20, device={"load": load})
     assert [event["aggregation"] for event in run.logged("synchrony")] == ["async", "sync"]
+
+
+def test_a_borderline_choice_settles():
+    run = odroids("auto", 1000, 8, epochs=30, device={"jitter": 0.3})
+    assert len(run.logged("synchrony")) <= 2
+
+
+def test_slow_processors_in_a_group_are_no_change_of_bandwidth():
+    load = [{"at": 15, "share": 0.7, "rank": rank} for rank in (2, 6, 10, 14)]
+    assert not odroids(mbps=1000, topology="1-4-16", device={"load": load}).logged("bandwidth")
+
+
+def test_workers_without_a_batch_do_not_count_towards_saturation():
+    def size(workers):
+        net = {"mbps": 100, "duplex": "half"}
+        return sizes(Bench(80, workers=workers, epochs=20, step_ms=ODROID_MS, net=net).run())
+
+    assert size(10) == size(64) != []

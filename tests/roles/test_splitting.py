@@ -46,6 +46,7 @@ def test_each_entry_once_an_epoch_whatever_changes(data):
         "sized_batches": data.draw(st.booleans()),
         "max_staleness": None if top == "sync" else data.draw(st.none() | st.integers(0, 4)),
     }
+    fixed = [] if top == "auto" else [f"1-{workers // 2}-{workers}"]
     rates = st.sampled_from([10, 100, 1000])
     change = st.fixed_dictionaries({"at": st.integers(0, 100), "mbps": rates})
     common = {
@@ -53,9 +54,7 @@ def test_each_entry_once_an_epoch_whatever_changes(data):
         "epochs": 4,
         "workers": workers,
         "method": method,
-        "topology": data.draw(
-            st.sampled_from(["auto", "auto", None, f"1-{workers // 2}-{workers}"])
-        ),
+        "topology": data.draw(st.sampled_from(["auto", "auto", None, *fixed])),
         "step_ms": [data.draw(st.sampled_from([4000, 16000, 60000])) for _ in range(workers)],
         "device": {"jitter": 0.3},
         "net": {
@@ -115,5 +114,32 @@ def test_auto_does_not_flap_under_jitter(seed):
 def test_forming_groups_has_a_deadline():
     bench = odroids(4, "1-2-4")
     bench.ports[3].form_groups = lambda groups, then: None
-    with pytest.raises(EddlError, match=r"Ranks \[3\] did not regroup"):
+    with pytest.raises(EddlError, match=r"Ranks \[3\] did not answer"):
         bench.run()
+
+
+def test_a_split_reports_the_saturation_that_caused_it():
+    assert [event["size"] for event in odroids(epochs=1).run().logged("saturation")] == [4]
+
+
+def test_a_change_just_after_a_survey_is_still_noticed():
+    run = odroids(epochs=20, mbps=10, changes=[{"at": 22, "mbps": 1000}]).run()
+    assert [event["kind"] for event in run.logged(*CHANGES)] == ["split", "merge"]
+
+
+def test_a_survey_of_a_very_slow_channel_is_waited_for():
+    assert odroids(32, epochs=1, mbps=1, medium="shared").run().logged("keep")
+
+
+def test_a_leader_that_is_slow_to_aggregate_is_split():
+    run = Bench(
+        52 * 8, workers=16, topology="auto", epochs=12, method="async", step_ms=17600,
+        device={"aggregate_ms_per_mb": 60}, net={"mbps": 1000},
+    ).run()  # fmt: skip
+    assert run.logged("split")
+
+
+def test_sync_with_a_planned_topology_is_flat_sync():
+    planned, flat = (odroids(16, name, 4, "sync").run() for name in ("auto", None))
+    assert planned.logged("split")
+    np.testing.assert_allclose(planned.model.weights, flat.model.weights, atol=1e-6)

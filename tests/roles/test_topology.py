@@ -37,6 +37,7 @@ def test_a_misfit_shows_a_topology_that_fits(name):
         {"topology": "auto", "saturation": {"ramp": True}},
         {"method": {"sized_batches": True}, "dispatch": "static"},
         {"method": {"max_staleness": 2}},
+        {"method": {"aggregation": "auto"}, "topology": "1-2-4"},
         {"method": {"group_aggregation": "auto"}},
         {"saturation": {"rule": "other"}},
     ],
