@@ -91,6 +91,12 @@ class Results:
         with h5py.File(self.path / "run.h5") as file:
             return {column: values[:] for column, values in file[name].items()}
 
+    def positions(self):
+        """In the stream of epochs, of every entry that was trained."""
+        jobs = self.table("jobs")
+        spans = zip(jobs["position"], jobs["samples"], strict=True)
+        return sorted(p for first, samples in spans for p in range(first, first + samples))
+
     def files(self):
         return {path.name: path.read_bytes() for path in self.path.iterdir()}
 

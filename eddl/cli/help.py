@@ -12,6 +12,7 @@ Examples
   eddl-train workers=4 epochs=5
   eddl-train data=file data.path=apps.csv data.label=Result out=runs/apps
   eddl-train model=lenet data=mnist method=async target_accuracy=0.98
+  eddl-train cluster=testbed net.mbps=100 device=odroid_xu4 method=lrs topology=1-4-16
   eddl-train out=runs/apps resume=true
 """
 

@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import timedelta
+from pathlib import PurePath
 from typing import Any
 
 from rich.console import Console
@@ -61,13 +62,15 @@ class Display:
             )
             self._task = self._bar.add_task("starting", total=rows * epochs)
 
-    def update(self, progress: Progress, loss: float, curve: Sequence[Score]) -> None:
+    def update(self, progress: Progress, loss: float | None, curve: Sequence[Score]) -> None:
         epoch = progress.samples // self._rows
         waited = time.monotonic() - self._shown_at
         if epoch == self._shown_epoch and waited < (BAR_SECONDS if self._bar else LINE_SECONDS):
             return
         self._shown_at, self._shown_epoch = time.monotonic(), epoch
-        text = f"epoch {progress.samples / self._rows:.1f}/{self._epochs}  loss {loss:.3f}"
+        text = f"epoch {progress.samples / self._rows:.1f}/{self._epochs}"
+        if loss is not None:
+            text += f"  loss {loss:.3f}"
         if curve:
             text += f"  last score {curve[-1].accuracy:.1%}"
         if self._bar:
@@ -101,12 +104,18 @@ def describe_start(about: dict[str, Any]) -> str:
     return "\n".join(
         [
             f"Training {config['model']['name']} ({about['parameters']:,} parameters) on "
-            f"{data['train_rows']:,} entries of {_data_name(data)}: method "
+            f"{data['train_rows']:,} entries of {_data_name(about)}: method "
             f"{config['method']['name']}, {_count(config['workers'], 'worker')}, "
             f"{_count(config['epochs'], 'epoch')}",
-            *(f"note: {note}" for note in data["notes"]),
+            *(f"note: {note}" for note in [*data["notes"], *_pretence(about)]),
         ]
     )
+
+
+def _pretence(about: dict[str, Any]) -> list[str]:
+    if about["config"]["cluster"]["name"] == "sim":
+        return ["All times are simulated."]
+    return ["The devices' speed is emulated."] if about["emulated_devices"] else []
 
 
 def describe_end(summary: dict[str, Any]) -> str:
@@ -129,7 +138,7 @@ def describe_end(summary: dict[str, Any]) -> str:
     rows["results"] = summary["config"]["out"]
     return "\n".join(
         [
-            f"Finished on {_data_name(summary['data'])}",
+            f"Finished on {_data_name(summary)}",
             *(f"  {name:<20}{value}" for name, value in rows.items()),
             *(f"warning: {warning}" for warning in summary["warnings"]),
         ]
@@ -140,5 +149,8 @@ def _count(number: int, noun: str) -> str:
     return f"{number} {noun}{'s' * (number != 1)}"
 
 
-def _data_name(data: dict[str, Any]) -> str:
+def _data_name(about: dict[str, Any]) -> str:
+    data = about["data"]
+    if data["name"] == "file":
+        return PurePath(about["config"]["data"]["path"]).name
     return "synthetic data" if data["synthetic"] else str(data["name"])

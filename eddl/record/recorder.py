@@ -76,8 +76,11 @@ class Recorder:
         self.progress = Progress(
             self._meter.now(), samples, len(self.history.jobs), self._meter.traffic_bytes
         )
-        self._display.update(self.progress, jobs[-1].loss, self.history.curve)
-        if self._config.cluster.timing_only:
+        timing_only = self._config.cluster.timing_only
+        self._display.update(
+            self.progress, None if timing_only else jobs[-1].loss, self.history.curve
+        )
+        if timing_only:
             return
         if before // self._snapshot_samples < samples // self._snapshot_samples:
             self.snapshot()

@@ -181,7 +181,8 @@ class Leader:
             splitter.follow_up(reading)
         if not splitter.links:
             if self._monitor.saturation_size or not self._tree.is_flat:
-                self._reshape(self._replan(reading))
+                # Just after a change, queues are filling or emptying, so the rate is no baseline.
+                self._reshape(self._replan(None if changed else reading))
         elif splitter.speeds_changed(seconds := self._batch_seconds()):
             margin = WORTH_CHANGING_FOR_SPEEDS
             tree = splitter.decide(self._tree, seconds, self._in_rounds, reading, margin)

@@ -82,8 +82,7 @@ def test_auto_splits_on_a_drop_and_merges_when_bandwidth_returns():
     assert (split["kind"], merge["kind"], merge["topology"]) == ("split", "merge", "1-16")
     assert 20 < split["at"] < 60 and 120 < merge["at"] < 140
     gain = run.logged("gain")[0]
-    assert gain["before"] == "measured"
-    assert gain["achieved_gain"] > 2 and gain["predicted_gain"] > 2
+    assert gain["achieved_gain"] == pytest.approx(gain["predicted_gain"], rel=0.2)
 
 
 @pytest.mark.parametrize("workers", [4, 16])

@@ -185,3 +185,13 @@ raise SystemExit(launch(Config(data=DataSettings("mnist"), workers=1), ["-c", ra
         code = run.wait()
         server.shutdown()
     assert code == 0, run.stderr
+
+
+def test_auto_measures_the_real_links_and_loses_no_entry(train):
+    model = ("model=mlp", "model.hidden=[64]", "batch_size=512", "epochs=2")
+    links = ("cluster=testbed", "net.mbps=10", "net.duplex=half")
+    run = train(*model, *links, "method=lrs", "workers=5").succeeds()
+    survey = next(event for event in run.summary["events"] if event["kind"] == "survey")
+    assert len(survey["mbps"]) == 6
+    assert all(0 < mbps < 20 for mbps in survey["mbps"])
+    assert run.positions() == list(range(2 * 6656))

@@ -1,0 +1,42 @@
+from contextlib import contextmanager
+from unittest.mock import Mock
+
+import numpy as np
+
+from eddl.config import Config
+from eddl.policies.aggregation import GlobalModel
+from eddl.policies.ledger import Ledger
+from eddl.record.history import Checkpoint, History, Progress
+from eddl.record.recorder import Recorder
+from eddl.roles.records import JobRecord
+
+
+class Meter:
+    traffic_bytes, seconds = 0, 0.0
+
+    def now(self):
+        return self.seconds
+
+    def set_clock(self, seconds):
+        self.seconds = seconds
+
+    @contextmanager
+    def clock_stopped(self):
+        seconds = self.seconds
+        yield
+        self.seconds = seconds
+
+
+def test_a_full_backlog_is_scored_while_the_clock_stands_still():
+    meter, weights = Meter(), np.zeros(1, np.float32)
+    scorer = Mock(is_full=False, catch_up=Mock(side_effect=lambda: meter.set_clock(1000)))
+    start = Checkpoint(weights, {}, 0, [], Progress(), History(), "")
+    model = GlobalModel(weights, Mock())
+    recorder = Recorder(Config(), model, Ledger(8, 9), start, meter, scorer, Mock(), Mock(), Mock())
+    for epoch in range(3):
+        scorer.is_full = epoch == 1
+        meter.seconds += 1
+        recorder.applied([JobRecord(1, 8 * epoch, 8, 0, 1.0, 0, 0, 0, 0)])
+    recorder.settle()
+    assert (scorer.submit.call_count, scorer.catch_up.call_count) == (3, 1)
+    assert recorder.progress.seconds == 3
