@@ -9,7 +9,7 @@ defaults:
   - _self_
 
 dispatch: dynamic         # or static: batches are dealt out beforehand
-topology: null            # flat, or such as 1-4-16, or auto, which method=lrs defaults to
+topology: null            # such as 1-4-16, or auto. Unset, it is flat, or auto for method=lrs.
 workers: 2                # under mpirun, the number of ranks less one
 epochs: 10
 batch_size: 128           # of one worker's job
