@@ -107,20 +107,22 @@ def _split(argument: str) -> tuple[str, str]:
 
 
 def _is_profile(key: str, value: str) -> bool:
-    return key == "device" and value.endswith((".yaml", ".yml"))
+    return key == "device" and value.lower().endswith((".yaml", ".yml"))
 
 
 def _read_profile(path: str) -> dict[str, Any]:
+    remedy = "eddl doctor --profile writes one."
     try:
         profile = OmegaConf.load(Path(path).expanduser())
         values: Any = OmegaConf.to_container(OmegaConf.merge(DeviceSettings, profile))
     except OSError as error:
         raise BadInput(f"Cannot read the device profile {path}: {error.strerror}.") from error
     except (OmegaConfBaseException, yaml.YAMLError, ValueError, TypeError) as error:
-        raise BadInput(
-            f"{path} is not a device profile ({str(error).splitlines()[0]}). "
-            "eddl doctor writes one."
-        ) from error
+        cause = str(error).splitlines()[0]
+        if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
+            cause = f"line {error.problem_mark.line + 1}: {error.problem}"
+        raise BadInput(f"{path} is not a device profile ({cause}). {remedy}") from error
+    require(values["step_ms"], f"{path} is not a device profile (it has no step_ms). {remedy}")
     return dict(values)
 
 
