@@ -39,13 +39,17 @@ def run_in_testbed(
     return supervise([*PYTHON, isolate.__file__, *build, *command], environment)
 
 
-def launch(config: Config, python_arguments: list[str]) -> int:
+def launch(
+    config: Config, python_arguments: list[str], under: Sequence[str] = (), spare_nodes: int = 0
+) -> int:
+    """The command `under` gets the job's command as its arguments. Spare nodes hold no rank."""
     mpirun, nodes = find_mpirun(), config.workers + 1
     _download(config.data)
     start = [*PYTHON, "-m", f"{__package__}.start", str(nodes), json.dumps(asdict(mpirun))]
-    start += [*PYTHON, *python_arguments]
+    command = [*under, *start, *PYTHON, *python_arguments]
+    environment = {**mpirun.environment(), **TCP_ONLY}
     for _ in range(STARTS):
-        code = run_in_testbed(config.net, nodes, start, {**mpirun.environment(), **TCP_ONLY})
+        code = run_in_testbed(config.net, nodes + spare_nodes, command, environment)
         if code != os.EX_TEMPFAIL:
             return code
     raise EddlError(
