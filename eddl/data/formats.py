@@ -14,7 +14,7 @@ def read(path: Path, settings: DataSettings) -> Source:
     """Read a table, IDX files or CIFAR-10."""
     source = _read_any(path, settings)
     if not source.schema.feature_names:
-        for key in ("label", "columns", "drop"):
+        for key in ("label", "columns", "drop", "groups"):
             require(
                 getattr(settings, key) is None,
                 f"{path} holds images, which have no columns. Leave out data.{key}.",

@@ -7,8 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from eddl.data import formats
+from eddl.data.community import population_of, share_of
 from eddl.data.dataset import Dataset
 from eddl.data.named import NAMED_SETS
+from eddl.data.population import Population, generate
 from eddl.data.scaling import with_scaling
 from eddl.data.settings import DataSettings
 from eddl.data.source import Source
@@ -23,6 +25,8 @@ _BENIGN_NAMES = {"benign", "goodware", "benignware"}
 
 def load_dataset(settings: DataSettings) -> Dataset:
     """Generate, read or download the data, and split it."""
+    if settings.community:
+        return _community(settings)
     if settings.name == "synthetic":
         return synthetic(settings)
     source = load_source(settings)
@@ -61,6 +65,23 @@ def load_source(settings: DataSettings) -> Source:
         benign = benign or named.benign
     schema = replace(source.schema, benign=_benign(source.schema.classes, benign))
     return replace(source, schema=schema)
+
+
+def load_population(settings: DataSettings) -> tuple[Population, tuple[str, ...]]:
+    """All entries by group, and the reader's notes. An official test split is not among them."""
+    if settings.name == "synthetic":
+        return generate(settings.seed), ()
+    source = load_source(settings)
+    return population_of(source, settings.seed), source.notes
+
+
+def _community(settings: DataSettings) -> Dataset:
+    population, notes = load_population(settings)
+    share = share_of(population, settings)
+    train, test = share.split(population, settings.seed)
+    schema = with_scaling(population.schema, train)
+    notes = (*notes, *share.notes(population))
+    return Dataset(settings.name, settings.name == "synthetic", schema, train, test, notes)
 
 
 def _benign(classes: tuple[str, ...], name: str | None) -> int | None:

@@ -56,11 +56,24 @@ class Population:
     """Every app, and the malware family or benign category that it belongs to."""
 
     entries: Entries
-    groups: NDArray[np.intp]  # indexes into GROUPS
+    groups: NDArray[np.intp]  # indexes into `names`
+    names: tuple[str, ...] = GROUPS
+    schema: Schema = SCHEMA
 
     def members(self, group: str) -> NDArray[np.intp]:
         """The rows of one family or category. Their order is random."""
-        return np.flatnonzero(self.groups == GROUPS.index(group))
+        return np.flatnonzero(self.groups == self.names.index(group))
+
+    def sizes(self) -> dict[str, int]:
+        """Each group's number of rows, the largest first."""
+        sizes = np.bincount(self.groups, minlength=len(self.names))
+        return {self.names[group]: int(sizes[group]) for group in np.argsort(-sizes, kind="stable")}
+
+    def labels(self) -> dict[str, int]:
+        """Each group's class."""
+        groups, firsts = np.unique(self.groups, return_index=True)
+        labels = self.entries.labels[firsts].tolist()
+        return {self.names[group]: label for group, label in zip(groups, labels, strict=True)}
 
 
 def generate(seed: int) -> Population:

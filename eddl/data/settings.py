@@ -5,14 +5,18 @@ from dataclasses import dataclass, fields
 from eddl.errors import require
 
 _SPLIT = {"test_fraction", "seed"}
+_TABLE = {"path", "label", "benign", "columns", "drop", "groups"}
 _APPLICABLE = {
     "synthetic": _SPLIT,
-    "file": _SPLIT | {"path", "label", "benign", "columns", "drop"},
+    "file": _SPLIT | _TABLE,
     "mnist": {"path"},
     "fashion_mnist": {"path"},
     "cifar10": {"path"},
-    "naticusdroid": _SPLIT | {"path", "label", "benign", "columns", "drop"},
+    "naticusdroid": _SPLIT | _TABLE,
 }
+# The models of the motivation study, by scenario. The last of each is the global one.
+SCENARIOS = {1: ("L1", "L2", "L3", "L4", "L5", "L6", "global1"), 2: ("SL1", "SL2", "global2")}
+SCENARIO_OF = {model: scenario for scenario, models in SCENARIOS.items() for model in models}
 
 
 @dataclass
@@ -27,6 +31,8 @@ class DataSettings:
     drop: str | None = None  # columns to leave out, written the same way
     test_fraction: float = 0.2
     seed: int = 0  # of the generator and the split
+    community: str | None = None  # train on this model's share, and test on its community's
+    groups: str | None = None  # a column that divides classes into categories or families
 
     def __post_init__(self) -> None:
         require(
@@ -38,6 +44,12 @@ class DataSettings:
             f"data.test_fraction={self.test_fraction} must be above 0 and below 1.",
         )
         require(self.seed >= 0, f"data.seed={self.seed} must be 0 or more.")
+        require(
+            self.community is None or self.community in SCENARIO_OF,
+            f"data.community={self.community} is unknown. Choose from {', '.join(SCENARIO_OF)}.",
+        )
+        # A community is always split here, even where there is an official test split.
+        applicable = _APPLICABLE[self.name] | ({"community", *_SPLIT} if self.community else set())
         for key in self.changed():
             value = getattr(self, key)
             require(value != "", f"data.{key} is empty. Give it a value or leave it out.")
@@ -47,7 +59,7 @@ class DataSettings:
                 else "Add data=file to train on a file of your own."
             )
             require(
-                key in _APPLICABLE[self.name],
+                key in applicable,
                 f"data.{key}={value} does not apply to data={self.name}. {remedy}",
             )
         require(

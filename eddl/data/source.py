@@ -14,3 +14,4 @@ class Source:
     entries: Entries
     test: Entries | None = None  # an official test split, which is not among `entries`
     notes: tuple[str, ...] = ()
+    groups: tuple[str, ...] = ()  # each entry's cell in the column `data.groups`

@@ -64,3 +64,8 @@ def test_the_default_is_learnable_but_classes_overlap():
 def test_a_test_fraction_that_starves_training():
     with pytest.raises(BadInput, match=r"data\.test_fraction=0\.5 leaves"):
         load_dataset(DataSettings(test_fraction=0.5))
+
+
+def test_the_default_never_changes():
+    """Stored runs resume only on data with the fingerprint that they recorded."""
+    assert load_dataset(DataSettings()).fingerprint().startswith("26743a16c5d317add7a2b717875297c9")

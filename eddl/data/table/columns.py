@@ -24,6 +24,7 @@ _COUNT = re.compile(r" *\d{1,18} *")
 class Columns:
     label: int
     features: list[int]
+    groups: int | None
     notes: list[str]
 
 
@@ -33,6 +34,8 @@ def choose_columns(header: Header, settings: DataSettings, path: Path) -> Column
     values = [[cell for cell in column[1:] if not is_missing(cell)] for column in samples]
     dropped = _select("drop", settings.drop, names, path)
     wanted = _select("columns", settings.columns, names, path)
+
+    groups = None if settings.groups is None else _find("groups", settings.groups, names, path)
 
     notes = []
     if settings.label is not None:
@@ -49,7 +52,13 @@ def choose_columns(header: Header, settings: DataSettings, path: Path) -> Column
         f"{path} has several columns called '{names[label]}'. Rename all but the label.",
     )
 
-    features = [c for c in sorted(wanted or range(len(names))) if c != label and c not in dropped]
+    require(
+        groups != label,
+        f"data.groups names the label '{names[label]}', whose classes are groups already. "
+        "Leave the setting out, or name a column that divides them.",
+    )
+
+    features = sorted(set(wanted or range(len(names))) - {label, groups, *dropped})
     if not wanted:
         ids = [c for c in features if _is_id(names[c], values[c], c)]
         texts = [c for c in features if c not in ids and _is_text(values[c])]
@@ -67,7 +76,7 @@ def choose_columns(header: Header, settings: DataSettings, path: Path) -> Column
         f"{path} has no column of numbers to use as a feature beside the label '{names[label]}'. "
         "Check data.label, data.columns and data.drop.",
     )
-    return Columns(label, features, notes)
+    return Columns(label, features, groups, notes)
 
 
 def listed(names: list[str], most: int = 8) -> str:

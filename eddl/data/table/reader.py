@@ -10,7 +10,7 @@ from eddl.data.files import damaged, head, open_bytes
 from eddl.data.schema import Schema
 from eddl.data.settings import DataSettings
 from eddl.data.source import Source
-from eddl.data.table.cells import Notation
+from eddl.data.table.cells import Notation, tidy
 from eddl.data.table.columns import LABEL_NAMES, choose_columns
 from eddl.data.table.features import Features
 from eddl.data.table.header import find_header
@@ -51,6 +51,7 @@ def _read(rows: Rows, path: Path, settings: DataSettings) -> Source:
     features = Features(list(compress(names, is_feature)), Notation.of(cells, rows.separator), path)
     labels = Labels(names[columns.label], path)
     labelled = 0
+    groups: list[str] = []
     repeated: list[int] = []
     unlabelled: list[int] = []
     for row in chain(header.body, remaining):
@@ -63,6 +64,9 @@ def _read(rows: Rows, path: Path, settings: DataSettings) -> Source:
             features.add(list(compress(row.cells, is_feature)), row.number)
             labels.add(row.cells[columns.label], row.number)
             labelled += 1
+            if columns.groups is not None:
+                cell = row.cells[columns.groups]
+                groups.append("" if is_unlabelled(cell) else tidy(cell))
 
     require(
         labelled, f"The label '{names[columns.label]}' of {path} is empty. Set data.label=COLUMN."
@@ -84,7 +88,7 @@ def _read(rows: Rows, path: Path, settings: DataSettings) -> Source:
         if numbers:
             notes.append(f"Left out rows that {why}: {len(numbers):,}, first row {numbers[0]}.")
     schema = Schema((len(feature_names),), feature_names, names[columns.label], classes)
-    return Source(schema, Entries(values, codes), notes=tuple(notes))
+    return Source(schema, Entries(values, codes), notes=tuple(notes), groups=tuple(groups))
 
 
 def _require_width(row: Row, width: int, path: Path) -> None:
