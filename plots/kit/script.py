@@ -1,0 +1,62 @@
+"""The command line of every plot script: a table in, a PDF and a PNG out."""
+
+import argparse
+import io
+from collections.abc import Callable, Collection, Sequence
+from pathlib import Path
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from eddl.errors import EddlError, report
+from kit import origin, style, tables
+
+# Without these, the same table would give other bytes on another day or Matplotlib.
+METADATA = {
+    "pdf": {"CreationDate": None, "Creator": None, "Producer": None},
+    "png": {"Software": None},
+}
+
+
+def run(
+    sweep: str,
+    draw: Callable[[pd.DataFrame], Figure],
+    needs: Collection[str] = (),
+    note: Callable[[pd.DataFrame], str] = origin.describe,
+    arguments: Sequence[str] | None = None,
+) -> int:
+    """Draw a table that has the columns in `needs`, with `note` under it. Gives the exit code."""
+    parser = argparse.ArgumentParser(
+        description=f"Draw a table of sweep={sweep}, as PDF and PNG, into figures/ beside it."
+    )
+    parser.add_argument(
+        "table",
+        nargs="?",
+        type=Path,
+        default=tables.RESULTS / f"{sweep}.csv",
+        help=f"default: results/{sweep}.csv",
+    )
+    table = parser.parse_args(arguments).table
+    try:
+        rows = tables.read(table, sweep, needs)
+        figure = draw(rows)
+        style.footnote(figure, note(rows))
+        for kind in METADATA:
+            print(save(figure, table.parent / "figures" / f"{table.stem}.{kind}"))
+    except EddlError as error:
+        return report(error)
+    return 0
+
+
+def save(figure: Figure, path: Path) -> Path:
+    kind = path.suffix.lstrip(".")
+    image = io.BytesIO()
+    figure.savefig(image, format=kind, metadata=METADATA[kind])
+    try:
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(image.getvalue())
+    except OSError as error:
+        raise EddlError(
+            f"Cannot write {path}: {error.strerror}. Copy the table to a folder that you can write."
+        ) from error
+    return path
