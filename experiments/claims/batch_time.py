@@ -1,0 +1,138 @@
+"""Section 6.1: where a batch's time goes."""
+
+from functools import partial
+from statistics import median
+
+import pandas as pd
+from kit.curves import curve
+from kit.derived import with_batch_seconds
+
+from claims.claim import Claim, Finding, Topic, finding
+from claims.points import FAST_MBPS, METHODS, SLOW_MBPS, at, ends, paired, span, tally
+
+BANDWIDTHS = (SLOW_MBPS, FAST_MBPS)
+
+
+def compute_is_constant(rows: pd.DataFrame) -> Finding:
+    seconds = [
+        point.mean
+        for method in METHODS
+        for mbps in BANDWIDTHS
+        for point in curve(rows, "compute_seconds", method=method, mbps=mbps).values()
+    ]
+    ends(range(len(seconds)))
+    checks = [abs(one / median(seconds) - 1) <= 0.1 for one in seconds]
+    return finding(checks, f"{span(seconds)} s over {len(seconds)} settings")
+
+
+def async_is_quicker(rows: pd.DataFrame) -> Finding:
+    rows = with_batch_seconds(rows)
+    checks, texts = [], []
+    for mbps in BANDWIDTHS:
+        times = (curve(rows, "batch_seconds", method=method, mbps=mbps) for method in METHODS)
+        pairs = paired(*times, above=1).values()
+        wins = [sync.exceeds(other) for sync, other in pairs]
+        ratios = span(other.mean / sync.mean for sync, other in pairs)
+        checks += wins
+        texts.append(f"{mbps} Mbps: {ratios} of sync's time, quicker at {tally(wins)} sizes")
+    return finding(checks, "; ".join(texts))
+
+
+def growth_is_proportional(rows: pd.DataFrame) -> Finding:
+    rows = with_batch_seconds(rows)
+    checks, texts = [], []
+    for method in METHODS:
+        sync, batch = (
+            curve(rows, y, method=method, mbps=SLOW_MBPS) for y in ("sync_seconds", "batch_seconds")
+        )
+        few, many = ends(size for size in batch if size > 6)
+        growths = [times[many].mean / times[few].mean for times in (sync, batch)]
+        checks += [abs(growth * few / many - 1) <= 0.25 for growth in growths]
+        texts.append(
+            f"{method}, {few} to {many} workers: "
+            f"sync time ×{growths[0]:.2f}, batch time ×{growths[1]:.2f}"
+        )
+    return finding(checks, "; ".join(texts))
+
+
+def slow_links_cost(rows: pd.DataFrame) -> Finding:
+    rows = with_batch_seconds(rows)
+    checks, texts = [], []
+    for method in METHODS:
+        times = (curve(rows, "batch_seconds", method=method, mbps=mbps) for mbps in BANDWIDTHS)
+        pairs = paired(*times)
+        ratios = {size: slow.mean / fast.mean for size, (slow, fast) in pairs.items()}
+        few, many = ends(ratios)
+        checks.append(all(ratios[n] >= 1.1 and a.exceeds(b) for n, (a, b) in pairs.items()))
+        checks.append(ratios[many] >= 1.1 * ratios[few])
+        texts.append(f"{method}: ×{ratios[few]:.2f} with {few}, ×{ratios[many]:.2f} with {many}")
+    return finding(checks, "; ".join(texts))
+
+
+def sync_shares(mbps: int, paper: tuple[float, float], rows: pd.DataFrame) -> Finding:
+    rows = with_batch_seconds(rows)
+    ours = [at(curve(rows, "sync_share", method=name, mbps=mbps), 16).mean for name in METHODS]
+    checks = [abs(our - their) <= 0.05 for our, their in zip(ours, paper, strict=True)]
+    return finding(checks, f"{ours[0]:.2f} under sync, {ours[1]:.2f} under async")
+
+
+def share_claim(mbps: int, paper: tuple[float, float], why: str = "") -> Claim:
+    return Claim(
+        title=f"Sync time's share at {mbps} Mbps",
+        statement="With 16 workers, exchanging parameters takes a given share of a batch's time.",
+        paper=f"{paper[0]} under sync, {paper[1]} under async.",
+        criterion="Each share is within 0.05 of the paper's.",
+        table="batch_time",
+        judge=partial(sync_shares, mbps, paper),
+        why=why,
+    )
+
+
+TOPIC = Topic(
+    section="6.1",
+    title="the time of a batch",
+    introduction="An emulated ODROID computes at a set pace, which was inferred from the two sync "
+    "shares that the paper gives for sync updates. On emulated devices, those two shares and the "
+    "constant compute time check the emulation and are no independent evidence.",
+    claims=(
+        Claim(
+            title="Compute time is constant",
+            statement="Neither the update method nor the bandwidth changes how long a worker "
+            "computes on a batch.",
+            paper="Figure 6, with no number in the text.",
+            criterion="Every setting's compute time is within 10% of their median.",
+            table="batch_time",
+            judge=compute_is_constant,
+        ),
+        Claim(
+            title="A batch is quicker under async",
+            statement="An async worker waits for no other, so its batches take less time.",
+            paper="Figure 6, with no number in the text.",
+            criterion="Async beats sync at each size from 2 workers, at 100 and at 1000 Mbps.",
+            table="batch_time",
+            judge=async_is_quicker,
+        ),
+        Claim(
+            title="Past saturation, time grows with the workers",
+            statement="Once the leader's link is full, sync time and batch time are proportional "
+            "to the number of workers.",
+            paper="Figure 6, with no number in the text.",
+            criterion="At 100 Mbps, from the first size above 6 to the largest, each time grows by "
+            "the workers' factor to within 25%, under each method.",
+            table="batch_time",
+            judge=growth_is_proportional,
+        ),
+        Claim(
+            title="Slow links cost most in large clusters",
+            statement="A batch takes clearly longer at 100 Mbps than at 1000, and the more so with "
+            "more workers.",
+            paper="Figure 6, with no number in the text.",
+            criterion="Under each method: at least 10% longer at every size, and a factor at the "
+            "largest size that is at least 10% above the factor at the smallest.",
+            table="batch_time",
+            judge=slow_links_cost,
+        ),
+        share_claim(SLOW_MBPS, (0.88, 0.87)),
+        share_claim(FAST_MBPS, (0.38, 0.07)),
+    ),
+)

@@ -1,0 +1,63 @@
+"""Picking the points that a criterion needs, and putting them into words."""
+
+from collections.abc import Iterable
+
+import pandas as pd
+from kit.curves import Curve, Point
+from kit.derived import matched_epochs
+
+from claims.claim import NotMeasured
+
+METHODS = ("sync", "async")
+SLOW_MBPS, FAST_MBPS = 100, 1000
+PAPER_SATURATION = {"sync": 6, "async": 4}
+# The sync against async study on other work, shown beside the verdicts.
+OTHER_WORK = ("sync_async.mnist", "sync_async.naticusdroid")
+
+
+def at(points: Curve, x: int) -> Point:
+    if x not in points:
+        raise NotMeasured
+    return points[x]
+
+
+def ends(xs: Iterable[int]) -> tuple[int, int]:
+    """The least and the greatest of two or more."""
+    ordered = sorted(xs)
+    if len(ordered) < 2:
+        raise NotMeasured
+    return ordered[0], ordered[-1]
+
+
+def paired(first: Curve, second: Curve, above: int = 0) -> dict[int, tuple[Point, Point]]:
+    """The points that both curves have, beyond `above`."""
+    pairs = {x: (first[x], second[x]) for x in first if x in second and x > above}
+    if not pairs:
+        raise NotMeasured
+    return pairs
+
+
+def stages(rows: pd.DataFrame) -> tuple[int, int, int]:
+    """The epoch counts that stand for the paper's 10, 20 and 30."""
+    if (matched := matched_epochs(rows)) is None:
+        raise NotMeasured
+    middle, last = matched
+    return middle // 2, middle, last
+
+
+def span(numbers: Iterable[float], form: str = ".2f") -> str:
+    """As in "1.02 to 1.50"."""
+    ordered = sorted(numbers)
+    if not ordered:
+        raise NotMeasured
+    return " to ".join(dict.fromkeys(format(ordered[end], form) for end in (0, -1)))
+
+
+def by_size(numbers: dict[int, float], form: str = ".2f") -> str:
+    """As in "1.02, 1.50 at 4, 8 workers"."""
+    texts = ", ".join(format(number, form) for number in numbers.values())
+    return f"{texts} at {', '.join(map(str, numbers))} workers"
+
+
+def tally(checks: list[bool]) -> str:
+    return f"{sum(checks)} of {len(checks)}"

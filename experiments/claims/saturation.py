@@ -1,0 +1,90 @@
+"""Section 6.4: finding the saturation size from BUC."""
+
+from itertools import pairwise
+
+import pandas as pd
+from kit.curves import curve
+from kit.derived import saturation_size
+
+from claims.claim import Claim, Finding, NotMeasured, Topic, finding
+from claims.points import FAST_MBPS, METHODS, PAPER_SATURATION, SLOW_MBPS, ends, tally
+from claims.training_time import seconds
+
+
+def buc_keeps_rising(rows: pd.DataFrame) -> Finding:
+    checks, texts = [], []
+    for method in METHODS:
+        buc = curve(rows, "buc", method=method, mbps=FAST_MBPS)
+        few, many = ends(buc)
+        rises = [after.exceeds(before) for before, after in pairwise(buc.values())]
+        checks += rises
+        texts.append(
+            f"{method}: rises in {tally(rises)} steps, "
+            f"from {buc[few].mean:.1f} with {few} to {buc[many].mean:.1f} with {many}"
+        )
+    return finding(checks, "; ".join(texts))
+
+
+def buc_peaks(rows: pd.DataFrame) -> Finding:
+    checks, texts = [], []
+    for method, paper in PAPER_SATURATION.items():
+        buc = curve(rows, "buc", method=method, mbps=SLOW_MBPS)
+        require_around(paper, list(buc))
+        size = saturation_size(buc)
+        checks.append(size == paper)
+        texts.append(f"{method}: {size or 'no peak'}, of sizes {', '.join(map(str, buc))}")
+    return finding(checks, "; ".join(texts))
+
+
+def time_levels_off(rows: pd.DataFrame) -> Finding:
+    checks, texts = [], []
+    for method, paper in PAPER_SATURATION.items():
+        times = seconds(rows, method)
+        require_around(paper, list(times))
+        best = min(times.values(), key=lambda point: point.mean)
+        size = next(size for size, point in times.items() if not point.exceeds(best))
+        checks.append(size == paper)
+        texts.append(f"{method}: {size}, of sizes {', '.join(map(str, times))}")
+    return finding(checks, "; ".join(texts))
+
+
+def require_around(size: int, grid: list[int]) -> None:
+    """A turn can be placed at `size` only by a grid that has it, and sizes on either side."""
+    if size not in grid[1:-1]:
+        raise NotMeasured
+
+
+TOPIC = Topic(
+    section="6.4",
+    title="the saturation size",
+    introduction="BUC, the bandwidth usage coefficient, is the number of workers over a batch's "
+    "sync time.",
+    claims=(
+        Claim(
+            title="BUC keeps rising at 1000 Mbps",
+            statement="On fast links each added worker raises BUC, so no saturation is signalled.",
+            paper="Figure 11 (a): rising under both methods.",
+            criterion="Under each method, BUC at each size beats BUC at the size before.",
+            table="buc",
+            judge=buc_keeps_rising,
+        ),
+        Claim(
+            title="BUC peaks at 6 and 4 workers at 100 Mbps",
+            statement="On slow links BUC stops rising at the saturation size.",
+            paper="6 workers under sync, 4 under async.",
+            criterion="Under each method, the first size after which BUC does not rise is the "
+            "paper's.",
+            table="buc",
+            judge=buc_peaks,
+        ),
+        Claim(
+            title="Training time levels off at those sizes",
+            statement="The sizes that BUC points to are where more workers stop saving time.",
+            paper="Figure 9: 6 workers under sync, 4 under async.",
+            criterion="Under each method at 100 Mbps, the smallest size that the fastest does not "
+            "beat is the paper's.",
+            table="sync_async",
+            judge=time_levels_off,
+        ),
+    ),
+)

@@ -1,0 +1,71 @@
+"""Section 6.5: leader role splitting."""
+
+import pandas as pd
+from kit.curves import Point, curve, final, select
+from kit.derived import with_layout
+
+from claims.claim import Claim, Finding, Topic, finding
+from claims.points import SLOW_MBPS, by_size, ends, paired
+
+
+def flat_and_split(rows: pd.DataFrame, y: str) -> dict[int, tuple[Point, Point]]:
+    rows = with_layout(select(final(rows), mbps=SLOW_MBPS))
+    return paired(curve(rows, y, layout="flat", method="async"), curve(rows, y, layout="fixed"))
+
+
+def accuracy_is_kept(rows: pd.DataFrame) -> Finding:
+    pairs = flat_and_split(rows, "accuracy")
+    gains = {size: 100 * (split.mean - flat.mean) for size, (flat, split) in pairs.items()}
+    checks = [gain >= -1 for gain in gains.values()]
+    return finding(checks, f"split less flat, in points: {by_size(gains, '+.1f')}")
+
+
+def time_is_saved(rows: pd.DataFrame) -> Finding:
+    pairs = flat_and_split(rows, "train_seconds")
+    shares = {size: split.mean / flat.mean for size, (flat, split) in pairs.items()}
+    checks = [flat.exceeds(split) and shares[n] <= 0.8 for n, (flat, split) in pairs.items()]
+    return finding(checks, f"split over flat: {by_size(shares)}")
+
+
+def saving_grows(rows: pd.DataFrame) -> Finding:
+    pairs = flat_and_split(rows, "train_seconds")
+    speedups = {size: flat.mean / split.mean for size, (flat, split) in pairs.items()}
+    few, many = ends(speedups)
+    flat, split = pairs[many]
+    grows = flat.exceeds(split) and speedups[many] >= 1.1 * speedups[few]
+    return finding([grows], f"speed-up: {by_size(speedups)}")
+
+
+TOPIC = Topic(
+    section="6.5",
+    title="leader role splitting",
+    introduction="Flat async against fixed two-level topologies, at 100 Mbps. The figure also has "
+    "`topology=auto`, on which the paper makes no claim.",
+    claims=(
+        Claim(
+            title="Splitting keeps the accuracy",
+            statement="A split cluster's model is as good as a flat one's, or a little better.",
+            paper="Figure 12 (a), with no number in the text.",
+            criterion="At each size, the split cluster is at most 1 point below the flat one.",
+            table="lrs",
+            judge=accuracy_is_kept,
+        ),
+        Claim(
+            title="Splitting saves much time",
+            statement="Sub-leaders shorten the training considerably.",
+            paper="Figure 12 (b), for `1-2-4`, `1-2-8`, `1-3-12` and `1-4-16`.",
+            criterion="At each size, the split cluster beats the flat one by at least 20%.",
+            table="lrs",
+            judge=time_is_saved,
+        ),
+        Claim(
+            title="The saving grows with saturation",
+            statement="The further a cluster is past saturation, the more splitting gains.",
+            paper="Figure 12 (b), with no number in the text.",
+            criterion="Splitting wins at the largest size, with a speed-up at least 10% above that "
+            "at the smallest.",
+            table="lrs",
+            judge=saving_grows,
+        ),
+    ),
+)

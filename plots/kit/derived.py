@@ -1,0 +1,62 @@
+"""Quantities that both a figure and a claim derive from a table."""
+
+from itertools import pairwise
+
+import pandas as pd
+
+from kit import origin
+from kit.curves import Curve, Point, select
+
+
+def with_batch_seconds(rows: pd.DataFrame) -> pd.DataFrame:
+    batch = rows["compute_seconds"] + rows["sync_seconds"]
+    return rows.assign(batch_seconds=batch, sync_share=rows["sync_seconds"] / batch)
+
+
+def with_layout(rows: pd.DataFrame) -> pd.DataFrame:
+    """Adds whether the cluster is flat, split as it was told (fixed), or planned."""
+    asked = rows["topology"].fillna("")
+    layout = pd.Series("fixed", index=rows.index)
+    layout[asked == "auto"] = "planned"
+    layout[asked.str.fullmatch(r"(1-\d+)?")] = "flat"
+    return rows.assign(layout=layout)
+
+
+def scored(rows: pd.DataFrame) -> pd.DataFrame:
+    """The rows that have an accuracy, at the bandwidth that has most of them."""
+    rows = rows.dropna(subset="accuracy")
+    return select(rows, mbps=rows["mbps"].mode().iloc[0]) if len(rows) else rows
+
+
+def matched_epochs(rows: pd.DataFrame) -> tuple[int, int] | None:
+    """Epochs of sync and of async in the ratio 2:3, where the paper finds equal accuracy."""
+    epochs = origin.values(rows, "epochs")
+    pairs = [(int(two), int(three)) for three in epochs for two in epochs if 3 * two == 2 * three]
+    return pairs[-1] if pairs else None
+
+
+def time_ratios(rows: pd.DataFrame) -> pd.DataFrame:
+    """Async's rows, with the `ratio` of their time to sync's at the matched epochs."""
+    sync_epochs, async_epochs = matched_epochs(rows) or (None, None)
+    keys = ["cluster", "mbps", "workers", "seed"]
+    sync = select(rows, method="sync", epochs=sync_epochs).sort_values("extrapolated")
+    pairs = select(rows, method="async", epochs=async_epochs).merge(
+        sync.drop_duplicates(keys)[[*keys, "train_seconds"]], on=keys, suffixes=("", "_of_sync")
+    )
+    return pairs.assign(ratio=pairs["train_seconds"] / pairs["train_seconds_of_sync"])
+
+
+def inflection_size(ratios: Curve) -> int | None:
+    """The cluster size from which async stays the faster."""
+    size = None
+    for workers in sorted(ratios, reverse=True):
+        if not Point(1).exceeds(ratios[workers]):
+            break
+        size = workers
+    return size
+
+
+def saturation_size(buc: Curve) -> int | None:
+    """The first size after which BUC does not rise: the paper's rule."""
+    sizes = (size for size, larger in pairwise(buc) if buc[larger].mean <= buc[size].mean)
+    return next(sizes, None)
