@@ -16,6 +16,7 @@ batch_size: 128           # of one worker's job
 lr: null                  # 0.01 for SGD, 0.001 for Adam
 seed: 0                   # of the first weights and the shuffles
 target_accuracy: null     # stop once the global model reaches it, such as 0.97
+stop_after_jobs: null     # finish once every worker has done this many jobs, to time a few rounds
 score_every_epochs: null  # 1, or 0.1 with a target
 checkpoint_seconds: 15
 threads: null             # BLAS threads a rank: its share of the machine's cores

@@ -2,16 +2,19 @@
 
 import difflib
 from collections.abc import Iterator, Sequence
+from copy import deepcopy
 from dataclasses import asdict, fields, is_dataclass
-from functools import reduce
+from functools import cache, reduce
 from pathlib import Path
 from typing import Any
 
 import yaml
 from hydra import compose, initialize_config_dir
 from hydra.core.config_store import ConfigStore
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override
 from hydra.errors import HydraException
-from omegaconf import OmegaConf
+from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 import eddl
@@ -24,13 +27,15 @@ from eddl.record.folder import RunFolder
 _PACKAGE = Path(eddl.__file__).parent
 # The wheel carries conf/ inside the package, and a checkout beside it.
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
+SWEEPS = CONF / "sweep"  # whole experiments, not a group of one run's settings
 
 # A resumed run keeps these, or its checkpoint would mean something else. Its data is compared.
 FIXED_ON_RESUME = ("model", "optimizer", "method", "seed", "batch_size")
 
 
+@cache
 def groups() -> dict[str, list[str]]:
-    folders = sorted(path for path in CONF.iterdir() if path.is_dir())
+    folders = sorted(path for path in CONF.iterdir() if path.is_dir() and path != SWEEPS)
     return {each.name: sorted(path.stem for path in each.glob("*.yaml")) for each in folders}
 
 
@@ -91,6 +96,10 @@ def _split(argument: str) -> tuple[str, str]:
         f"'{argument}' is not a key=value setting. Quote a value that holds spaces, "
         "and see eddl-train --help.",
     )
+    require(
+        key != "sweep",
+        f"{argument} is many runs. Start it with: python experiments/run.py {argument}",
+    )
     options = groups()
     if key in options and not _is_profile(key, value):
         require(
@@ -132,12 +141,10 @@ def _compose(given: dict[str, str]) -> dict[str, Any]:
         for key, value in given.items()
         if key not in LITERAL_KEYS and not _is_profile(key, value)
     ]
-    ConfigStore.instance().store("schema", Config)
-    with initialize_config_dir(str(CONF), version_base="1.3"):
-        try:
-            values = _resolve(overrides)
-        except (HydraException, OmegaConfBaseException, ValueError) as error:
-            raise BadInput(_blame(overrides) or str(error)) from error
+    try:
+        values = _resolve(overrides)
+    except (HydraException, OmegaConfBaseException, ValueError) as error:
+        raise BadInput(_blame(overrides) or str(error)) from error
     if _is_profile("device", given.get("device", "")):
         changed = {
             name: value for name, value in values["device"].items() if f"device.{name}" in given
@@ -148,10 +155,29 @@ def _compose(given: dict[str, str]) -> dict[str, Any]:
     return values
 
 
+@cache
+def parse_override(override: str) -> Override:
+    return OverridesParser.create().parse_override(override)
+
+
+@cache
+def _with_groups(choices: tuple[str, ...]) -> DictConfig:
+    """Hydra takes 0.2 s to compose, and a sweep's hundreds of points share a few choices."""
+    ConfigStore.instance().store("schema", Config)
+    with initialize_config_dir(str(CONF), version_base="1.3"):
+        config = compose("config", list(choices))
+    OmegaConf.set_struct(config, False)  # a setting that is a dict takes any keys
+    return config
+
+
 def _resolve(overrides: list[str]) -> dict[str, Any]:
-    values: Any = OmegaConf.to_container(
-        compose("config", overrides), resolve=True, throw_on_missing=True
-    )
+    choices = [each for each in overrides if each.partition("=")[0] in groups()]
+    config = deepcopy(_with_groups(tuple(sorted(choices))))
+    for override in (parse_override(each) for each in overrides if each not in choices):
+        if override.is_sweep_override():
+            raise ValueError(f"{override.input_line} is several values")
+        OmegaConf.update(config, override.key_or_group, override.value())
+    values: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
     return dict(values)
 
 
@@ -165,7 +191,9 @@ def _blame(overrides: list[str]) -> str | None:
             kind = KEYS[override.partition("=")[0]]
             forms = (text for base, text in wanted.items() if kind in (base, base | None))
             form = next(forms, "a list of numbers in quotes, such as '[1,2]'")
-            return f"{override} is not possible: the value must be {form}."
+            several = kind in (int, float) and ("," in override or "range(" in override)
+            hint = " To run several values, add --multirun." if several else ""
+            return f"{override} is not possible: the value must be {form}.{hint}"
     return None
 
 

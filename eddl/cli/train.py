@@ -7,12 +7,13 @@ import io
 import json
 import sys
 import time
+from pathlib import Path
 from typing import NoReturn
 
 from eddl import __version__
 from eddl.cli.terminal import launcher_columns, terminal_columns
 from eddl.config import Config, from_dict
-from eddl.errors import explain, report
+from eddl.errors import explain, report, require
 from eddl.runtimes.mpi.library import Launcher, find_launcher, library, start_mpi
 
 # The launching process composes the config once, and hands it to its ranks after this flag.
@@ -32,6 +33,11 @@ def main() -> int:
 
                 print(__version__ if "--version" in arguments else help_text())
             return 0
+        if {"-m", "--multirun"} & set(arguments):
+            require(not launcher, "--multirun starts its own ranks. Run it without mpirun.")
+            from eddl.cli import sweep
+
+            return sweep.main(arguments, Path())
         return _be_rank(launcher, arguments) if launcher else _launch(arguments)
     except (Exception, KeyboardInterrupt) as error:
         failure = explain(error, "traceback=true" in arguments)

@@ -70,6 +70,7 @@ class Config:
     lr: float | None = None
     seed: int = 0
     target_accuracy: float | None = None
+    stop_after_jobs: int | None = None
     score_every_epochs: float | None = None
     checkpoint_seconds: float = 15.0
     threads: int | None = None
@@ -83,7 +84,7 @@ class Config:
             f"dispatch={self.dispatch} is unknown. Choose from {', '.join(DISPATCHES)}.",
         )
         least = {"workers": 0, "seed": 0, "epochs": 1, "batch_size": 1, "threads": 1}
-        for key, low in least.items():
+        for key, low in {**least, "stop_after_jobs": 1}.items():
             value = getattr(self, key)
             require(
                 value is None or low <= value < 2**32,

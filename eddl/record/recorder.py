@@ -1,6 +1,7 @@
 """Watches the leader: keeps the history, and takes snapshots and checkpoints as they fall due."""
 
 import time
+from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
@@ -60,6 +61,7 @@ class Recorder:
         self._save = save
         self._log = log
         self._snapshot_at = start.progress
+        self._jobs_done = Counter(job.worker for job in start.history.jobs)
         epochs = config.score_every_epochs or (0.1 if config.target_accuracy else 1)
         self._snapshot_samples = max(1.0, epochs * ledger.rows)
         self._writer = ThreadPoolExecutor(1, "checkpoint")
@@ -71,6 +73,7 @@ class Recorder:
 
     def applied(self, jobs: list[JobRecord]) -> None:
         self.history.jobs += jobs
+        self._jobs_done.update(job.worker for job in jobs)
         before = self.progress.samples
         samples = before + sum(job.samples for job in jobs)
         self.progress = Progress(
@@ -94,12 +97,18 @@ class Recorder:
         self._log(event)
         self._display.announce(event)
 
+    @property
+    def has_enough_jobs(self) -> bool:
+        enough = self._config.stop_after_jobs
+        ranks = self._config.worker_ranks
+        return enough is not None and all(self._jobs_done[rank] >= enough for rank in ranks)
+
     def wants_stop(self) -> bool:
-        """Whether the target is reached. Raises if a checkpoint could not be written."""
+        """Whether the run may end early. Raises if a checkpoint could not be written."""
         if self._writing and self._writing.done():
             writing, self._writing = self._writing, None
             writing.result()
-        return self._scorer.reached is not None
+        return self._scorer.reached is not None or self.has_enough_jobs
 
     def snapshot(self) -> None:
         """Have the current model scored, unless it has been."""

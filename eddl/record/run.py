@@ -83,7 +83,8 @@ class Run:
             return False
         earlier = self._summary["config"]
         return self.folder.model.exists() and all(
-            earlier[key] == getattr(self.config, key) for key in ("epochs", "target_accuracy")
+            earlier.get(key) == getattr(self.config, key)
+            for key in ("epochs", "target_accuracy", "stop_after_jobs")
         )
 
     def recall(self) -> int:
@@ -169,21 +170,23 @@ class Run:
         self.folder.log({**event, "clock": self.about["clock"]})
 
     def _store_timings(self, recorder: Recorder) -> EddlError | None:
-        status = "finished" if self.ledger.complete else "interrupted"
+        done = self.ledger.complete or recorder.has_enough_jobs
+        status = "finished" if done else "interrupted"
         write_history(self.folder.history, recorder.history, self.about)
         self._log({"at": recorder.progress.seconds, "kind": status})
         self._write_summary(status, recorder, weights_sha256=None)
-        return None if self.ledger.complete else EddlError("Interrupted. The timings are saved.")
+        return None if done else EddlError("Interrupted. The timings are saved.")
 
     def _store(self, recorder: Recorder) -> EddlError | None:
         if self.config.cluster.timing_only:
             return self._store_timings(recorder)
-        if not self.ledger.complete and not self._scorer.reached:
+        done = self.ledger.complete or recorder.has_enough_jobs
+        if not done and not self._scorer.reached:
             recorder.save_now()  # before scoring, for which mpirun may leave no time
         recorder.snapshot()
         self._scorer.catch_up()
         recorder.save_now()
-        status = "finished" if self.ledger.complete or self._scorer.reached else "interrupted"
+        status = "finished" if done or self._scorer.reached else "interrupted"
         weights = (self._scorer.reached or self.model).weights
         predicted = predict(self.build_network(), weights, self.dataset)
         schema, unseen = self.dataset.schema, self.dataset.unseen()

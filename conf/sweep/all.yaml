@@ -1,0 +1,2 @@
+# Every sweep in this folder
+sweeps: "*"

@@ -1,0 +1,26 @@
+# Figure 6: a batch's compute and sync time, by cluster size, method and bandwidth
+# Assumed: the cluster sizes. The paper's text names 1, 4, 6, 8 and 16.
+settings: {device: odroid_xu4, net.duplex: half, epochs: 30}
+
+quick:
+  time:
+    settings: {cluster: testbed, stop_after_jobs: 3}
+    grid: {net.mbps: [100, 1000], method: [sync, async], workers: [1, 2, 4, 6, 8, 16]}
+
+paper:
+  time:
+    settings: {cluster: sim, cluster.timing_only: true}
+    grid:
+      net.mbps: [100, 1000]
+      method: [sync, async]
+      workers: [1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16]
+
+toy:
+  settings: {model: svm, step_ms: 20, epochs: 3, net.mbps: 100}
+  time:
+    settings: {cluster: testbed, stop_after_jobs: 3, workers: 2}
+    grid: {method: [sync, async]}
+  curve:
+    stays_simulated: true
+    settings: {cluster.timing_only: true}
+    grid: {net.mbps: [100, 1000], method: [sync, async], workers: [1, 2, 4]}

@@ -1,0 +1,172 @@
+"""`python experiments/run.py`, and `eddl-train --multirun`."""
+
+import hashlib
+import re
+from collections.abc import Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from hydra.errors import HydraException
+
+from eddl.cli.compose import LITERAL_KEYS, SWEEPS, configure, parse_override
+from eddl.errors import EddlError, explain, report, require
+from eddl.runtimes.signals import interrupt_on_stop
+from eddl.sweep.cache import Cache
+from eddl.sweep.definition import Part, Sweep, find_sweeps
+from eddl.sweep.expand import Axes, as_text, expand
+from eddl.sweep.plan import Plan
+from eddl.sweep.runner import Runner
+from eddl.sweep.table import ROOT
+
+USAGE = """\
+Run an experiment, store its table and draw its figures.
+
+  python experiments/run.py sweep=NAME [option=value ...] [key=value ...]
+  python experiments/run.py --multirun key=a,b 'key=range(1,5)' ...      a grid of your own
+
+Any key of eddl-train overrides the sweep, and several values make an axis.
+
+Options
+  scale=quick       or paper, or toy
+  only=virtual      or wall, or the names of parts
+  seeds=N           repeats of each point
+  name=TAG          write NAME.TAG.csv. Overrides never change the published table.
+  results=FOLDER    for tables and figures
+  runs=FOLDER       for the cache of runs
+  dry_run=true      print the plan and run nothing
+
+Sweeps"""
+OPTIONS = ("sweep", "scale", "only", "seeds", "name", "results", "runs", "dry_run")
+MULTIRUN = ("-m", "--multirun")
+MOST_VALUES = 1000  # of one axis
+
+
+def main(arguments: Sequence[str], root: Path = ROOT) -> int:
+    """`root` holds results/ and runs/, unless the arguments name others."""
+    if not arguments or {"-h", "--help"} & set(arguments):
+        print(USAGE)
+        for path in sorted(SWEEPS.glob("*.yaml")):
+            print(f"  {path.stem:<18}{path.read_text().splitlines()[0].lstrip('# ')}")
+        return 0 if arguments else 2
+    try:
+        interrupt_on_stop()
+        _sweep(arguments, root)
+    except KeyboardInterrupt:
+        return report(EddlError("Interrupted. The same command goes on from the finished points."))
+    except Exception as error:
+        return report(explain(error, "traceback=true" in arguments))
+    return 0
+
+
+def _sweep(arguments: Sequence[str], root: Path) -> None:
+    given = dict(_split(each) for each in arguments if each not in MULTIRUN)
+    options = {key: given.pop(key) for key in OPTIONS if key in given}
+    _require_valid(options, given)
+    if "sweep" in options:
+        sweeps = find_sweeps(options["sweep"], SWEEPS, options.get("scale", "quick"))
+    else:
+        require(
+            set(MULTIRUN) & set(arguments) and "scale" not in options,
+            "Name a sweep, such as sweep=lrs, or use --multirun with no scale. See --help.",
+        )
+        sweeps = [Sweep("multirun", "custom", {"grid": Part()})]
+    results = _folder(options.get("results"), root / "results")
+    cache = Cache(_folder(options.get("runs"), root / "runs"))
+    runner = Runner(_plans(sweeps, options, given, results), cache)
+    runner.announce()
+    if options.get("dry_run") != "true":
+        runner.run()
+
+
+def _split(argument: str) -> tuple[str, str]:
+    key, equals, value = argument.partition("=")
+    require(
+        equals and not key.startswith("-"),
+        f"'{argument}' is not a key=value setting. Quote a value that holds spaces, "
+        "and see python experiments/run.py --help.",
+    )
+    return key.lstrip("+"), value
+
+
+def _require_valid(options: dict[str, str], given: dict[str, str]) -> None:
+    forms = {
+        "seeds": (r"[1-9]\d{0,2}", "a whole number from 1 to 999"),
+        "name": (r"[\w-]{1,80}", "made of letters, digits, - and _"),
+        "dry_run": ("true|false", "true or false"),
+    }
+    for key, value in options.items():
+        pattern, form = forms.get(key, (".+", "given a value"))
+        require(re.fullmatch(pattern, value), f"{key}={value} must be {form}.")
+    require(
+        not given.keys() & {"out", "resume"},
+        "A sweep names its runs' folders and resumes by itself, so it takes no out or resume. "
+        "Use runs=FOLDER and results=FOLDER.",
+    )
+    require(
+        not ("seeds" in options and "seed" in given),
+        "seeds=N runs seeds 0 to N - 1, so it does not go with seed. Leave one out.",
+    )
+
+
+def _folder(text: str | None, default: Path) -> Path:
+    folder = Path(text).expanduser() if text else default
+    nearest = next(each for each in (folder, *folder.absolute().parents) if each.exists())
+    require(nearest.is_dir(), f"{nearest} is a file. Name a folder for results= and runs=.")
+    return folder
+
+
+def _plans(
+    sweeps: list[Sweep], options: dict[str, str], given: dict[str, str], results: Path
+) -> list[Plan]:
+    seeds = int(options["seeds"]) if "seeds" in options else None
+    only = set(options["only"].split(",")) if "only" in options else None
+    known = sorted({"wall", "virtual", *(part for sweep in sweeps for part in sweep.parts)})
+    require(
+        not only or only <= set(known),
+        f"only={options.get('only')} is unknown. Choose from {', '.join(known)}.",
+    )
+    labels = {label for sweep in sweeps for label in sweep.labels}
+    plans = []
+    for sweep in sweeps:
+        own = {key: text for key, text in given.items() if key not in labels - {*sweep.labels}}
+        axes: Axes = {key: _axis(key, text, key in labels) for key, text in own.items()}
+        points = expand(sweep, axes, seeds, configure)
+        points = [each for each in points if not only or only & {each.part, each.clock}]
+        changes = {**own, "seeds": options.get("seeds", ""), "traceback": ""}
+        tag = options.get("name") or _tag(sweep, {k: v for k, v in changes.items() if v}, options)
+        table = results / ".".join(filter(None, [sweep.name, tag, "csv"]))
+        if points:
+            plans.append(Plan(sweep, points, table, whole=not only))
+    require(plans, f"only={options.get('only')} leaves no point to run. Leave it out.")
+    return plans
+
+
+def _axis(key: str, text: str, is_label: bool) -> list[Any]:
+    """The values of an override, by Hydra's sweep grammar. Paths and column names are literal."""
+    if (key in LITERAL_KEYS and key != "topology") or text.lower().endswith((".yaml", ".yml")):
+        return [text]
+    try:
+        override = parse_override(f"{key}={text}")
+    except HydraException:
+        return [text]  # composing says what is wrong with it
+    if not override.is_sweep_override():
+        return [override.value() if is_label else text]
+    require(
+        override.is_range_sweep() or (override.is_choice_sweep() and "glob(" not in text),
+        f"{key}={text} is not a grid. Write its values as a,b,c or as range(first,stop,step).",
+    )
+    values = list(islice(override.sweep_string_iterator(), MOST_VALUES + 1))
+    require(0 < len(values) <= MOST_VALUES, f"{key}={text} must give 1 to {MOST_VALUES} values.")
+    return [parse_override(f"{key}={each}").value() if is_label else each for each in values]
+
+
+def _tag(sweep: Sweep, changes: dict[str, str], options: dict[str, str]) -> str:
+    """Only a sweep as it is published has no tag. Others get one that recalls their overrides."""
+    if options.get("sweep", "").endswith(".yaml") and (SWEEPS / f"{sweep.name}.yaml").exists():
+        changes = {**changes, "sweep": options["sweep"]}
+    if not changes:
+        return "toy" if sweep.scale == "toy" else ""
+    words = "-".join(f"{key}-{Path(text).name}" for key, text in sorted(changes.items()))
+    digest = hashlib.sha256(as_text(sorted(changes.items())).encode()).hexdigest()[:6]
+    return f"{re.sub('[^A-Za-z0-9]+', '-', words)[:32].strip('-')}-{digest}"

@@ -1,0 +1,100 @@
+"""A run's steady state, and from it the time that a longer run would take."""
+
+from dataclasses import dataclass
+from math import ceil
+from typing import Any
+
+import pandas as pd
+
+from eddl.config import Config
+from eddl.record.summary import REGROUPINGS
+
+
+@dataclass
+class Steady:
+    config: Config
+    rows: int
+    jobs: pd.DataFrame  # as run.h5 has them, in the order they were applied
+    events: list[dict[str, Any]]
+
+    def __post_init__(self) -> None:
+        # A job's period runs from its worker's last result to its own, so it includes any wait.
+        since = self.jobs.groupby("worker").applied_at.shift().fillna(self.jobs.issued_at)
+        self.jobs = self.jobs.assign(period=self.jobs.applied_at - since)
+        self.settled = self._settled()
+
+    @property
+    def in_rounds(self) -> bool:
+        switches = [each["aggregation"] for each in self.events if each["kind"] == "synchrony"]
+        return [self.config.method.aggregation, *switches][-1] in ("sync", "auto")
+
+    @property
+    def samples_per_second(self) -> float:
+        sums = self.settled.groupby("worker")[["samples", "period"]].sum()
+        if self.in_rounds:
+            return self._round_samples / self._round_seconds
+        return float((sums.samples / sums.period).sum())
+
+    def seconds_for(self, epochs: int) -> float:
+        """Extrapolated. Warm-up counts once, as it was measured."""
+        if self.in_rounds:
+            rounds, rest = divmod(self.rows, self._round_samples)
+            return epochs * (rounds * self._round_seconds + self._short_round_seconds(rest))
+        if self.config.dispatch == "static":
+            return self._slowest_share_seconds(epochs)
+        left = self.rows * epochs - self.jobs.samples.sum()
+        return float(self.jobs.applied_at.max() + left / self.samples_per_second)
+
+    def _settled(self) -> pd.DataFrame:
+        """Leave out the warm-up, short rounds and the tail, as far as that leaves any jobs."""
+        jobs = self.jobs
+        reshapings = {*REGROUPINGS, "synchrony"}
+        last = max((each["at"] for each in self.events if each["kind"] in reshapings), default=0)
+        jobs = _narrowed(jobs, jobs.issued_at >= last)
+        if self.in_rounds:
+            sizes = jobs.groupby("applied_at").worker.transform("size")
+            jobs = jobs[sizes == sizes.max()]
+        jobs = _narrowed(jobs, jobs.groupby("worker").cumcount() > 0)
+        if not self.in_rounds and self.jobs.samples.sum() >= self.rows * self.config.epochs:
+            first_idle = self.jobs.groupby("worker").applied_at.max().min()
+            jobs = _narrowed(jobs, jobs.applied_at <= first_idle)
+        return jobs
+
+    @property
+    def _round_samples(self) -> int:
+        return int(self.settled.groupby("applied_at").samples.sum().max())
+
+    @property
+    def _round_seconds(self) -> float:
+        rounds = self.settled.groupby("applied_at").issued_at.min()
+        return float((rounds.index.to_numpy() - rounds.to_numpy()).mean())
+
+    def _short_round_seconds(self, samples: int) -> float:
+        """An epoch's last round, which has batches for only some of the workers.
+
+        With compute time c and transfer time w, a round of n takes c + (n + 1)·w, or 2·n·w if that
+        is more and both directions share the link. The full rounds give w.
+        """
+        if not samples:
+            return 0.0
+        rounds = self.settled.groupby("applied_at")
+        full, compute = int(rounds.size().max()), float(rounds.compute_seconds.max().mean())
+        shared = self.config.net.duplex == "half" or self.config.net.medium == "shared"
+        transfer = max(0.0, self._round_seconds - compute) / (full + 1)
+        if shared:
+            transfer = min(transfer, self._round_seconds / (2 * full))
+        batches = full * samples / self._round_samples
+        workers = ceil(batches)
+        staggered = compute * min(1, batches) + (workers + 1) * transfer
+        return max(staggered, 2 * workers * transfer * shared)
+
+    def _slowest_share_seconds(self, epochs: int) -> float:
+        """Every worker has as many batches. On a saturated link this is an upper bound."""
+        share = epochs * ceil(self.rows / self.config.batch_size) / len(self.config.worker_ranks)
+        done = self.jobs.groupby("worker").applied_at
+        periods = self.settled.groupby("worker").period.mean()
+        return float((done.max() + (share - done.size()) * periods).max())
+
+
+def _narrowed(jobs: pd.DataFrame, keep: "pd.Series[bool]") -> pd.DataFrame:
+    return jobs[keep] if keep.any() else jobs
