@@ -3,26 +3,26 @@
 defaults: [batch_time, _self_]
 
 quick:
-  time: {report_epochs: [10, 20]}
+  time: {stages: 3}
   accuracy:
     stays_simulated: true
     settings: {net.mbps: 100}
     grid: {method: [sync, async], workers: [1, 4, 8, 16]}
-    report_epochs: [10, 20]
+    stages: 3
 
 paper:
-  time: {report_epochs: [10, 20]}
+  time: {stages: 3}
   accuracy:
     stays_simulated: true
     settings: {net.mbps: 100}
     grid: {method: [sync, async], workers: [1, 2, 4, 8, 12, 16]}
-    report_epochs: [10, 20]
+    stages: 3
     seeds: 3
 
 toy:
-  time: {report_epochs: [1, 2]}
-  curve: {report_epochs: [1, 2]}
+  time: {stages: 3}
+  curve: {stages: 3}
   accuracy:
     stays_simulated: true
     grid: {method: [sync, async], workers: [1, 2]}
-    report_epochs: [1, 2]
+    stages: 3

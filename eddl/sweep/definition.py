@@ -24,7 +24,7 @@ class Part:
     grid: dict[str, list[Any]] = field(default_factory=dict)
     cases: dict[str, dict[str, Any]] = field(default_factory=dict)  # each may have its own `grid`
     seeds: int = 1
-    report_epochs: list[int] = field(default_factory=list)
+    stages: int = 1  # 3 gives a row after each third of the epochs
     stays_simulated: bool = False  # whatever `cluster=` says
     procedure: str = TRAINING
 
@@ -77,6 +77,10 @@ def _part(values: dict[str, Any], shared: dict[str, Any]) -> Part:
     part.settings = shared | part.settings
     grids = [part.grid, *(dict(case.get("grid", {})) for case in part.cases.values())]
     axes = [axis for grid in grids for axis in grid.values()]
-    if part.seeds < 1 or not all(isinstance(axis, list) and axis for axis in axes):
-        raise ValueError("a part needs a seed, and a list of values for each key of a grid")
+    if min(part.seeds, part.stages) < 1 or not all(
+        isinstance(axis, list) and axis for axis in axes
+    ):
+        raise ValueError(
+            "a part needs a seed, a stage, and a list of values for each key of a grid"
+        )
     return part

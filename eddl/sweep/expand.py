@@ -31,9 +31,8 @@ def expand(sweep: Sweep, overrides: Axes, seeds: int | None, configure: Configur
             except BadInput as error:
                 raise BadInput(f"{error} (in {sweep.name}, {name} {case}".strip() + ")") from error
             shown = {key: as_text(value) for key, value in varied.items()}
-            epochs = tuple(part.report_epochs)
             points.append(
-                Point(config, tuple(arguments), labels, shown, name, case, epochs, part.procedure)
+                Point(config, (*arguments,), labels, shown, name, case, part.stages, part.procedure)
             )
     return points
 

@@ -24,7 +24,7 @@ class Point:
     varied: Mapping[str, str] = field(default_factory=dict)  # the axes, and the user's overrides
     part: str = ""
     case: str = ""
-    report_epochs: tuple[int, ...] = ()  # besides the last
+    stages: int = 1
     procedure_name: str = TRAINING
 
     @property

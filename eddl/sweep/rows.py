@@ -4,12 +4,10 @@ import re
 from pathlib import PurePath
 
 from eddl.sweep.cache import Cache, code_version, key_of
-from eddl.sweep.expand import as_text
 from eddl.sweep.point import Point, Row
 
 # A table is published, so of a path it keeps only the last name.
 FOLDERS = re.compile(r"(?<![\w.)])/(?:[^\s/]+/)+")
-SHOWN_AS_OTHERS = ("net.mbps", "net.duplex")
 
 
 def measured_rows(point: Point, cache: Cache) -> list[Row]:
@@ -25,9 +23,9 @@ def _describe(point: Point) -> Row:
     config, work = point.config, point.work
     asked = config.topology or config.method.default_topology
     grouped = asked == "auto" or not config.first_topology().is_flat
-    mbps = config.net.mbps
+    shown_below = ("net.duplex", None if isinstance(config.net.mbps, list) else "net.mbps")
     return {
-        **{key: text for key, text in point.varied.items() if key not in SHOWN_AS_OTHERS},
+        **{key: text for key, text in point.varied.items() if key not in shown_below},
         "part": point.part,
         "case": point.case,
         "cluster": config.cluster.name,
@@ -44,7 +42,7 @@ def _describe(point: Point) -> Row:
         "dispatch": config.dispatch,
         "workers": config.workers,
         "stragglers": 0,
-        "mbps": as_text(mbps) if isinstance(mbps, list) else mbps,
+        "mbps": config.net.rate_of(0),
         "duplex": config.net.duplex,
         "batch_size": config.batch_size,
         "seed": config.seed,

@@ -72,7 +72,8 @@ def rows(point: Point, folder: Path) -> list[Row]:
     }
     trained = summary["samples_trained"] / steady.rows
     last = trained if summary["seconds_to_target"] is not None else config.epochs
-    earlier = sorted({epochs for epochs in point.report_epochs if epochs < last})
+    stages = {config.epochs * stage // point.stages for stage in range(point.stages)}
+    earlier = sorted(epochs for epochs in stages if 0 < epochs < last)
     result = []
     for epochs in (*earlier, last):
         if epochs > trained:
