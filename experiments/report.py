@@ -5,7 +5,7 @@ import os
 import sys
 import textwrap
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from urllib.parse import quote
 
@@ -35,7 +35,8 @@ RULES = """\
 
 def generate(results: Path, page: Path) -> str:
     judged: list[Judgement] = []
-    overview, sections = [], []
+    overview = []
+    sections: list[str] = []
     for topic in evidence.topics():
         found = evidence.read(results, topic)
         judgements = [evidence.judge(claim, found) for claim in topic.claims]
@@ -63,13 +64,16 @@ def introduce(
     yield f"## Section {topic.section}: {topic.title}"
     if topic.introduction:
         yield wrap(topic.introduction)
-    for name in dict.fromkeys(claim.table for claim in topic.claims):
+    for name in topic.shown or dict.fromkeys(claim.table for claim in topic.claims):
         if name not in found:
             yield f"There is no `results/{name}.csv` yet."
             continue
         picture = Path(os.path.relpath(results / "figures" / f"{name}.png", page.parent))
         yield f"![The figure of {name}.csv]({quote(picture.as_posix())})"
         yield wrap(f"From `results/{name}.csv`. {origin.describe(found[name])}")
+        for exhibit in topic.exhibits(found[name]) if topic.exhibits else ():
+            yield wrap(exhibit.caption)
+            yield table(exhibit.lines)
 
 
 def present(judgement: Judgement) -> Iterator[str]:
@@ -88,9 +92,9 @@ def present(judgement: Judgement) -> Iterator[str]:
         yield wrap(f"**Why:** {judgement.why}")
 
 
-def table(lines: list[tuple[str, str, str]]) -> str:
+def table(lines: Sequence[Sequence[str]]) -> str:
     header, *body = (f"| {' | '.join(line)} |" for line in lines)
-    return "\n".join([header, "|---|---|---|", *body])
+    return "\n".join([header, "|" + "---|" * len(lines[0]), *body])
 
 
 def wrap(text: str, indent: str = "") -> str:

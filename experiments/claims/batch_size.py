@@ -71,7 +71,7 @@ TOPIC = Topic(
         ),
         Claim(
             title="Large batches cost accuracy from 4 workers on",
-            statement="In all but the smallest clusters, a large batch gives a clearly worse model.",
+            statement="In all but the smallest clusters, large batches give a clearly worse model.",
             paper="Figure 14 (b), with no number in the text.",
             criterion="In each cluster of 4 or more, the smallest batch beats the largest by at "
             "least 2 points.",

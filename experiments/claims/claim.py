@@ -1,6 +1,6 @@
 """A claim, and the verdict that the data gives on it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -43,13 +43,23 @@ class Claim:
 
 
 @dataclass(frozen=True)
+class Exhibit:
+    """One of the paper's tables, with our numbers."""
+
+    caption: str
+    lines: list[list[str]]  # the first is the header
+
+
+@dataclass(frozen=True)
 class Topic:
-    """A section of the report. It shows the figure of each table that its claims read."""
+    """A section of the report."""
 
     section: str  # the paper's, as in "6.1". It orders the report.
     title: str
     claims: tuple[Claim, ...]
     introduction: str = ""
+    shown: tuple[str, ...] = ()  # the tables whose figures it shows, if not those of its claims
+    exhibits: Callable[[pd.DataFrame], Iterator[Exhibit]] | None = None  # from each of its tables
 
 
 def finding(checks: Iterable[object], ours: str) -> Finding:

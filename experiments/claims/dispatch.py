@@ -21,7 +21,7 @@ def dynamic_is_faster(rows: pd.DataFrame) -> Finding:
         shares = {count: ours.mean / fixed.mean for count, (fixed, ours) in pairs.items()}
         checks += [fixed.exceeds(ours) and shares[n] <= 0.8 for n, (fixed, ours) in pairs.items()]
         listed = ", ".join(f"{share:.2f} with {count}" for count, share in shares.items())
-        texts.append(f"{f'{mbps:g} Mbps' if mbps else 'unshaped'}: {listed}")
+        texts.append(f"{origin.link(mbps)}: {listed}")
     return finding(checks, f"dynamic over static, by stragglers. {'; '.join(texts)}")
 
 

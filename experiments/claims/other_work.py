@@ -25,6 +25,7 @@ TOPIC = Topic(
     title="other models and data",
     introduction="The study of sync against async again, on smaller grids: LeNet on MNIST, as in "
     "the paper, and PerNet on NATICUSdroid, a public table of real apps' permissions.",
+    shown=OTHER_WORK,
     claims=(
         Claim(
             title="The findings hold for LeNet too",

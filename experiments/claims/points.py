@@ -29,8 +29,9 @@ def ends(xs: Iterable[int]) -> tuple[int, int]:
     return ordered[0], ordered[-1]
 
 
-def paired(first: Curve, second: Curve, above: int = 0) -> dict[int, tuple[Point, Point]]:
+def paired(*curves: Curve, above: int = 0) -> dict[int, tuple[Point, Point]]:
     """The points that both curves have, beyond `above`."""
+    first, second = curves
     pairs = {x: (first[x], second[x]) for x in first if x in second and x > above}
     if not pairs:
         raise NotMeasured

@@ -25,13 +25,22 @@ def sources(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
     return {names.get(name, name): rows[rows["cluster"] == name] for name in clusters}
 
 
+def finest(rows: pd.DataFrame) -> pd.DataFrame:
+    """The rows of the source that has the most cluster sizes."""
+    return max(sources(rows).values(), key=lambda part: part["workers"].nunique())
+
+
+def link(mbps: float) -> str:
+    return f"{mbps:g} Mbps" if mbps else "unshaped links"
+
+
 def simulated(rows: pd.DataFrame) -> bool:
     return values(rows, "clock") == ["virtual"]
 
 
-def describe(rows: pd.DataFrame) -> str:
+def describe(rows: pd.DataFrame, if_measured: str = "", if_simulated: str = "") -> str:
     """Measured or simulated, on which devices, and on which data."""
-    sentences = [_source(part) for part in sources(rows).values()]
+    sentences = [_source(part, if_measured, if_simulated) for part in sources(rows).values()]
     if True in values(rows, "emulated_devices"):
         devices = ", ".join(name for name in values(rows, "device") if name != "native")
         sentences.append(f"Devices are emulated ({devices})" if devices else "Devices are emulated")
@@ -48,9 +57,10 @@ def describe(rows: pd.DataFrame) -> str:
     return ". ".join(sentences) + "."
 
 
-def _source(rows: pd.DataFrame) -> str:
+def _source(rows: pd.DataFrame, if_measured: str, if_simulated: str) -> str:
     places = [PLACES.get(name, f"on {name}") for name in values(rows, "cluster")]
-    text = "Simulated" if simulated(rows) else " ".join(["Measured", *places])
+    measured = " ".join(["Measured", *places]) + if_measured
+    text = f"Simulated{if_simulated}" if simulated(rows) else measured
     if True in (extrapolated := values(rows, "extrapolated")):
         some = "some " if False in extrapolated else ""
         text += f", with {some}training times extrapolated from steady rounds"

@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.figure import Figure
 
+from eddl.cli.compose import KEYS, groups
 from eddl.errors import EddlError, report
 from kit import origin, style, tables
 
@@ -40,12 +41,20 @@ def run(
     try:
         rows = tables.read(table, sweep, needs)
         figure = draw(rows)
-        style.footnote(figure, note(rows))
+        shown = rows if "train_seconds" in needs else rows.assign(extrapolated=False)
+        style.footnote(figure, note(shown) + _averaged(rows, needs))
         for kind in METADATA:
             print(save(figure, table.parent / "figures" / f"{table.stem}.{kind}"))
     except EddlError as error:
         return report(error)
     return 0
+
+
+def _averaged(rows: pd.DataFrame, shown: Collection[str]) -> str:
+    """An override can add an axis that the figure has no place for."""
+    settings = {*KEYS, *groups(), "mbps", "duplex"} - {*shown, "cluster", "seed", "epochs"}
+    mixed = [column for column in rows if column in settings and rows[column].nunique() > 1]
+    return f" Averaged over {', '.join(map(str, mixed))}." if mixed else ""
 
 
 def save(figure: Figure, path: Path) -> Path:

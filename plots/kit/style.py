@@ -4,11 +4,11 @@ import textwrap
 from dataclasses import dataclass
 
 import matplotlib
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 COLUMN_INCHES = 3.4
-PAGE_INCHES = 7.0
 NOTE_POINTS = 6.5
 GREY = "#555555"
 
@@ -35,7 +35,8 @@ matplotlib.rcParams.update(
         "hatch.linewidth": 0.5,
         "legend.fontsize": 7,
         "legend.frameon": False,
-        "legend.handlelength": 2.6,
+        "legend.handlelength": 2.4,
+        "legend.columnspacing": 1.2,
         "lines.linewidth": 1.1,
         "lines.markersize": 3,
         "pdf.fonttype": 42,  # TrueType: publishers reject Type 3
@@ -58,19 +59,15 @@ def look(index: int) -> Look:
     return Look(COLOURS[at], MARKERS[at], LINES[index % len(LINES)], HATCHES[at])
 
 
-def panels(
-    count: int = 1, columns: int = 2, height: float = 2.1, share_y: bool = False
-) -> tuple[Figure, list[Axes]]:
-    """One panel takes a column's width and several take the page's. `height` is of each row."""
-    columns = min(count, columns)
-    lines = -(-count // columns)
-    width = COLUMN_INCHES if columns == 1 else PAGE_INCHES
-    figure = Figure(figsize=(width, lines * height), layout="constrained")
-    axes: list[Axes] = []
-    for index in range(count):
-        shared = axes[0] if share_y and axes else None
-        axes.append(figure.add_subplot(lines, columns, index + 1, sharey=shared))
-    return figure, axes
+def methods(rows: pd.DataFrame) -> list[str]:
+    """In one order, so that sync and async look the same in every figure."""
+    return sorted(set(rows["method"]), key=lambda name: (name != "sync", name))
+
+
+def panels(count: int = 1, height: float = 1.6, share_y: bool = False) -> tuple[Figure, list[Axes]]:
+    """One above the other, at the width of a paper's column, so that nothing needs shrinking."""
+    figure = Figure(figsize=(COLUMN_INCHES, count * height), layout="constrained")
+    return figure, list(figure.subplots(count, sharey=share_y, squeeze=False).flat)
 
 
 def title(axes: list[Axes], titles: list[str]) -> None:
@@ -78,17 +75,15 @@ def title(axes: list[Axes], titles: list[str]) -> None:
         panel.set_title(f"({chr(ord('a') + index)}) {text}" if len(axes) > 1 else text)
 
 
-def legend(figure: Figure, columns: int = 6) -> None:
-    """One legend above all panels, where it covers no data. Each label appears once."""
+def legend(figure: Figure, columns: int = 2, panels: list[Axes] | None = None) -> None:
+    """One legend above all panels, where it covers no data. The first of a label wins."""
     entries = {
         label: handle
-        for panel in figure.axes
+        for panel in reversed(panels or figure.axes)
         for handle, label in zip(*panel.get_legend_handles_labels(), strict=True)
     }
     if not entries:
         return
-    if figure.get_figwidth() <= COLUMN_INCHES:
-        columns = min(columns, 2)
     figure.legend(entries.values(), entries.keys(), loc="outside upper center", ncols=columns)
     _grow(figure, 0.16 * -(-len(entries) // columns))
 

@@ -12,6 +12,7 @@ NUMBERS = (
     *("workers", "stragglers", "mbps", "batch_size", "seed", "epochs", "accuracy"),
     *("train_seconds", "compute_seconds", "sync_seconds", "buc"),
 )
+UNSHAPED = 0  # stands for an empty mbps, which could not be selected
 FLAGS = ("synthetic", "emulated_devices", "extrapolated")
 
 
@@ -53,6 +54,8 @@ def _parse(table: Path, needs: Collection[str]) -> pd.DataFrame:
             rows[column] = pd.to_numeric(rows[column])
         except ValueError:
             raise ValueError(f"{column} holds something other than numbers") from None
+    if "mbps" in rows:
+        rows["mbps"] = rows["mbps"].fillna(UNSHAPED)
     for column in rows.columns.intersection(list(FLAGS)):
         rows[column] = rows[column].astype(str).str.lower().isin(["true", "1", "1.0"])
     return rows
