@@ -1,0 +1,36 @@
+"""Every sweep, from its YAML file through the real testbed to its picture."""
+
+import shutil
+
+import pytest
+from matplotlib.image import imread
+
+from eddl.cli.compose import SWEEPS
+
+NAMES = sorted({path.stem for path in SWEEPS.glob("*.yaml")} - {"all"})
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_sweep_ends_in_its_table_and_picture(shared_lab, name):
+    if missing := [each for each in ("tc", "sysbench", "iperf3") if not shutil.which(each)]:
+        pytest.skip(f"{', '.join(missing)} missing: apt install iproute2 sysbench iperf3")
+    shared_lab(f"sweep={name}", "scale=toy")
+    table = shared_lab.load(f"{name}.toy")
+    assert set(table.status) == {"finished"}
+    assert set(table.synthetic) == {True}
+    assert ("wall" in set(table.clock)) == (name != "motivation")
+    assert set(table.clock[table.cluster == "sim"]) <= {"virtual"}
+    figures = shared_lab.results / "figures"
+    assert (figures / f"{name}.toy.pdf").read_bytes().startswith(b"%PDF")
+    red, _, blue, _ = imread(figures / f"{name}.toy.png").transpose(2, 0, 1)
+    assert (blue - red > 0.5).sum() > 200, "the first series is not in the picture"
+
+
+@pytest.mark.parametrize("scale", ["quick", "paper"])
+def test_all_plans_every_sweep_and_a_dry_run_leaves_nothing(lab, scale):
+    plan = lab("sweep=all", f"scale={scale}", "only=virtual", "dry_run=true").stdout
+    simulated = {"quick": {"batch_size", "lrs", "motivation", "sync_async"}}
+    planned = {line.partition(",")[0] for line in plan.splitlines() if ", into " in line}
+    assert planned == simulated.get(scale, set(NAMES) - {"overhead"})
+    assert "estimated time" in plan
+    assert not list(lab.folder.iterdir())
