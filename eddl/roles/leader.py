@@ -101,7 +101,8 @@ class Leader:
                 self._observer.event("stale", rank=flight.member.rank, samples=len(flight.span))
         if self._config.method.sized_batches:
             self._speeds = self._profiler.relative_speeds(self._workers)
-        jobs = [job for flight in flights for job in self._records(flight)]
+        now = self._port.now()  # read once: the jobs of a step are known by their shared time
+        jobs = [job for flight in flights for job in self._records(flight, now)]
         if jobs:
             self._observer.applied(jobs)
             # On one shared channel, a probe from every worker takes about a job's transfers each.
@@ -109,10 +110,9 @@ class Leader:
             if not self._reshaping:
                 self._steer(jobs)
 
-    def _records(self, flight: Flight) -> Iterator[JobRecord]:
+    def _records(self, flight: Flight, now: float) -> Iterator[JobRecord]:
         if flight.staleness is None:
             return
-        now = self._port.now()
         for report in flight.reports:
             yield JobRecord(
                 worker=report.worker,

@@ -96,6 +96,8 @@ TOPIC = Topic(
             table="sync_async",
             judge=async_needs_longer,
             also=OTHER_WORK,
+            why="The small clusters have converged on the synthetic set within 20 epochs under "
+            "either method, which leaves sync no lead there.",
         ),
         Claim(
             title="Sync is more accurate at equal epochs",
@@ -105,6 +107,8 @@ TOPIC = Topic(
             table="sync_async",
             judge=sync_scores_higher,
             also=OTHER_WORK,
+            why="Sync leads wherever the model is still learning. The exceptions are small "
+            "clusters that have converged.",
         ),
         Claim(
             title="Sync's lead is clear above 8 workers",
@@ -114,6 +118,8 @@ TOPIC = Topic(
             table="sync_async",
             judge=sync_leads_large_clusters,
             also=OTHER_WORK,
+            why="Sync leads at each of these sizes. But async has nearly converged on the "
+            "synthetic set by then, so the lead is around our threshold.",
         ),
         Claim(
             title="More workers, less accuracy",
@@ -123,6 +129,8 @@ TOPIC = Topic(
             table="sync_async",
             judge=size_costs_accuracy,
             also=OTHER_WORK,
+            why="One worker converges within 10 epochs and then wanders. After 30, its spread "
+            "over seeds hides its lead over a large sync cluster.",
         ),
         Claim(
             title="Longer training evens out cluster sizes",
@@ -141,6 +149,8 @@ TOPIC = Topic(
             criterion="Each accuracy is within 2 points of the paper's.",
             table="sync_async",
             judge=async_after_twenty,
+            why="The loss is there, but both accuracies are higher than the paper's. They depend "
+            "on the data, and ours is synthetic and was not fitted to these numbers.",
         ),
     ),
 )

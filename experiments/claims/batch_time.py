@@ -111,6 +111,9 @@ TOPIC = Topic(
             criterion="Async beats sync at each size from 2 workers, at 100 and at 1000 Mbps.",
             table="batch_time",
             judge=async_is_quicker,
+            why="The exceptions are ties. Two equal workers that start together stay in step, so "
+            "async is sync in all but name. At 100 Mbps, a sync round of 6 just fills the link, "
+            "as async does.",
         ),
         Claim(
             title="Past saturation, time grows with the workers",
@@ -121,6 +124,8 @@ TOPIC = Topic(
             "the workers' factor to within 25%, under each method.",
             table="batch_time",
             judge=growth_is_proportional,
+            why="Batch time is proportional, since each batch needs two transfers of a full link. "
+            "Sync time is that less a constant compute time, so it grows faster than the workers.",
         ),
         Claim(
             title="Slow links cost most in large clusters",
@@ -133,6 +138,12 @@ TOPIC = Topic(
             judge=slow_links_cost,
         ),
         share_claim(SLOW_MBPS, (0.88, 0.87)),
-        share_claim(FAST_MBPS, (0.38, 0.07)),
+        share_claim(
+            FAST_MBPS,
+            (0.38, 0.07),
+            why="The simulator counts only time on the wire. At 1000 Mbps a transfer is so short "
+            "that copying and scheduling matter too, and the testbed, which pays for them, is "
+            "nearer to the paper.",
+        ),
     ),
 )

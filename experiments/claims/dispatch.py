@@ -40,6 +40,8 @@ TOPIC = Topic(
             "least 20%.",
             table="static_dynamic",
             judge=dynamic_is_faster,
+            why="At 100 Mbps, dynamic dispatch is held to the time that the leader's link needs "
+            "for all transfers, with or without stragglers. That caps what it can gain.",
         ),
     ),
 )

@@ -67,6 +67,10 @@ TOPIC = Topic(
             criterion="Under each method, BUC at each size beats BUC at the size before.",
             table="buc",
             judge=buc_keeps_rising,
+            why="A sync round of n workers waits for n + 1 transfers, so its BUC is proportional "
+            "to n/(n + 1). That flattens long before the link is full, and its rises sink into "
+            "the noise. A rule that only asks whether BUC rose would then report saturation "
+            "falsely. [Scaling](scaling.md) has the rule that EDDL uses.",
         ),
         Claim(
             title="BUC peaks at 6 and 4 workers at 100 Mbps",
@@ -76,6 +80,9 @@ TOPIC = Topic(
             "paper's.",
             table="buc",
             judge=buc_peaks,
+            why="With compute time c and transfer time w, a sync round fills the link from c/w + "
+            "1 workers. At our inferred pace that is about 5.5, so BUC is highest at 5 and 6 is "
+            "the first size that saturates. A board 10% slower would peak at 6.",
         ),
         Claim(
             title="Training time levels off at those sizes",

@@ -57,6 +57,8 @@ TOPIC = Topic(
             criterion="At each size, the split cluster beats the flat one by at least 20%.",
             table="lrs",
             judge=time_is_saved,
+            why="Four workers only just fill the leader's link, so `1-2-4` has no queue to "
+            "relieve, and its second hop lengthens each batch. `topology=auto` stays flat there.",
         ),
         Claim(
             title="The saving grows with saturation",

@@ -83,6 +83,8 @@ def test_each_entry_is_trained_once_an_epoch(train, small, method, dispatch):
     assert summary["jobs_per_worker"] == np.bincount(jobs["worker"])[1:].tolist()
     assert dispatch == "dynamic" or summary["jobs_per_worker"] == [19, 19, 19]
     assert jobs["staleness"].any() == (method != "sync")
+    if method == "sync":  # a round's jobs share their time, and an epoch has 7 rounds
+        assert len(set(jobs["applied_at"])) == 3 * 7
     assert (jobs["compute_seconds"] > 0).all() and (jobs["sync_seconds"] > 0).all()
     assert summary["accuracy"] > 0.8
 
