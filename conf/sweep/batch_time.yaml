@@ -5,7 +5,11 @@ settings: {device: odroid_xu4, net.duplex: half, epochs: 30}
 quick:
   time:
     settings: {cluster: testbed, stop_after_jobs: 3}
-    grid: {net.mbps: [100, 1000], method: [sync, async], workers: [1, 2, 4, 6, 8, 16]}
+    grid: {workers: [1, 2, 4, 6, 8, 16]}
+    cases:
+      sync: {method: sync, grid: {net.mbps: [100, 1000]}}
+      async: {method: async, net.mbps: 100}
+      async-fast: {method: async, net.mbps: 1000, grid: {stop_after_jobs: [12]}}  # slow to settle
 
 paper:
   time:

@@ -46,7 +46,7 @@ class Steady:
         return float(self.jobs.applied_at.max() + left / self.samples_per_second)
 
     def _settled(self) -> pd.DataFrame:
-        """Leave out the warm-up, short rounds and the tail, as far as that leaves any jobs."""
+        """Leave out the first half, short rounds and the tail, as far as that leaves any jobs."""
         jobs = self.jobs
         reshapings = {*REGROUPINGS, "synchrony"}
         last = max((each["at"] for each in self.events if each["kind"] in reshapings), default=0)
@@ -54,7 +54,9 @@ class Steady:
         if self.in_rounds:
             sizes = jobs.groupby("applied_at").worker.transform("size")
             jobs = jobs[sizes == sizes.max()]
-        jobs = _narrowed(jobs, jobs.groupby("worker").cumcount() > 0)
+        # Workers that start together queue behind each other, until they have drifted apart.
+        turns = jobs.groupby("worker").worker
+        jobs = _narrowed(jobs, turns.cumcount() >= turns.transform("size") // 2)
         if not self.in_rounds and self.jobs.samples.sum() >= self.rows * self.config.epochs:
             first_idle = self.jobs.groupby("worker").applied_at.max().min()
             jobs = _narrowed(jobs, jobs.applied_at <= first_idle)

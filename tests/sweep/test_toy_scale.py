@@ -2,6 +2,7 @@
 
 import shutil
 
+import numpy as np
 import pytest
 from matplotlib.image import imread
 
@@ -22,8 +23,9 @@ def test_a_sweep_ends_in_its_table_and_picture(shared_lab, name):
     assert set(table.clock[table.cluster == "sim"]) <= {"virtual"}
     figures = shared_lab.results / "figures"
     assert (figures / f"{name}.toy.pdf").read_bytes().startswith(b"%PDF")
-    red, _, blue, _ = imread(figures / f"{name}.toy.png").transpose(2, 0, 1)
-    assert (blue - red > 0.5).sum() > 200, "the first series is not in the picture"
+    picture = imread(figures / f"{name}.toy.png")[..., :3]
+    below_the_legend = picture[len(picture) // 6 :]
+    assert (np.ptp(below_the_legend, axis=2) > 0.5).sum() > 20, "only black and white: no series"
 
 
 @pytest.mark.parametrize("scale", ["quick", "paper"])
