@@ -56,7 +56,9 @@ def local_is_better(scenario: int, least: float, rows: pd.DataFrame) -> Finding:
 def recall_is_higher(rows: pd.DataFrame) -> Finding:
     gaps = [gap for each in origin.values(rows, "scenario") for gap in leads(rows, "recall", each)]
     checks = [is_ahead(gap) for gap in gaps]
-    return finding(checks, f"higher in {tally(checks)} models; local less global: {points(gaps)}")
+    return finding(
+        checks, f"clearly higher in {tally(checks)} models; local less global: {points(gaps)}"
+    )
 
 
 def mix_does_not_matter(rows: pd.DataFrame) -> Finding:
@@ -78,7 +80,8 @@ def why_no_lead(rows: pd.DataFrame) -> str:
     return (
         f"Being local can only spare a model the classes that its community lacks. The global "
         f"models put {span(by_model(wide, 'strays').mean(), '.2%')} of the test entries in such "
-        f"classes, so that is the most there is to gain. They also train on "
+        "classes. What else separates the models is within their spread over seeds. The global "
+        "ones also train on "
         f"{wide['train_rows'].mean() / local['train_rows'].mean():.0f} times the entries, which "
         "include the local models' own. The paper's gap needs families that are far harder to "
         "tell apart, or a global model that has not converged, and its data is not available."
@@ -88,8 +91,8 @@ def why_no_lead(rows: pd.DataFrame) -> str:
 def why_imperfect(rows: pd.DataFrame) -> str:
     return (
         f"{span(by_model(rows, 'lookalikes').mean(), '.1%')} of the test entries are malware with "
-        "exactly the permissions of a benign app, which no model can tell apart. The generator "
-        "makes such entries because the public tables have them."
+        "exactly the permissions of a benign app, so a model must get one of the two wrong. The "
+        "generator makes such entries because the public tables have them."
     )
 
 
@@ -166,6 +169,8 @@ TOPIC = Topic(
             table=TABLE,
             judge=mix_does_not_matter,
             also=(REAL,),
+            why="L2 is the outlier. But one mix varies by about as much from seed to seed, so "
+            "three seeds cannot tell the mix's effect from chance.",
         ),
         Claim(
             title="No model mistakes a benign app for malware",

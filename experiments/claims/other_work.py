@@ -36,6 +36,10 @@ TOPIC = Topic(
             table=OTHER_WORK[0],
             judge=findings_carry_over,
             also=OTHER_WORK[1:],
+            why="LeNet is a twelfth of PerNet's size, so 16 workers do not fill a 100 Mbps link, "
+            "and nothing that follows from saturation appears. On both real sets async is also "
+            "about as accurate as sync at equal epochs. It then needs no extra epochs, and is the "
+            "quicker of the two.",
         ),
     ),
 )

@@ -92,6 +92,8 @@ TOPIC = Topic(
             "beat is the paper's.",
             table="sync_async",
             judge=time_levels_off,
+            why="On the testbed, async with 4 workers is a few percent short of a full link, in "
+            "part because a short run has not settled. The next size that was run there is 6.",
         ),
     ),
 )

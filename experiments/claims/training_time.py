@@ -128,6 +128,10 @@ TOPIC = Topic(
             table="sync_async",
             judge=sixteen_are_slower,
             also=OTHER_WORK,
+            why="Under async a full link carries the same bytes whatever the size, and neither "
+            "the simulator nor the testbed loses throughput to crowding, as a real switch or "
+            "board may. The testbed's small gap is within the error of extrapolating. Sync does "
+            "slow down, once its uploads collide with its downloads.",
         ),
         Claim(
             title="Sync-20 finishes before async-30",
@@ -157,6 +161,9 @@ TOPIC = Topic(
             table="sync_async",
             judge=ratio_rises,
             also=OTHER_WORK,
+            why="It rises to 6 workers. There both methods fill the link, so the ratio is near "
+            "its ceiling, the 1.5 of their epochs. Beyond that it saws, as sync's rounds fit more "
+            "or less evenly into an epoch of 52 batches.",
         ),
         Claim(
             title="Saturation comes before the inflection size",
