@@ -22,7 +22,8 @@ def help_text() -> str:
     lines = [USAGE, "Groups. Choose with group=option, and change a part with group.key=value."]
     for group, options in groups().items():
         for option in options:
-            about = (CONF / group / f"{option}.yaml").read_text().splitlines()[0].lstrip("# ")
+            text = (CONF / group / f"{option}.yaml").read_text()
+            about = text.removeprefix("# @package _global_\n").splitlines()[0].lstrip("# ")
             lines.append(f"  {f'{group}={option}':<22}{about}")
         lines.append("")
     lines.append("Settings and their defaults")

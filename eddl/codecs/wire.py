@@ -20,6 +20,7 @@ ALIGNMENT = 16
 
 Frame = NDArray[np.uint8]
 M = TypeVar("M")
+NOTHING: Frame = np.zeros(0, np.uint8)
 
 _HEAD = struct.Struct("<BB")
 _ARRAY = struct.Struct("<BI")
@@ -28,7 +29,7 @@ _NUMBERS: dict[object, struct.Struct] = {
     int: struct.Struct("<q"),
     float: struct.Struct("<d"),
 }
-_DTYPES = [np.dtype(code) for code in ("<f4", "<i4", "<f8")]
+_DTYPES = [np.dtype(code) for code in ("<f4", "<i4", "<f8", "u1")]
 
 
 class DamagedFrame(EddlError):

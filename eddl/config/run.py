@@ -12,9 +12,12 @@ from eddl.config.net import NetSettings
 from eddl.config.values import require_numbers
 from eddl.data import DataSettings
 from eddl.errors import require
-from eddl.nn import ModelSettings, Optimizer, OptimizerSettings, build_optimizer
-from eddl.policies.aggregation import MethodSettings
+from eddl.nn import Model, ModelSettings, Optimizer, OptimizerSettings, build_optimizer
+from eddl.policies import tuner
 from eddl.policies.dispatch import DISPATCHES
+from eddl.policies.method import MethodSettings
+from eddl.policies.model import GlobalModel
+from eddl.policies.outer import OuterOptimizer
 from eddl.policies.saturation import SaturationSettings
 from eddl.policies.topology import Tree, flat, parse_topology
 
@@ -108,6 +111,7 @@ class Config:
         grouped = self.plans_topology or not self.first_topology().is_flat
         method = self.method
         dynamic_only = {
+            "local steps or overlap": method.steps_locally,
             "groups of workers": grouped,
             "saturation.ramp": self.saturation.ramp,
             "method.sized_batches": method.sized_batches,
@@ -159,6 +163,11 @@ class Config:
             not (self.cluster.timing_only and (self.target_accuracy or self.resume)),
             "cluster.timing_only=true trains no model, so it has no target_accuracy or resume.",
         )
+        require(
+            not self.cluster.timing_only or self.method.codec == "none",
+            f"cluster.timing_only=true has no values for method.codec={self.method.codec} to "
+            "compress. Leave it out, or set method.codec=none.",
+        )
 
     def _require_emulable(self) -> None:
         self.net.require_fit(self.workers + 1)
@@ -188,8 +197,32 @@ class Config:
     def worker_ranks(self) -> range:
         return range(1, self.workers + 1) or range(1)
 
+    @property
+    def learning_rate(self) -> float:
+        workers = len(self.worker_ranks) if self.method.scale_lr else 1
+        return self.lr or tuner.scaled_lr(self.optimizer.default_lr, workers)
+
+    @property
+    def outer_momentum(self) -> float:
+        given = self.method.outer_momentum
+        return tuner.outer_momentum(len(self.worker_ranks)) if given is None else given
+
+    @property
+    def outer_boost(self) -> float:
+        return self.method.outer_boost or tuner.outer_boost(len(self.worker_ranks))
+
     def build_optimizer(self, size: int) -> Optimizer:
-        return build_optimizer(self.optimizer, self.lr or self.optimizer.default_lr, size)
+        return build_optimizer(self.optimizer, self.learning_rate, size)
+
+    def build_global_model(self, network: Model) -> GlobalModel:
+        return GlobalModel(
+            network.initial_weights(self.seed),
+            self.build_optimizer(network.size),
+            outer=OuterOptimizer(
+                network.blocks, self.method.outer_lr, self.outer_momentum, self.outer_boost
+            ),
+            averaging=self.method.averaging,
+        )
 
 
 def from_dict(kind: type[T], values: Mapping[str, Any]) -> T:

@@ -6,7 +6,9 @@ from eddl.nn.interface import Labels, Tensor, Vector
 
 
 class Hollow:
-    size = 0
+    def __init__(self) -> None:
+        self.size = 0
+        self.blocks: list[tuple[int, int]] = []
 
     def initial_weights(self, seed: int) -> Vector:
         return np.zeros(0, np.float32)

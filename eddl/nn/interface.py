@@ -19,6 +19,7 @@ class Model(Protocol):
     """
 
     size: int
+    blocks: list[tuple[int, int]]  # the matrices that the weights hold, end to end
 
     def initial_weights(self, seed: int) -> Vector: ...
 

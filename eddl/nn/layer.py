@@ -21,6 +21,7 @@ class Layer(ABC):
     def __init__(self, kernel_shape: Shape) -> None:
         self.kernel_shape = kernel_shape
         self.size = prod(kernel_shape) + kernel_shape[0]
+        self.blocks = [(kernel_shape[0], prod(kernel_shape[1:])), (1, kernel_shape[0])]
         self.scratch = Scratch()
 
     def split(self, weights: Vector) -> tuple[Tensor, Vector]:

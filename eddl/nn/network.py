@@ -17,6 +17,7 @@ class Network:
     def __init__(self, layers: Sequence[Layer]) -> None:
         bounds = [0, *accumulate(layer.size for layer in layers)]
         self.size = bounds[-1]
+        self.blocks = [block for layer in layers for block in layer.blocks]
         self._classes = layers[-1].kernel_shape[0]
         self._layers = [
             (layer, slice(*span)) for layer, span in zip(layers, pairwise(bounds), strict=True)

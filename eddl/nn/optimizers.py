@@ -31,6 +31,7 @@ class OptimizerSettings:
     beta1: float = 0.9
     beta2: float = 0.999
     epsilon: float = 1e-8
+    warmup_steps: int = 0  # over which the learning rate rises to its value
 
     def __post_init__(self) -> None:
         require(
@@ -45,6 +46,7 @@ class OptimizerSettings:
             NEGLIGIBLE <= self.epsilon < inf,
             f"optimizer.epsilon={self.epsilon} must be a finite number, {NEGLIGIBLE} or more.",
         )
+        require(self.warmup_steps >= 0, f"optimizer.warmup_steps={self.warmup_steps} is below 0.")
         for key in ("momentum", "beta1", "beta2"):
             value = getattr(self, key)
             require(0 <= value < 1, f"optimizer.{key}={value} must be at least 0 and below 1.")
@@ -67,6 +69,10 @@ class Elementwise(ABC):
         self._moments = {name: np.zeros(size, np.float32) for name in self.MOMENTS}
         self._scratch = Scratch()
 
+    @property
+    def _rate(self) -> float:
+        return self.lr * min(1, self.steps / max(1, self.settings.warmup_steps))
+
     @abstractmethod
     def descent(self, gradient: Vector, *moments: Vector) -> Vector:
         """Advance one block's moments, and return what to subtract from its weights."""
@@ -79,9 +85,10 @@ class Elementwise(ABC):
             w = weights[block]
             moments = [moment[block] for moment in self._moments.values()]
             spare = work[: len(w)]
-            np.multiply(w, self.settings.weight_decay, out=spare)
-            spare += gradient[block]
-            w -= self.descent(spare, *moments)
+            slope = gradient[block]
+            if self.settings.weight_decay:
+                slope = np.add(np.multiply(w, self.settings.weight_decay, out=spare), slope, spare)
+            w -= self.descent(slope, *moments)
             if self.steps % FLUSH_STEPS == 0:
                 floors = [NEGLIGIBLE, *self.MOMENTS.values()]
                 for values, floor in zip([w, *moments], floors, strict=True):
@@ -112,7 +119,7 @@ class Sgd(Elementwise):
         (velocity,) = moments
         velocity *= self.settings.momentum
         velocity += gradient
-        return np.multiply(velocity, self.lr, out=gradient)
+        return np.multiply(velocity, self._rate, out=gradient)
 
 
 class Adam(Elementwise):
@@ -137,7 +144,7 @@ class Adam(Elementwise):
         np.sqrt(mean_square, out=out)
         out += self.settings.epsilon * correction
         np.divide(mean, out, out=out)
-        out *= self.lr * correction / (1 - beta1**self.steps)
+        out *= self._rate * correction / (1 - beta1**self.steps)
         return out
 
 

@@ -23,6 +23,7 @@ class Svm:
         self._penalty = penalty
         self._scratch = Scratch()
         self.size = len(self._positive_classes) * features
+        self.blocks = [self._shape]
 
     def initial_weights(self, seed: int) -> Vector:
         return np.zeros(self.size, np.float32)

@@ -2,58 +2,15 @@
 
 from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from math import inf
+from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
-from eddl.errors import require
-from eddl.nn import Optimizer, Vector
+from eddl.nn import Vector
 from eddl.policies.ledger import Ledger
-
-
-@dataclass
-class MethodSettings:
-    """The `method` config group: a choice of parts."""
-
-    name: str = "sync"
-    aggregation: str = "sync"
-    group_aggregation: str = "sync"
-    default_topology: str | None = None
-    sized_batches: bool = False
-    max_staleness: int | None = None
-    mixing: float = 0.5
-    staleness_decay: float = 0.0
-    staleness_bound: int = 3
-
-    def __post_init__(self) -> None:
-        for key, more in (("aggregation", ["auto"]), ("group_aggregation", [])):
-            value, known = getattr(self, key), [*AGGREGATIONS, *more]
-            require(
-                value in known, f"method.{key}={value} is unknown. Choose from {', '.join(known)}."
-            )
-        require(
-            self.max_staleness is None or self.aggregation != "sync",
-            "method.max_staleness does not apply to sync, where no update is stale.",
-        )
-        require(0 < self.mixing <= 1, f"method.mixing={self.mixing} must be above 0, up to 1.")
-        for key in ("staleness_decay", "staleness_bound", "max_staleness"):
-            value = getattr(self, key) or 0
-            require(0 <= value < inf, f"method.{key}={value} must be a finite number, 0 or more.")
-
-    def within_groups(self) -> "MethodSettings":
-        """A group's job is one batch a member, so nothing in it is queued again."""
-        return replace(self, aggregation=self.group_aggregation, max_staleness=None)
-
-
-@dataclass
-class GlobalModel:
-    """`weights` is replaced, never changed, so that jobs and snapshots share it without a copy."""
-
-    weights: Vector
-    optimizer: Optimizer
-    version: int = 0
+from eddl.policies.method import MethodSettings
+from eddl.policies.model import GlobalModel
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +29,7 @@ Applied = list[tuple[range, int | None]]
 
 class Aggregation(Protocol):
     in_rounds: bool
+    crosses_epochs: bool  # or else a job ends where its epoch does
     wants_gradients: bool  # or else the worker steps its own optimiser and sends weights
 
     def start(self, worker: int, span: range) -> bool:
@@ -95,8 +53,9 @@ class Sync:
     def __init__(
         self, settings: MethodSettings, model: GlobalModel, ledger: Ledger, batch_size: int
     ) -> None:
-        # An async group has already stepped, so it can only send weights, which are averaged.
-        self.wants_gradients = settings.group_aggregation == "sync"
+        # Whoever has already stepped can only send weights, which are averaged.
+        self.wants_gradients = settings.group_aggregation == "sync" and not settings.steps_locally
+        self.crosses_epochs = settings.steps_locally
         self._model = model
         self._ledger = ledger
         self._round: list[range] = []
@@ -107,7 +66,8 @@ class Sync:
         self._samples = 0
 
     def start(self, worker: int, span: range) -> bool:
-        if self._unsummed or span.start >= self._ledger.epoch_end(self._ledger.frontier):
+        in_next_epoch = span.start >= self._ledger.epoch_end(self._ledger.frontier)
+        if self._unsummed or (in_next_epoch and not self.crosses_epochs):
             return False
         self._round.append(span)
         return True
@@ -127,8 +87,7 @@ class Sync:
         weights = (self._model.weights if self.wants_gradients else self._mean).copy()
         if self.wants_gradients:
             self._model.optimizer.step(weights, self._mean)
-        self._model.weights = weights
-        self._model.version += 1
+        self._model.advance(weights)
         finished, self._round = self._round, []
         return [(span, 0) for span in finished]
 
@@ -145,6 +104,7 @@ class Async:
     def __init__(
         self, settings: MethodSettings, model: GlobalModel, ledger: Ledger, batch_size: int
     ) -> None:
+        self.crosses_epochs = settings.steps_locally
         self._settings = settings
         self._batch_size = batch_size
         self._model = model
@@ -160,14 +120,12 @@ class Async:
             if settings.max_staleness is not None and staleness > settings.max_staleness:
                 applied.append((part.span, None))
                 continue
-            share = (
-                len(part.span) / (part.batches * self._batch_size) if settings.sized_batches else 1
-            )
+            sized = settings.sized_batches and settings.local_steps == 1
+            share = len(part.span) / (part.batches * self._batch_size) if sized else 1
             weights = part.values - self._model.weights
             weights *= share * settings.mixing * (staleness + 1) ** -settings.staleness_decay
             weights += self._model.weights
-            self._model.weights = weights
-            self._model.version += 1
+            self._model.advance(weights)
             applied.append((part.span, staleness))
         return applied
 

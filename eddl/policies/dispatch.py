@@ -64,6 +64,30 @@ class Static:
         self._next[worker] = span
 
 
+class Lookahead:
+    """Lets a worker's next job be set aside while it still has one, so that it can start early."""
+
+    def __init__(self, dispatch: Dispatch) -> None:
+        self._dispatch = dispatch
+        self._reserved: dict[int, range] = {}
+
+    def reserve(self, worker: int, size: int) -> range | None:
+        if span := self._dispatch.peek(worker, size):
+            self._dispatch.take(worker, span)
+            self._reserved[worker] = span
+        return span
+
+    def peek(self, worker: int, size: int) -> range | None:
+        return self._reserved.get(worker) or self._dispatch.peek(worker, size)
+
+    def take(self, worker: int, span: range) -> None:
+        if not self._reserved.pop(worker, None):
+            self._dispatch.take(worker, span)
+
+    def give_back(self, worker: int, span: range) -> None:
+        self._dispatch.give_back(worker, span)
+
+
 def _batches(spans: Sequence[range], rows: int, size: int) -> Iterator[range]:
     for span in spans:
         for part in by_epoch(span, rows):

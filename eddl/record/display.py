@@ -33,6 +33,9 @@ ANNOUNCEMENTS = {
     "merge": "merged into {topology}, predicted {predicted_gain:.2f} times as fast",
     "gain": "{topology} is {achieved_gain:.2f} times as fast",
     "synchrony": "switched to {aggregation}",
+    "tuned": "at {mbps:,.1f} Mbps and {step_ms:,.0f} ms a step, chose "
+    "{local_steps:.2g} local steps, updates of {update_bytes:,} bytes (codec {codec}), "
+    "lr {lr:.2g} and an outer boost of {outer_boost:.1f}",
 }
 
 

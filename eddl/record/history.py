@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eddl.nn import Vector
-from eddl.record.files import new_hdf5, open_hdf5
+from eddl.record.hdf5 import new_hdf5, open_hdf5
 from eddl.roles.records import JobRecord
 
 

@@ -12,8 +12,8 @@ import numpy as np
 
 from eddl.config import Config
 from eddl.errors import Diverged
-from eddl.policies.aggregation import GlobalModel
 from eddl.policies.ledger import Ledger
+from eddl.policies.model import GlobalModel
 from eddl.record.display import Display
 from eddl.record.history import Checkpoint, Progress
 from eddl.record.scorer import Scorer, Snapshot
@@ -48,6 +48,7 @@ class Recorder:
         save: Callable[[Checkpoint], None],
         log: Callable[[dict[str, Any]], None],
     ) -> None:
+        self.on_checkpoint: Callable[[int], None] = lambda version: None
         self.progress = start.progress
         self.history = start.history
         self.scoring_pause_seconds = 0.0
@@ -90,6 +91,7 @@ class Recorder:
         if self._checkpoint_due(before // self._ledger.rows < samples // self._ledger.rows):
             self._saved_at = time.monotonic()
             self._writing = self._writer.submit(self._save, self._checkpoint())
+            self.on_checkpoint(self._model.version)
 
     def event(self, kind: str, **details: Any) -> None:
         event = {"at": self._meter.now(), "kind": kind, **details}
@@ -116,7 +118,7 @@ class Recorder:
         if not jobs:
             return
         loss = np.average([job.loss for job in jobs], weights=[job.samples for job in jobs])
-        self._scorer.submit(Snapshot(self._model.weights, self.progress, float(loss)))
+        self._scorer.submit(Snapshot(self._model.result, self.progress, float(loss)))
         self._snapshot_at = self.progress
         if self._config.cluster.name == "sim":
             self._scorer.catch_up()  # it takes no virtual time, and a seed then fixes the stop
@@ -146,7 +148,7 @@ class Recorder:
             raise Diverged("Some weights are no longer finite")
         return Checkpoint(
             self._model.weights,
-            self._model.optimizer.state(),
+            self._model.state(),
             self._model.version,
             list(self._ledger.applied),
             self.progress,

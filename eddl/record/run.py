@@ -10,9 +10,8 @@ from typing import Any
 from eddl.config import Config
 from eddl.data.load import load_dataset
 from eddl.errors import EddlError, explain, require
-from eddl.nn import Model, build_model
+from eddl.nn import Model, Vector, build_model
 from eddl.nn.hollow import Hollow
-from eddl.policies.aggregation import GlobalModel
 from eddl.policies.ledger import Ledger
 from eddl.record.display import Display, describe_end, describe_start, say
 from eddl.record.folder import RunFolder
@@ -37,10 +36,7 @@ class Run:
         self.dataset = load_dataset(config.data)
         self.config = config
         self.parameters = self._build_real_network().size
-        network = self.build_network()
-        self.model = GlobalModel(
-            network.initial_weights(config.seed), config.build_optimizer(network.size)
-        )
+        self.model = config.build_global_model(self.build_network())
         self.folder = RunFolder.claim(config.out, config.resume)
         self.config = replace(config, out=str(self.folder.path))
         self._start = self._starting_point()
@@ -151,7 +147,7 @@ class Run:
             "Resume on the same data, or choose another out.",
         )
         self.model.weights, self.model.version = checkpoint.weights, checkpoint.version
-        self.model.optimizer.load(checkpoint.optimizer)
+        self.model.load(checkpoint.optimizer)
         return checkpoint
 
     def _save(self, about: dict[str, Any], checkpoint: Checkpoint) -> None:
@@ -187,7 +183,7 @@ class Run:
         self._scorer.catch_up()
         recorder.save_now()
         status = "finished" if done or self._scorer.reached else "interrupted"
-        weights = (self._scorer.reached or self.model).weights
+        weights = self._final_weights
         predicted = predict(self.build_network(), weights, self.dataset)
         schema, unseen = self.dataset.schema, self.dataset.unseen()
         metrics = measure(self.dataset.test.labels, predicted, schema.benign, unseen)
@@ -201,9 +197,13 @@ class Run:
         again = shlex.quote(f"out={self.folder.path}")
         return EddlError(f"Interrupted, and saved. Continue with: eddl-train {again} resume=true")
 
+    @property
+    def _final_weights(self) -> Vector:
+        return self._scorer.reached.weights if self._scorer.reached else self.model.result
+
     def _write_summary(self, status: str, recorder: Recorder, **details: Any) -> None:
         """A run that reached its target ends at that snapshot, though training ran on a little."""
-        weights = (self._scorer.reached or self.model).weights
+        weights = self._final_weights
         progress = (self._scorer.reached or recorder).progress
         history = recorder.history.until(progress)
         self._summary = {

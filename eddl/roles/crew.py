@@ -7,11 +7,12 @@ from collections import Counter, deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
-from eddl.policies.aggregation import Aggregation, Applied, Contribution, GlobalModel
+from eddl.policies.aggregation import Aggregation, Applied, Contribution
 from eddl.policies.dispatch import Dispatch
 from eddl.policies.ledger import Indexes, Ledger
+from eddl.policies.model import GlobalModel
 from eddl.policies.topology import Tree
 from eddl.roles.messages import Job, Report, Update
 from eddl.roles.port import Port
@@ -29,12 +30,20 @@ class Flight:
     staleness: int | None = None  # stays None if the update was too stale to apply
 
 
+class Brief(NamedTuple):
+    """The chief's part of a job."""
+
+    indexes: Indexes
+    upcoming: Indexes
+    budget: int
+
+
 class Chief(Protocol):
     """The role that runs a crew."""
 
     def job_size(self, member: Tree) -> int: ...
 
-    def entries(self, span: range) -> Indexes: ...
+    def brief(self, member: Tree, span: range) -> Brief: ...
 
     def landed(self, flights: list[Flight]) -> None:
         """These jobs have ended. The model and the ledger agree until this call returns."""
@@ -125,20 +134,24 @@ class Crew:
 
     def _give_job(self, member: Tree) -> bool:
         span = self._dispatch.peek(member.rank, self._chief.job_size(member))
-        if span and (self._aggregation.in_rounds or not member.children):
-            # Only an async group's job runs on into the next epoch: else some members would idle.
+        # An async group's job runs on into the next epoch: else some members would idle.
+        async_group = member.children and not self._aggregation.in_rounds
+        if span and not (async_group or self._aggregation.crosses_epochs):
             span = span[: self._ledger.epoch_end(span.start) - span.start]
         if not span or not self._aggregation.start(member.rank, span):
             return False
         self._dispatch.take(member.rank, span)
         self._jobs_given[member.rank] += 1
         self._flights[span.start] = Flight(member, span, self._model.version, self._port.now())
+        brief = self._chief.brief(member, span)
         job = Job(
             span.start,
             self._aggregation.wants_gradients,
             bool(member.children),
-            self._chief.entries(span),
+            brief.indexes,
             self._model.weights,
+            brief.upcoming,
+            brief.budget,
         )
         self._port.send(member.rank, job)
         return True

@@ -7,24 +7,24 @@ from the ledger. So no entry can be lost or trained twice across one.
 from collections.abc import Iterator
 from dataclasses import replace
 from math import isfinite
-from statistics import fmean, median
+from statistics import median
 
 import numpy as np
 
 from eddl.config import Config
 from eddl.errors import Diverged
-from eddl.policies.aggregation import AGGREGATIONS, GlobalModel
-from eddl.policies.dispatch import DISPATCHES
-from eddl.policies.ledger import Indexes, Ledger, entries_of
+from eddl.policies.aggregation import AGGREGATIONS
+from eddl.policies.ledger import Ledger
+from eddl.policies.model import GlobalModel
 from eddl.policies.planner import Planner
-from eddl.policies.profiler import Profiler
 from eddl.policies.saturation import Reading
 from eddl.policies.synchrony import Synchrony
 from eddl.policies.topology import Tree
-from eddl.roles.crew import Crew, Flight
+from eddl.roles.assigner import Assigner
+from eddl.roles.courier import Courier
+from eddl.roles.crew import Brief, Crew, Flight
 from eddl.roles.messages import Message, Regroup, Update
 from eddl.roles.monitor import Monitor, Window
-from eddl.roles.port import Port
 from eddl.roles.records import JobRecord, Observer
 from eddl.roles.splitter import WORTH_CHANGING, WORTH_CHANGING_FOR_SPEEDS, Splitter
 from eddl.roles.survey import Inquirer, Inquiry, survey
@@ -33,7 +33,7 @@ from eddl.roles.survey import Inquirer, Inquiry, survey
 class Leader:
     def __init__(
         self,
-        port: Port,
+        port: Courier,
         config: Config,
         model: GlobalModel,
         ledger: Ledger,
@@ -48,15 +48,14 @@ class Leader:
         self._model_bytes = model_bytes
         self._workers = config.worker_ranks
         self._tree = config.first_topology()
-        self._profiler = Profiler()
+        self._assigner = Assigner(config, ledger, observer, model_bytes)
         self._monitor = Monitor(config.saturation, observer)
         self._inquirer = Inquirer(port)
         self._splitter = (
-            Splitter(observer, self._mean_batch_size) if config.plans_topology else None
+            Splitter(observer, self._assigner.mean_job_size) if config.plans_topology else None
         )
         self._synchrony = Synchrony() if config.method.aggregation == "auto" else None
         self._mode = "sync" if self._synchrony else config.method.aggregation
-        self._speeds = self._profiler.relative_speeds(self._workers)
         # In rounds, a lone first job would be a step of its own, and change the result.
         self._scouting = self._splitter is not None and self._mode != "sync"
         self._ramping = config.saturation.ramp
@@ -88,25 +87,24 @@ class Leader:
             self._crew.receive(message)
 
     def job_size(self, member: Tree) -> int:
-        return sum(max(1, round(self._config.batch_size * self._speeds[r])) for r in member.ranks)
+        return self._assigner.job_size(member)
 
-    def entries(self, span: range) -> Indexes:
-        return entries_of(span, self._config.seed, self._ledger.rows)
+    def brief(self, member: Tree, span: range) -> Brief:
+        return self._assigner.brief(member, span)
 
     def landed(self, flights: list[Flight]) -> None:
+        self._assigner.record(report for flight in flights for report in flight.reports)
         for flight in flights:
-            for report in flight.reports:
-                self._profiler.record(report.worker, report.samples, report.compute_seconds)
             if flight.staleness is None:
                 self._observer.event("stale", rank=flight.member.rank, samples=len(flight.span))
-        if self._config.method.sized_batches:
-            self._speeds = self._profiler.relative_speeds(self._workers)
         now = self._port.now()  # read once: the jobs of a step are known by their shared time
         jobs = [job for flight in flights for job in self._records(flight, now)]
         if jobs:
             self._observer.applied(jobs)
             # On one shared channel, a probe from every worker takes about a job's transfers each.
             self._inquirer.grace_seconds = len(self._workers) * jobs[0].sync_seconds
+            if self._assigner.tune(self._port.exchanges, len(self._tree.children)):
+                self._new_window()  # earlier readings were of other jobs
             if not self._reshaping:
                 self._steer(jobs)
 
@@ -136,7 +134,7 @@ class Leader:
             else config.method
         )
         aggregation = AGGREGATIONS[self._mode](method, model, ledger, config.batch_size)
-        dispatch = DISPATCHES[config.dispatch](ledger, self._workers, config.batch_size)
+        dispatch = self._assigner.new_dispatch()
         self._in_rounds = aggregation.in_rounds
         self._crew = Crew(self._port, self, model, ledger, aggregation, dispatch)
         self._crew.admit(*self._tree.children[: self._admitted])
@@ -180,10 +178,11 @@ class Leader:
         else:
             splitter.follow_up(reading)
         if not splitter.links:
-            if self._monitor.saturation_size or not self._tree.is_flat:
+            saturated = self._monitor.saturation_size and self._assigner.tuner.exhausted
+            if saturated or not self._tree.is_flat:
                 # Just after a change, queues are filling or emptying, so the rate is no baseline.
                 self._reshape(self._replan(None if changed else reading))
-        elif splitter.speeds_changed(seconds := self._batch_seconds()):
+        elif splitter.speeds_changed(seconds := self._assigner.job_seconds()):
             margin = WORTH_CHANGING_FOR_SPEEDS
             tree = splitter.decide(self._tree, seconds, self._in_rounds, reading, margin)
             if tree != self._tree:
@@ -192,18 +191,11 @@ class Leader:
     def _consider_synchrony(self, synchrony: Synchrony, reading: Reading, changed: bool) -> None:
         if changed:
             synchrony.forget_link()
-        gain = synchrony.async_gain(reading, self._batch_seconds().values(), self._in_rounds)
+        gain = synchrony.async_gain(reading, self._assigner.job_seconds().values(), self._in_rounds)
         if synchrony.should_switch(gain, self._in_rounds):
             self._mode = "async" if self._in_rounds else "sync"
             self._observer.event("synchrony", aggregation=self._mode, async_gain=gain)
             self._reshape(self._adopt(self._tree))
-
-    def _mean_batch_size(self) -> float:
-        return fmean(self.job_size(Tree(rank)) for rank in self._workers)
-
-    def _batch_seconds(self) -> dict[int, float]:
-        seconds = self._profiler.seconds_per_sample(self._workers)
-        return {rank: each * self.job_size(Tree(rank)) for rank, each in seconds.items()}
 
     def _reshape(self, steps: Inquiry) -> None:
         self._reshaping = True
@@ -212,18 +204,18 @@ class Leader:
     def _replan(self, reading: Reading | None) -> Inquiry:
         assert self._splitter
         began = self._port.now()
-        links = yield from survey([0, *self._workers], self._model_bytes)
+        coded = self._config.method.codec != "none"
+        size = self._assigner.tuner.exchange_bytes // 2 if coded else self._model_bytes
+        links = yield from survey([0, *self._workers], size)
         self._splitter.links = replace(links, update_seconds=median(self._crew.update_seconds))
         self._observer.event(
             "survey",
             seconds=self._port.now() - began,
-            mbps=[
-                self._model_bytes * 8e-6 / each for _, each in sorted(links.model_seconds.items())
-            ],
+            mbps=[size * 8e-6 / each for _, each in sorted(links.model_seconds.items())],
             half_duplex=links.half_duplex,
             shared=links.shared,
         )
-        seconds = self._batch_seconds()
+        seconds = self._assigner.job_seconds()
         if not reading or not self._tree.is_flat:
             planner = Planner(self._splitter.links, seconds, self._in_rounds)
             self._monitor.restart()

@@ -6,13 +6,16 @@ from typing import NamedTuple, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from eddl.codecs.wire import WireFormat
+from eddl.codecs.wire import NOTHING, Frame, WireFormat
 from eddl.nn import Vector
 from eddl.policies.ledger import Indexes
 
 MODEL = {"dtype": "<f4"}
 INTEGERS = {"dtype": "<i4"}
 DOUBLES = {"dtype": "<f8"}
+BYTES = {"dtype": "u1"}
+
+NO_INDEXES: Indexes = np.zeros(0, np.int32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +27,11 @@ class Job:
     for_group: bool  # the receiver shares it out as a sub-leader
     indexes: Indexes = field(metadata=INTEGERS)
     weights: Vector = field(metadata=MODEL)
+    upcoming: Indexes = field(default_factory=lambda: NO_INDEXES, metadata=INTEGERS)  # its next
+    budget: int = 0  # bytes for a patch, down or up
+    # Under a codec, these travel in place of the weights.
+    patch: Frame = field(default_factory=lambda: NOTHING, metadata=BYTES)
+    origin: int = 0
 
 
 class Report(NamedTuple):
@@ -45,6 +53,8 @@ class Update:
     job: int
     packed_reports: NDArray[np.float64] = field(metadata=DOUBLES)
     values: Vector = field(metadata=MODEL)
+    patch: Frame = field(default_factory=lambda: NOTHING, metadata=BYTES)  # in place of the values
+    held_seconds: float = 0.0  # from the job's arrival until this left
 
     @classmethod
     def of(cls, job: int, reports: list[Report], values: Vector) -> "Update":

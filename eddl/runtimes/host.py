@@ -36,8 +36,16 @@ def share_of_cores(hosts: list[dict[str, Any]], rank: int) -> int:
     """BLAS threads for a rank: its machine's cores, split among the ranks that train there."""
     if rank == 0 and len(hosts) > 1:
         return 1
-    here = sum(host["kernel_id"] == hosts[rank]["kernel_id"] for host in hosts)
-    return max(1, int(hosts[rank]["cores"]) // here)
+    return max(1, int(hosts[rank]["cores"]) // _ranks_beside(hosts[rank], hosts))
+
+
+def outnumber_cores(hosts: list[dict[str, Any]]) -> bool:
+    """Whether each of these ranks has at most half a core."""
+    return all(_ranks_beside(host, hosts) >= 2 * host["cores"] for host in hosts)
+
+
+def _ranks_beside(host: dict[str, Any], hosts: list[dict[str, Any]]) -> int:
+    return sum(other["kernel_id"] == host["kernel_id"] for other in hosts)
 
 
 def use_threads(threads: int) -> None:

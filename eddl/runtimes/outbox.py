@@ -12,7 +12,7 @@ from functools import partial
 from eddl.roles.messages import Message
 from eddl.roles.port import Port
 
-BULK_BYTES = 32_768  # smaller messages go at once, and get no receipt
+BULK_BYTES = 8_192  # smaller messages go at once, and get no receipt
 
 # A receiver has stalled when it takes this many times as long as the slowest recent transfer.
 PATIENCE = 4

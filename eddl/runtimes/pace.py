@@ -16,6 +16,7 @@ class Pace:
         device = config.device
         self.step_ms = config.step_ms_of(rank) or unpaced_step_ms
         self._update_ms = device.aggregate_ms_per_mb * parameters * 4 / 1e6
+        self._aggregated_at = 0.0
         self._sigma = sqrt(log1p(device.jitter**2))
         self._random = np.random.default_rng([config.seed, rank, STEP_SAMPLES])
         own = (each for each in device.load if each.get("rank", rank) == rank)
@@ -26,8 +27,12 @@ class Pace:
         jitter = self._random.lognormal(-(self._sigma**2) / 2, self._sigma) if self._sigma else 1
         return self._under_load(self.step_ms / 1000 * samples / STEP_SAMPLES * jitter, now)
 
-    def aggregation_seconds(self, updates: int, now: float) -> float:
-        return self._under_load(self._update_ms / 1000 * updates, now)
+    def aggregation_wait(self, updates: int, now: float) -> float:
+        """The seconds until these updates are folded in, after any that came before them."""
+        queued = max(0.0, self._aggregated_at - now)
+        seconds = queued + self._under_load(self._update_ms / 1000 * updates, now + queued)
+        self._aggregated_at = now + seconds if self._update_ms else 0.0
+        return seconds
 
     def _under_load(self, work: float, now: float) -> float:
         """The seconds until `work` seconds of an idle device's effort are done."""

@@ -13,7 +13,8 @@ from eddl.data.population import Population
 from eddl.data.settings import SCENARIO_OF
 from eddl.errors import require
 from eddl.nn import build_model
-from eddl.record.files import open_hdf5, write_atomically
+from eddl.record.files import write_atomically
+from eddl.record.hdf5 import open_hdf5
 from eddl.record.metrics import predict
 from eddl.sweep import training
 from eddl.sweep.point import Point, Row

@@ -11,8 +11,8 @@ import pandas as pd
 
 from eddl.cluster.launch import launch
 from eddl.errors import EddlError
-from eddl.record.files import open_hdf5
 from eddl.record.folder import RunFolder
+from eddl.record.hdf5 import open_hdf5
 from eddl.runtimes.sim.simulation import DENSE_STEP_MS_PER_PARAMETER, LENET_STEP_MS, simulate
 from eddl.sweep.point import Point, Row
 from eddl.sweep.steady import Steady
@@ -70,6 +70,8 @@ def rows(point: Point, folder: Path) -> list[Row]:
         "saturation_size": summary["saturation_size"],
         "warnings": " ".join(summary["warnings"]),
     }
+    if config.target_accuracy:
+        common["reached"] = summary["seconds_to_target"] is not None
     trained = summary["samples_trained"] / steady.rows
     last = trained if summary["seconds_to_target"] is not None else config.epochs
     stages = {config.epochs * stage // point.stages for stage in range(point.stages)}

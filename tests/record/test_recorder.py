@@ -4,8 +4,8 @@ from unittest.mock import Mock
 import numpy as np
 
 from eddl.config import Config
-from eddl.policies.aggregation import GlobalModel
 from eddl.policies.ledger import Ledger
+from eddl.policies.model import GlobalModel
 from eddl.record.history import Checkpoint, History, Progress
 from eddl.record.recorder import Recorder
 from eddl.roles.records import JobRecord

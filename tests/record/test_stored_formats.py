@@ -4,7 +4,7 @@ import hashlib
 import shutil
 from pathlib import Path
 
-from eddl.record.files import open_hdf5
+from eddl.record.hdf5 import open_hdf5
 
 FORMAT_1 = Path(__file__).with_name("format-1")
 

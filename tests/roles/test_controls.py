@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 from bench import Bench
 
-from eddl.policies.aggregation import Async, Contribution, GlobalModel, MethodSettings
+from eddl.policies.aggregation import Async, Contribution
+from eddl.policies.method import MethodSettings
+from eddl.policies.model import GlobalModel
 from eddl.policies.saturation import Reading, paper_rule, tolerant_rule
 
 ODROID_MS = 1100 * 16  # for batches of 8

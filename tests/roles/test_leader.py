@@ -7,8 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from eddl.errors import Diverged
-from eddl.policies.aggregation import Async, Contribution, GlobalModel, MethodSettings
+from eddl.policies.aggregation import Async, Contribution
 from eddl.policies.ledger import epoch_order
+from eddl.policies.method import MethodSettings
+from eddl.policies.model import GlobalModel
 
 methods = st.sampled_from(["sync", "async", "ssp"])
 dispatches = st.sampled_from(["dynamic", "static"])

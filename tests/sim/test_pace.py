@@ -12,7 +12,7 @@ def pace(rank=1, **settings):
 
 def test_time_follows_the_jobs_size_and_the_workers_entry():
     assert pace(rank=2, step_ms=[100, 300]).training_seconds(64, 0) == pytest.approx(0.15)
-    assert pace(device={"aggregate_ms_per_mb": 7}).aggregation_seconds(2, 0) == pytest.approx(0.014)
+    assert pace(device={"aggregate_ms_per_mb": 7}).aggregation_wait(2, 0) == pytest.approx(0.014)
 
 
 def test_jitter_keeps_the_mean_and_follows_the_seed():

@@ -12,8 +12,10 @@ from eddl.config import Config
 from eddl.config.device import DeviceSettings
 from eddl.data.population import SCHEMA
 from eddl.nn import ModelSettings, build_model
-from eddl.policies.aggregation import Async, Contribution, GlobalModel, MethodSettings
+from eddl.policies.aggregation import Async, Contribution
 from eddl.policies.ledger import Ledger
+from eddl.policies.method import MethodSettings
+from eddl.policies.model import GlobalModel
 from eddl.runtimes.host import describe_host
 from eddl.runtimes.pace import STEP_SAMPLES
 

@@ -50,6 +50,8 @@ def _open_mpi_options(version: int) -> list[str]:
     runtime, launcher = ("--prtemca", "plm_ssh") if version >= 5 else ("--mca", "plm_rsh")
     return [
         *("--hostfile", str(HOSTFILE), "--map-by", "node"),
+        # Linux shares the cores among sessions first. In one session, scoring yields to training.
+        "--leave-session-attached",
         *(runtime, f"{launcher}_agent", str(AGENT)),
         *(runtime, f"{launcher}_no_tree_spawn", "1"),
         *(runtime, f"{launcher}_pass_environ_mca_params", "0"),  # the daemons inherit them

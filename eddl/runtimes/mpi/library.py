@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass
 
 from eddl.errors import BadInput, EddlError
+from eddl.runtimes import heap
 from eddl.runtimes.mpi import soname
 
 
@@ -54,6 +55,7 @@ def start_mpi(launcher: Launcher) -> None:
     from mpi4py import MPI
 
     if _may_fit(launcher, vendor, version):
+        heap.keep_freed_memory()
         MPI.Init_thread(MPI.THREAD_MULTIPLE)
         if MPI.COMM_WORLD.size == launcher.size:
             return

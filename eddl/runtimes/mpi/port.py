@@ -10,6 +10,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from enum import IntEnum
 from functools import partial
+from math import inf
 from queue import Empty, Queue
 from typing import Any, TypeVar
 
@@ -58,7 +59,7 @@ class MpiPort:
         self._completions: list[Callable[[], None] | None] = []
         self._status = MPI.Status()
         self._active_at = time.monotonic()
-        self._closing = False
+        self._closing = self._is_training = False
         # Non-finite values show in the loss and the weights, which gives one message.
         quiet = partial(np.seterr, all="ignore")
         self._trainer = ThreadPoolExecutor(1, "train", quiet)
@@ -96,7 +97,10 @@ class MpiPort:
         began = self.now()
         seconds = self._pace.training_seconds(samples, began)
 
+        self._is_training = not seconds  # polling would take from a step that is not paced
+
         def trained(result: T) -> None:
+            self._is_training = False
             taken = self.now() - began
             self._paced_seconds += seconds
             self._taken_seconds += taken
@@ -110,7 +114,7 @@ class MpiPort:
         return self._taken_seconds / self._paced_seconds - 1 if self._paced_seconds else 0.0
 
     def aggregate(self, work: Callable[[], T], updates: int, then: Callable[[T], None]) -> None:
-        due = self.now() + self._pace.aggregation_seconds(updates, self.now())
+        due = self.now() + self._pace.aggregation_wait(updates, self.now())
         self._offload(self._aggregator, work, due, then)
 
     def notify(self, to: int, **notice: Any) -> None:
@@ -118,9 +122,9 @@ class MpiPort:
 
     def run(self, until: Callable[[], bool]) -> None:
         while not until():
-            if self._poll() or self._run_due():
+            if self._poll():
                 self._active_at = time.monotonic()
-            else:
+            elif not self._run_due():
                 self._nap()
 
     def silence(self) -> None:
@@ -166,6 +170,7 @@ class MpiPort:
         self._watch(comm.Issend(frame, ranks.index(to), tag))
 
     def _watch(self, request: MPI.Request, then: Callable[[], None] | None = None) -> None:
+        self._active_at = time.monotonic()
         self._requests.append(request)
         self._completions.append(then)
 
@@ -214,13 +219,12 @@ class MpiPort:
     def _nap(self) -> None:
         """Sleep until the next poll or timer, or until another thread has a result."""
         idle = time.monotonic() - self._active_at
-        nap = nap_seconds(idle)
+        nap = nap_seconds(inf if self._is_training else idle)
         if self._requests or self._outbox.is_busy:
             nap = nap_seconds(idle * TRANSFER_NAP_SHARE, TRANSFER_NAP_SECONDS)
         try:
             then = self._callbacks.get(timeout=max(0, min(nap, self._agenda.next_at - self.now())))
         except Empty:
             return
-        self._active_at = time.monotonic()
         if not self._closing:
             then()

@@ -68,7 +68,7 @@ class SimPort:
         self.after(seconds, partial(then, work(), seconds))
 
     def aggregate(self, work: Callable[[], T], updates: int, then: Callable[[T], None]) -> None:
-        self.after(self._pace.aggregation_seconds(updates, self.now()), partial(then, work()))
+        self.after(self._pace.aggregation_wait(updates, self.now()), partial(then, work()))
 
     def _size(self, message: Message) -> int:
         return WIRE.size(message) + self._hollow_bytes * carries_model(message)

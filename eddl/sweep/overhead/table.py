@@ -6,8 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from eddl.record.files import open_hdf5, require_known_version
+from eddl.record.files import require_known_version
 from eddl.record.folder import RunFolder
+from eddl.record.hdf5 import open_hdf5
 from eddl.sweep.overhead.options import MEASUREMENTS
 from eddl.sweep.overhead.workloads import WORKLOADS
 

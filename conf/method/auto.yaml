@@ -1,0 +1,24 @@
+# @package _global_
+# Local steps, compression and overlap, set from the measured link and speeds
+defaults:
+  - override /optimizer: adam
+
+method:
+  name: auto
+  aggregation: sync
+  default_topology: auto
+  local_steps: null   # null leaves a setting to EDDL
+  outer_momentum: null
+  outer_boost: null
+  codec: lowrank
+  ratio: null
+  overlap: null
+  averaging: 0.1
+  scale_lr: true
+
+# The outer optimiser has momentum too, and the two multiply.
+optimizer:
+  beta1: 0.5
+  momentum: 0.5
+  warmup_steps: 4
+  weight_decay: 0.0  # it would move every weight at every step, and fill the updates with that

@@ -1,0 +1,91 @@
+"""What a codec is, and the two that keep every value."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from eddl.codecs.wire import DamagedFrame, Frame
+
+Vector = NDArray[np.float32]
+Blocks = Sequence[tuple[int, int]]  # the matrices that a flat vector holds, end to end
+
+INT8_RUN = 256  # values that share a scale
+FLOAT16_MAX = float(np.finfo(np.float16).max)
+
+
+class Codec(Protocol):
+    """Lossy, and without state: whoever sends keeps what was left out, and adds it next time."""
+
+    def encode(self, values: Vector, budget: int) -> Frame:
+        """About `budget` bytes, if the codec has a choice."""
+
+    def decode(self, patch: Frame) -> Vector:
+        """A new vector. Raises DamagedFrame if the patch is not for this model."""
+
+
+def join(*parts: NDArray[Any]) -> Frame:
+    return np.concatenate([np.ascontiguousarray(part).ravel().view(np.uint8) for part in parts])
+
+
+class Reader:
+    """Takes the parts of a patch back out."""
+
+    def __init__(self, patch: Frame) -> None:
+        self._rest = patch
+
+    def take(self, dtype: DTypeLike, count: int) -> NDArray[Any]:
+        size = count * np.dtype(dtype).itemsize
+        if not 0 <= size <= len(self._rest):
+            raise DamagedFrame("its compressed values end early")
+        part, self._rest = self._rest[:size], self._rest[size:]
+        return part.copy().view(dtype)  # the copy is aligned
+
+    def finish(self) -> None:
+        if len(self._rest):
+            raise DamagedFrame("its compressed values are too long")
+
+
+def to_int8(rows: NDArray[np.float32]) -> list[NDArray[Any]]:
+    """A scale for each row, and its values in 255 even steps."""
+    scales = (np.abs(rows).max(axis=1, initial=0) / 127).astype("<f4")
+    steps = rows / np.maximum(scales, np.finfo(np.float32).tiny)[:, None]
+    return [scales, np.rint(steps, out=steps).astype(np.int8)]
+
+
+def from_int8(reader: Reader, rows: int, columns: int) -> NDArray[np.float32]:
+    scales = reader.take("<f4", rows)
+    values = reader.take(np.int8, rows * columns).reshape(rows, columns).astype(np.float32)
+    values *= scales[:, None]
+    return values
+
+
+class Float16:
+    def __init__(self, blocks: Blocks) -> None:
+        self._size = sum(rows * columns for rows, columns in blocks)
+
+    def encode(self, values: Vector, budget: int) -> Frame:
+        return join(values.clip(-FLOAT16_MAX, FLOAT16_MAX).astype("<f2"))
+
+    def decode(self, patch: Frame) -> Vector:
+        reader = Reader(patch)
+        values = reader.take("<f2", self._size)
+        reader.finish()
+        return values.astype(np.float32)
+
+
+class Int8:
+    def __init__(self, blocks: Blocks) -> None:
+        self._size = sum(rows * columns for rows, columns in blocks)
+        self._runs = -(-self._size // INT8_RUN)
+
+    def encode(self, values: Vector, budget: int) -> Frame:
+        padded = np.pad(values, (0, -self._size % INT8_RUN))
+        return join(*to_int8(padded.reshape(self._runs, INT8_RUN)))
+
+    def decode(self, patch: Frame) -> Vector:
+        reader = Reader(patch)
+        values = from_int8(reader, self._runs, INT8_RUN)
+        reader.finish()
+        return values.ravel()[: self._size]

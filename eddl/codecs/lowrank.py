@@ -1,0 +1,111 @@
+"""Each matrix as the product of two thin ones, at 2 bits a value.
+
+For the same bytes, twice the rank at 2 bits trains in fewer epochs than 4 bits do.
+"""
+
+from bisect import bisect_right
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eddl.codecs.codec import Blocks, Reader, Vector, from_int8, join, to_int8
+from eddl.codecs.wire import Frame
+
+Matrix = NDArray[np.float32]
+
+THIN_RANK = 20  # below it, a better choice of directions is cheap and matters most
+TINY = np.finfo(np.float32).tiny
+# With a step at a row's root mean square, these round a normal distribution best (Max, 1960).
+LEVELS = np.array([-3, -1, 1, 3], np.float32)
+SHIFTS = np.array([0, 2, 4, 6], np.uint8)
+LEVELS_OF_BYTE = LEVELS[np.arange(256)[:, None] >> SHIFTS & 3]
+
+
+def matrices(values: Vector, blocks: Blocks) -> list[Matrix]:
+    """Views of the vector."""
+    ends = np.cumsum([rows * columns for rows, columns in blocks])
+    return list(map(np.reshape, np.split(values, ends[:-1]), blocks))
+
+
+def main_directions(matrix: Matrix, rank: int, steps: int = 1) -> Matrix:
+    """Orthonormal rows near the first left singular vectors, by subspace iteration.
+
+    The heaviest rows start it, which is worth half a step more and needs no state or seed.
+    """
+    heaviest = np.argpartition(_squares(matrix), -rank)[-rank:]
+    basis = matrix[heaviest]
+    for step in range(steps):
+        start = basis @ matrix if step else basis
+        start /= np.abs(start).max(initial=TINY)  # or the product could underflow
+        basis = np.linalg.qr(matrix @ start.T).Q.T
+    return basis
+
+
+class LowRank:
+    def __init__(self, blocks: Blocks) -> None:
+        self._blocks = blocks
+        self._size = sum(rows * columns for rows, columns in blocks)
+
+    def encode(self, values: Vector, budget: int) -> Frame:
+        rank = self._rank_for(budget)
+        parts = [np.array([rank], "<u4")]
+        for matrix in matrices(values, self._blocks):
+            parts += _factored(matrix, rank) if rank < min(matrix.shape) else to_int8(matrix)
+        return join(*parts)
+
+    def decode(self, patch: Frame) -> Vector:
+        reader, values = Reader(patch), np.empty(self._size, np.float32)
+        rank = int(reader.take("<u4", 1)[0])
+        for matrix in matrices(values, self._blocks):
+            rows, columns = matrix.shape
+            if rank < min(rows, columns):
+                left = reader.take("<f4", rank)[:, None] * _unpack(reader, rank, rows)
+                np.matmul(left.T, _unpack(reader, rank, columns), out=matrix)
+            else:
+                matrix[:] = from_int8(reader, rows, columns)
+        reader.finish()
+        return values
+
+    def _rank_for(self, budget: int) -> int:
+        def size(rank: int) -> int:
+            return sum(
+                rank * ((m + n) // 4 + 4) if rank < min(m, n) else m * (n + 4)
+                for m, n in self._blocks
+            )
+
+        return 1 + bisect_right(range(2, max(map(min, self._blocks)) + 1), budget, key=size)
+
+
+class Rounded(NamedTuple):
+    levels: Matrix
+    packed: Frame  # four to a byte
+
+
+def _factored(matrix: Matrix, rank: int) -> list[NDArray[np.generic]]:
+    """Each product's weight is fitted by least squares, so a patch never adds to what is owed."""
+    left = _round(main_directions(matrix, rank, steps=3 if rank < THIN_RANK else 2))
+    projected = left.levels @ matrix
+    right = _round(projected)
+    overlaps = (left.levels @ left.levels.T) * (right.levels @ right.levels.T)
+    wanted = np.einsum("ij,ij->i", projected, right.levels)
+    weights = np.linalg.solve(overlaps + np.eye(rank), wanted)  # rounded rows may coincide
+    return [weights.astype("<f4"), left.packed, right.packed]
+
+
+def _round(rows: Matrix) -> Rounded:
+    step = np.sqrt(_squares(rows) / rows.shape[1])[:, None]
+    codes = (rows > -step).astype(np.uint8, order="C") + (rows > 0) + (rows > step)
+    fours = np.append(codes, np.zeros(-codes.size % 4, np.uint8)).reshape(-1, 4).T
+    packed = fours[0] | fours[1] << 2 | fours[2] << 4 | fours[3] << 6
+    return Rounded(LEVELS.take(codes), packed)
+
+
+def _unpack(reader: Reader, rows: int, columns: int) -> Matrix:
+    packed = reader.take(np.uint8, -(-rows * columns // 4))
+    levels: Vector = LEVELS_OF_BYTE.take(packed, axis=0).ravel()
+    return levels[: rows * columns].reshape(rows, columns)
+
+
+def _squares(rows: Matrix) -> Vector:
+    return np.asarray(np.einsum("ij,ij->i", rows, rows))

@@ -1,0 +1,120 @@
+"""Stands between a rank's roles and its port: it compresses models, and times their exchanges.
+
+Roles see whole vectors, so a codec works with every method and at every level.
+"""
+
+from collections import deque
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from eddl.codecs import CODECS
+from eddl.codecs.feedback import Downlink, Origin, Uplink
+from eddl.codecs.wire import NOTHING
+from eddl.config import Config
+from eddl.nn import Model, Vector
+from eddl.policies.tuner import Exchange
+from eddl.roles.messages import WIRE, Job, Message, Regroup, Update
+from eddl.roles.port import Port, Role
+
+NO_VALUES = np.zeros(0, np.float32)
+
+
+class Issued(NamedTuple):
+    base: Vector | None  # what its update is a change to, unless that is a gradient
+    size: int
+    at: float
+
+
+class Courier:
+    def __init__(self, port: Port, config: Config, model: Model) -> None:
+        self.roles: list[Role] = []
+        self.exchanges: deque[Exchange] = deque(maxlen=config.workers)
+        self.uplink: Uplink | None = None
+        self._downlink: Downlink | None = None
+        self._port = port
+        self._issued: dict[int, Issued] = {}
+        self._budget, self._received_at = 0, 0.0
+        if build := CODECS.get(config.method.codec):
+            ends = build(model.blocks), Origin(model.initial_weights(config.seed))
+            self.uplink, self._downlink = Uplink(*ends), Downlink(*ends)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._port, name)
+
+    def send(self, to: int, message: Message) -> None:
+        match message:
+            case Job() if to != self._port.rank:
+                base = None if message.wants_gradient or not self._downlink else message.weights
+                self._code(partial(self._pack_job, to, message), partial(self._issue, to, base))
+            case Update() if to != self._port.rank:
+                self._code(partial(self._pack_update, message), partial(self._reply, to))
+            case Regroup():
+                self._forget_children()
+                self._port.send(to, message)
+            case _:
+                self._port.send(to, message)
+
+    def receive(self, source: int, message: Message) -> None:
+        deliver, now = partial(self._deliver, source), self._port.now()
+        match message:
+            case Job() if source != self._port.rank:
+                self._budget, self._received_at = message.budget, now
+                self._code(partial(self._unpack_job, message), deliver)
+            case Update() if source != self._port.rank:
+                base, size, at = self._issued.pop(source)
+                seconds = now - at - message.held_seconds
+                self.exchanges.append(Exchange(size + WIRE.size(message), seconds))
+                self._code(partial(self._unpack_update, message, base), deliver)
+            case Regroup():
+                self._forget_children()
+                deliver(message)
+            case _:
+                deliver(message)
+
+    def _code(self, work: "partial[Any]", then: "partial[None]") -> None:
+        """A pass over the model takes as long as folding in an update, and shares its thread."""
+        if self.uplink:
+            self._port.aggregate(work, 1, then)
+        else:
+            then(work())
+
+    def _pack_job(self, to: int, job: Job) -> Job:
+        if not self._downlink:
+            return job
+        packed = self._downlink.pack(to, job.weights, job.budget)
+        return replace(job, weights=NO_VALUES, patch=packed.patch, origin=packed.origin)
+
+    def _unpack_job(self, job: Job) -> Job:
+        if not self.uplink:
+            return job
+        weights = self.uplink.unpack(job.patch, job.origin, job.wants_gradient)
+        return replace(job, weights=weights, patch=NOTHING)
+
+    def _pack_update(self, update: Update) -> Update:
+        if not self.uplink:
+            return update
+        patch = self.uplink.pack(update.values, self._budget)
+        return replace(update, values=NO_VALUES, patch=patch)
+
+    def _unpack_update(self, update: Update, base: Vector | None) -> Update:
+        if not self._downlink:
+            return update
+        return replace(update, values=self._downlink.unpack(update.patch, base), patch=NOTHING)
+
+    def _issue(self, to: int, base: Vector | None, job: Job) -> None:
+        self._issued[to] = Issued(base, WIRE.size(job), self._port.now())
+        self._port.send(to, job)
+
+    def _reply(self, to: int, update: Update) -> None:
+        self._port.send(to, replace(update, held_seconds=self._port.now() - self._received_at))
+
+    def _forget_children(self) -> None:
+        if self._downlink:
+            self._downlink.forget()
+
+    def _deliver(self, source: int, message: Message) -> None:
+        for role in self.roles:
+            role.receive(source, message)

@@ -1,0 +1,94 @@
+"""What method=auto chooses, on simulated links."""
+
+import pytest
+from bench import Bench
+
+from eddl.cli.compose import configure
+from eddl.errors import BadInput
+from eddl.policies.method import MethodSettings
+from eddl.policies.tuner import Exchange, Tuner
+
+AUTO = vars(configure(["method=auto"]).method)
+MODEL_BYTES = 3_500_000
+
+
+def settled(mbps, run_steps=1e6, **pinned):
+    """8 workers at 0.1 s a step."""
+    tuner = Tuner(MethodSettings(**AUTO | pinned), MODEL_BYTES, run_steps)
+    for _ in range(5):
+        size = 2 * (MODEL_BYTES if pinned.get("codec") == "none" else tuner.plan.budget)
+        tuner.observe([Exchange(size, 8 * size * 8e-6 / mbps)] * 8)
+        tuner.replan(members=8, step_seconds=0.1)
+    return tuner
+
+
+def test_updates_shrink_before_jobs_grow_and_no_further_than_the_link_demands():
+    fast, enough, slow, slower, hopeless = map(settled, (10_000, 100, 10, 2, 0.1))
+    assert fast.plan == enough.plan
+    assert slow.plan.steps == fast.plan.steps < slower.plan.steps < hopeless.plan.steps
+    assert fast.plan.budget > slow.plan.budget > slower.plan.budget == hopeless.plan.budget
+    for tuner, mbps in ((slow, 10), (slower, 2)):
+        assert 16 * tuner.plan.budget * 8e-6 / mbps < tuner.plan.steps * 0.1
+    assert [each.exhausted for each in (fast, slower, hopeless)] == [False, False, True]
+
+
+def test_a_setting_that_is_given_is_kept_and_the_others_make_up_for_it():
+    assert settled(2, local_steps=2).plan.steps == 2
+    assert settled(10, ratio=10).plan.budget == MODEL_BYTES // 10
+    assert settled(10, ratio=10).plan.steps > settled(10).plan.steps
+    assert settled(1000, codec="none").plan.steps > settled(1000).plan.steps
+
+
+def test_a_short_run_gets_short_jobs_even_on_a_slow_link():
+    assert settled(0.1, run_steps=60).plan.steps == settled(1000, run_steps=60).plan.steps <= 2
+
+
+def auto(mbps, workers=4, changes=(), rows=2000, **settings):
+    net = {"mbps": mbps, "changes": list(changes)}
+    return Bench(rows, method=AUTO, hidden=[64, 64], workers=workers, net=net, **settings).run()
+
+
+def test_it_tunes_again_when_the_link_changes():
+    bench = auto(100, changes=[{"at": 3, "mbps": 0.3}, {"at": 20, "mbps": 100}], epochs=8)
+    before, *during, after = bench.logged("tuned")
+    assert min(each["update_bytes"] for each in during) < before["update_bytes"] / 4
+    assert after["update_bytes"] > before["update_bytes"] / 1.3
+    assert before["at"] < 3 < during[0]["at"] < 10 < 20 < after["at"]
+    assert 16_000 / 128 / 4 / bench.clock.now > 0.85
+
+
+def test_it_splits_the_leader_only_if_tuning_is_not_enough():
+    assert not auto(1, workers=16, epochs=8).logged("split", "survey")
+    bench = auto(0.02, workers=16, epochs=8)
+    assert bench.logged("split")
+    assert sorted(bench.positions()) == list(range(16_000))
+
+
+def test_the_learning_rate_follows_the_cluster_unless_it_is_given():
+    one, eight = (configure(["method=auto", f"workers={count}"]) for count in (1, 8))
+    assert (one.optimizer.name, one.learning_rate, one.outer_momentum) == ("adam", 0.001, 0)
+    assert eight.learning_rate == pytest.approx(0.0015, rel=0.02)
+    assert one.outer_boost == 1 < eight.outer_boost < 8
+    assert configure(["method=auto", "workers=8", "lr=0.1"]).learning_rate == 0.1
+    assert configure(["method=auto", "optimizer=sgd"]).optimizer.name == "sgd"
+    assert configure(["workers=8"]).learning_rate == 0.01
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("method.codec=zip", "Choose from none, float16"),
+        ("method.ratio=0.02", "write 50"),
+        ("method.local_steps=0", "above 0"),
+        ("method.local_steps=nan", "above 0"),
+        ("method.outer_momentum=1", "below 1"),
+        ("method.outer_boost=0", "above 0"),
+        ("method.averaging=-1", "at least 0"),
+        ("optimizer.warmup_steps=-1", "below 0"),
+        ("method=auto dispatch=static", "Use dispatch=dynamic"),
+        ("method=auto cluster=sim cluster.timing_only=true", "method.codec=none"),
+    ],
+)
+def test_bad_settings_name_the_remedy(arguments, message):
+    with pytest.raises(BadInput, match=message):
+        configure(arguments.split())
