@@ -1,0 +1,95 @@
+"""Each peer, at toy size, in the real testbed."""
+
+from dataclasses import replace
+from importlib.util import find_spec
+
+import numpy as np
+import pytest
+
+from eddl.data import DataSettings
+from eddl.data.load import load_dataset
+from eddl.record.metrics import predict
+
+pytestmark = pytest.mark.skipif(not find_spec("torch"), reason="pip install -e '.[peers]'")
+needs_flower = pytest.mark.skipif(not find_spec("flwr"), reason="pip install -e '.[peers]'")
+
+STEPS = 24
+MODEL_BYTES = 4 * (13 * 256 + 257 * 256 + 257 * 3)
+
+
+def toy(peer, table, **recipe):
+    from peers.trial import Cluster, Recipe, Trial
+
+    return Trial(
+        peer,
+        {"name": "file", "path": str(table)},
+        Recipe(lr=0.02, warmup_steps=4, **recipe),
+        Cluster(workers=2, mbps=1000),
+        seed=1,
+        hidden=[256, 256],
+        batch_size=16,
+        target_accuracy=1.1,
+        limit_seconds=20,
+        limit_steps=STEPS,
+    )
+
+
+def twin_of(trial):
+    """The accuracy at each snapshot's samples, and how far the weights have moved by then."""
+    from peers.learner import eddl_model
+    from peers.twins import snapshots
+
+    dataset = load_dataset(DataSettings(**trial.data))
+    model = eddl_model(trial, dataset)
+    return {
+        trial.samples(steps): (
+            (predict(model, weights, dataset) == dataset.test.labels).mean(),
+            np.linalg.norm(weights - model.initial_weights(trial.seed)),
+        )
+        for steps, weights in snapshots(trial, dataset)
+    }
+
+
+@pytest.mark.parametrize(
+    ("peer", "recipe", "models_sent"),
+    [
+        ("ddp", {}, 2 * STEPS),
+        ("ddp_fp16", {}, STEPS),
+        ("powersgd", {"rank": 2, "plain_steps": 2}, 2 * (2 + 0.05 * (STEPS - 2))),
+        # Four rounds up, and three down: the first weights come from the seed.
+        pytest.param("fedavg", {"local_steps": 6}, 2 * (4 + 3), marks=needs_flower),
+    ],
+)
+def test_a_peer_learns_as_its_twin_does_and_its_bytes_are_counted(
+    peer, recipe, models_sent, table, tmp_path
+):
+    from peers.run import run_peer
+
+    trial = toy(peer, table, **recipe)
+    outcome, twin = run_peer(trial, tmp_path), twin_of(trial)
+    assert [samples for _, samples, _ in outcome["curve"]] == list(twin)
+    accuracy, distance = twin[trial.samples(STEPS)]
+    assert outcome["distance_moved"] == pytest.approx(distance, rel=1e-3)
+    assert outcome["curve"][-1][2] == pytest.approx(accuracy, abs=0.02)
+    assert accuracy > 0.8
+    assert outcome["seconds_to_target"] is None
+    assert outcome["total_bytes"] == pytest.approx(1.05 * models_sent * MODEL_BYTES, rel=0.15)
+
+
+def test_a_run_is_reported_up_to_the_first_snapshot_at_the_target(table, tmp_path):
+    from peers.run import run_peer
+    from peers.trial import Cluster
+
+    trial = replace(toy("torch", table), cluster=Cluster(1, step_ms=8), target_accuracy=0.8)
+    outcome = run_peer(trial, tmp_path)
+    first = next(samples for samples, (score, _) in twin_of(trial).items() if score >= 0.8)
+    assert outcome["samples"] == first < trial.samples(STEPS)
+    assert outcome["seconds_to_target"] == outcome["curve"][-1][0]
+
+
+def test_a_failed_node_ends_the_run_and_keeps_nothing(table, tmp_path):
+    from peers.run import run_peer
+
+    with pytest.raises(SystemExit, match="powersgd failed"):
+        run_peer(toy("powersgd", table, rank=1, plain_steps=0), tmp_path)
+    assert not list(tmp_path.iterdir())
