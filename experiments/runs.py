@@ -10,11 +10,11 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
-import h5py
 import pandas as pd
 
 from eddl.cli.compose import configure
 from eddl.runtimes.sim.simulation import simulate
+from eddl.sweep.training import read_history
 
 ROOT = Path(__file__).resolve().parent.parent
 RESULTS = ROOT / "results"
@@ -46,8 +46,7 @@ def summary(run: Path) -> dict[str, Any]:
 
 
 def jobs(run: Path) -> pd.DataFrame:
-    with h5py.File(run / "run.h5") as file:
-        return pd.DataFrame({name: column[:] for name, column in file["jobs"].items()})
+    return read_history(run, "jobs")
 
 
 def publish(name: str, rows: list[dict[str, Any]]) -> None:

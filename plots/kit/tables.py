@@ -13,7 +13,7 @@ NUMBERS = (
     *("train_seconds", "compute_seconds", "sync_seconds", "buc"),
 )
 UNSHAPED = 0  # stands for an empty mbps, which could not be selected
-FLAGS = ("synthetic", "emulated_devices", "extrapolated")
+FLAGS = ("synthetic", "emulated_devices", "extrapolated", "reached")
 
 
 def command(table: Path, sweep: str) -> str:

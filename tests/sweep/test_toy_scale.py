@@ -19,7 +19,7 @@ def test_a_sweep_ends_in_its_table_and_picture(shared_lab, name):
     table = shared_lab.load(f"{name}.toy")
     assert set(table.status) == {"finished"}
     assert set(table.synthetic) == {True}
-    assert ("wall" in set(table.clock)) == (name != "motivation")
+    assert ("wall" in set(table.clock)) == (name not in ("ablation", "motivation"))
     assert set(table.clock[table.cluster == "sim"]) <= {"virtual"}
     figures = shared_lab.results / "figures"
     assert (figures / f"{name}.toy.pdf").read_bytes().startswith(b"%PDF")
@@ -31,7 +31,7 @@ def test_a_sweep_ends_in_its_table_and_picture(shared_lab, name):
 @pytest.mark.parametrize("scale", ["quick", "paper"])
 def test_all_plans_every_sweep_and_a_dry_run_leaves_nothing(lab, scale):
     plan = lab("sweep=all", f"scale={scale}", "only=virtual", "dry_run=true").stdout
-    simulated = {"quick": {"batch_size", "lrs", "motivation", "sync_async"}}
+    simulated = {"quick": {"ablation", "batch_size", "lrs", "motivation", "sync_async"}}
     planned = {line.partition(",")[0] for line in plan.splitlines() if ", into " in line}
     assert planned == simulated.get(scale, set(NAMES) - {"overhead"})
     assert "estimated time" in plan

@@ -1,0 +1,160 @@
+"""method=auto against PyTorch DDP and Flower: seconds to 97% on MNIST, in one testbed.
+
+    python experiments/race.py MNIST_FOLDER [PART ...] && python plots/accuracy_time.py
+
+The parts are unpaced, paced and simulated. The first two need the cores otherwise idle. The tables
+are written after each run, and the other parts' rows are kept.
+"""
+
+import sys
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import pandas as pd
+import runs
+from peers.grid import ranked, read_grid
+from peers.run import run_peer
+from peers.trial import Cluster, Trial
+from threadpoolctl import threadpool_info
+
+from eddl.errors import EddlError, report, require
+from eddl.sweep.expand import as_text
+from eddl.sweep.training import read_history
+
+SEEDS = (2, 3, 4)  # nothing was tuned on these
+TARGET = 0.97
+HEADLINE = Cluster(mbps=100)
+PACE_MS = 250
+PEERS = {
+    "powersgd": "DDP, PowerSGD",
+    "fedavg": "Flower FedAvg",
+    "ddp_fp16": "DDP, float16",
+    "ddp": "DDP",
+    "torch": "PyTorch, one process",
+}
+CURVE = ["seconds", "samples", "accuracy"]
+
+
+class Entrant(NamedTuple):
+    system: str  # one of PEERS, or a name for these settings of EDDL
+    cluster: Cluster
+    settings: tuple[str, ...] = ()
+
+
+def auto(cluster: Cluster) -> Entrant:
+    return Entrant("EDDL auto", cluster, ("method=auto", "cluster=testbed"))
+
+
+def paced(workers: int = 8, slow: int = 0) -> Cluster:
+    paces = [PACE_MS] * (workers - slow) + [5 * PACE_MS] * slow
+    return Cluster(workers, 100, "half", paces if slow else PACE_MS)
+
+
+def entrants(part: str) -> Iterator[Entrant]:
+    networked = [peer for peer in PEERS if peer != "torch"]
+    if part == "unpaced":
+        yield from (auto(Cluster(mbps=mbps)) for mbps in (100, None, 10))
+        yield Entrant("EDDL, one process", Cluster(0), ("method=auto",))
+        yield Entrant("torch", Cluster(1))
+        yield from (Entrant(peer, HEADLINE) for peer in networked)
+    elif part == "paced":
+        yield from map(auto, (paced(), paced(16), paced(slow=2), paced(1)))
+        yield from (Entrant(peer, paced()) for peer in networked)
+    else:
+        yield Entrant("EDDL sync, the paper's settings", HEADLINE, ("cluster=sim", "epochs=60"))
+        best = ranked(read_grid(), "ddp", HEADLINE)[0]  # sync is DDP's arithmetic
+        tuned = {
+            "optimizer": best.optimizer,
+            "lr": best.lr,
+            "optimizer.warmup_steps": best.warmup_steps,
+            "optimizer.momentum": best.momentum,
+            "optimizer.beta1": best.momentum,
+            "optimizer.weight_decay": 0,
+            "method.averaging": best.averaging,
+        }
+        settings = (f"{key}={value}" for key, value in tuned.items())
+        yield Entrant("EDDL sync, tuned", HEADLINE, ("cluster=sim", *settings))
+
+
+def run_eddl(entrant: Entrant, mnist: str, seed: int) -> tuple[dict[str, Any], pd.DataFrame]:
+    cluster = entrant.cluster
+    values = {"workers": cluster.workers, "net.mbps": cluster.mbps, "step_ms": cluster.step_ms}
+    values |= {"net.duplex": cluster.duplex, "target_accuracy": TARGET, "threads": 1, "seed": seed}
+    settings = (f"{key}={as_text(value)}" for key, value in values.items())
+    run = runs.train(folder(), *entrant.settings, *settings, "data=mnist", f"data.path={mnist}")
+    summary, trained = runs.summary(run), runs.jobs(run).groupby("worker").samples.sum()
+    speeds = [1 / (cluster.step_ms_of(at) or 1) for at in range(len(trained))]
+    ranks = summary.get("ranks", [])
+    row = {
+        "clock": summary["clock"],
+        "recipe": " ".join(each for each in entrant.settings if not each.startswith("cluster=")),
+        "seconds_to_target": summary["seconds_to_target"],
+        "samples": summary["samples_trained"],
+        "busiest_node_bytes": summary["leader_bytes"],
+        "worker_peak_mb": max(
+            (rank["peak_memory_mb"] for rank in ranks[1:] or ranks), default=None
+        ),
+        "least_share": (trained / trained.sum() / speeds * sum(speeds)).min(),
+    }
+    if cluster.step_ms:
+        most = summary["train_seconds"] * 128_000 * sum(speeds)
+        row["of_summed_speed"] = summary["samples_trained"] / most
+    return row, read_history(run, "curve")[CURVE]
+
+
+def run_other(entrant: Entrant, mnist: str, seed: int) -> tuple[dict[str, Any], pd.DataFrame]:
+    recipe = ranked(read_grid(), entrant.system, entrant.cluster)[0]
+    data = {"name": "mnist", "path": mnist}
+    trial = Trial(entrant.system, data, recipe, entrant.cluster, seed, target_accuracy=TARGET)
+    outcome = run_peer(trial, runs.ROOT / "runs" / folder())
+    kept = ("seconds_to_target", "samples", "busiest_node_bytes", "worker_peak_mb")
+    row = {"clock": "wall", "recipe": str(recipe), **{key: outcome[key] for key in kept}}
+    return row, pd.DataFrame(outcome["curve"], columns=CURVE)
+
+
+def blas_kernel() -> str:
+    """NumPy's. It can halve EDDL's step time, so rows and runs are kept apart by it."""
+    return str(next(filter(None, (each.get("architecture") for each in threadpool_info())), ""))
+
+
+def folder() -> str:
+    return f"race/{blas_kernel()}"
+
+
+def replace_rows(name: str, key: dict[str, Any], rows: pd.DataFrame) -> None:
+    path = runs.RESULTS / f"{name}.csv"
+    rows = pd.DataFrame(key, index=rows.index).join(rows)
+    if path.exists():
+        old = pd.read_csv(path)
+        rows = pd.concat([old[(old[list(key)] != pd.Series(key)).any(axis=1)], rows])
+    rows.sort_values(list(key), kind="stable").to_csv(path, index=False, float_format="%.6g")
+
+
+def main(mnist: str = "", *parts: str) -> None:
+    known = ("unpaced", "paced", "simulated")
+    require(mnist and set(parts) <= set(known), f"Give MNIST's folder, then any of {known}.")
+    for part in parts or known:
+        for seed in SEEDS:
+            for entrant in entrants(part):
+                measure = run_other if entrant.system in PEERS else run_eddl
+                row, curve = measure(entrant, mnist, seed)
+                cluster = entrant.cluster
+                key = {
+                    "part": part,
+                    "blas": blas_kernel(),
+                    "system": PEERS.get(entrant.system, entrant.system),
+                    "workers": max(1, cluster.workers),
+                    "slow": sum(cluster.step_ms_of(at) > PACE_MS for at in range(cluster.workers)),
+                    "mbps": cluster.mbps or 0,
+                    "seed": seed,
+                }
+                replace_rows("race", key, pd.DataFrame([row]))
+                if part == "unpaced":
+                    replace_rows("race_curves", key, curve)
+
+
+if __name__ == "__main__":
+    try:
+        main(*sys.argv[1:])
+    except EddlError as error:
+        sys.exit(report(error))
