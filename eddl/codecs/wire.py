@@ -80,10 +80,10 @@ class WireFormat(Generic[M]):
             raise ValueError(f"it has wire format {version}, not {VERSION}")
         kind = self._kinds[code]
         offset = _HEAD.size
-        values: list[Any] = []
+        values: dict[str, Any] = {}
         for field in fields(kind):
             if number := _NUMBERS.get(field.type):
-                values.append(field.type(*number.unpack_from(data, offset)))  # type: ignore[operator]
+                values[field.name] = field.type(*number.unpack_from(data, offset))  # type: ignore[operator]
                 offset += number.size
                 continue
             dtype, length = _ARRAY.unpack_from(data, offset)
@@ -91,9 +91,9 @@ class WireFormat(Generic[M]):
                 raise ValueError(f"its {field.name} have the wrong type")
             offset += _ARRAY.size
             offset += -offset % ALIGNMENT
-            values.append(np.frombuffer(data, _DTYPES[dtype], length, offset))
-            offset += values[-1].nbytes
+            values[field.name] = np.frombuffer(data, _DTYPES[dtype], length, offset)
+            offset += values[field.name].nbytes
         if offset != len(data):
             raise ValueError(f"it has {len(data)} bytes, not {offset}")
-        message: M = kind(*values)
+        message: M = kind(**values)
         return message

@@ -150,8 +150,8 @@ class Crew:
             bool(member.children),
             brief.indexes,
             self._model.weights,
-            brief.upcoming,
-            brief.budget,
+            upcoming=brief.upcoming,
+            budget=brief.budget,
         )
         self._port.send(member.rank, job)
         return True

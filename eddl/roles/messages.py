@@ -1,6 +1,6 @@
 """What roles say to each other. An array in a message is never changed afterwards."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import KW_ONLY, dataclass, field, fields
 from typing import NamedTuple, get_args
 
 import numpy as np
@@ -10,6 +10,7 @@ from eddl.codecs.wire import NOTHING, Frame, WireFormat
 from eddl.nn import Vector
 from eddl.policies.ledger import Indexes
 
+# A model comes last in its message, so that no padding depends on its size.
 MODEL = {"dtype": "<f4"}
 INTEGERS = {"dtype": "<i4"}
 DOUBLES = {"dtype": "<f8"}
@@ -26,12 +27,13 @@ class Job:
     wants_gradient: bool
     for_group: bool  # the receiver shares it out as a sub-leader
     indexes: Indexes = field(metadata=INTEGERS)
-    weights: Vector = field(metadata=MODEL)
+    _: KW_ONLY
     upcoming: Indexes = field(default_factory=lambda: NO_INDEXES, metadata=INTEGERS)  # its next
     budget: int = 0  # bytes for a patch, down or up
     # Under a codec, these travel in place of the weights.
     patch: Frame = field(default_factory=lambda: NOTHING, metadata=BYTES)
     origin: int = 0
+    weights: Vector = field(metadata=MODEL, kw_only=False)
 
 
 class Report(NamedTuple):
@@ -52,9 +54,10 @@ class Update:
 
     job: int
     packed_reports: NDArray[np.float64] = field(metadata=DOUBLES)
-    values: Vector = field(metadata=MODEL)
+    _: KW_ONLY
     patch: Frame = field(default_factory=lambda: NOTHING, metadata=BYTES)  # in place of the values
     held_seconds: float = 0.0  # from the job's arrival until this left
+    values: Vector = field(metadata=MODEL, kw_only=False)
 
     @classmethod
     def of(cls, job: int, reports: list[Report], values: Vector) -> "Update":

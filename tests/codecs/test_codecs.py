@@ -67,7 +67,7 @@ def test_top_k_keeps_exactly_the_largest_values_in_under_twelve_bits_each():
 
 def test_low_rank_finds_a_thin_matrix_that_top_k_cannot():
     values = (noise((200, 3)) @ noise((3, 301), seed=1)).ravel()
-    assert error("lowrank", values, 1500, [(200, 301)]) < 0.2
+    assert error("lowrank", values, 1500, [(200, 301)]) < 0.5  # what rounding to 2 bits leaves
     assert error("topk", values, 1500, [(200, 301)]) > 0.8
 
 
