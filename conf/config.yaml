@@ -13,7 +13,7 @@ topology: null            # such as 1-4-16, or auto. Unset, it is flat, or auto 
 workers: 2                # under mpirun, the number of ranks less one
 epochs: 10
 batch_size: 128           # of one worker's job
-lr: null                  # 0.01 for SGD, 0.001 for Adam
+lr: null                  # 0.01 for SGD, 0.001 for Adam. method=auto scales it with the workers.
 seed: 0                   # of the first weights and the shuffles
 target_accuracy: null     # stop once the global model reaches it, such as 0.97
 stop_after_jobs: null     # finish once every worker has done this many jobs, to time a few rounds

@@ -1,4 +1,4 @@
-# method=auto against one process, after 10 epochs. docs/auto.md has the commands.
+# method=auto against one process, after 10 epochs. docs/race.md has the commands.
 settings: {epochs: 10, score_every_epochs: 10, step_ms: 250}
 
 quick:

@@ -1,7 +1,7 @@
 """How much work a job holds and how many bytes an update gets, so that the link stays hidden.
 
 Both cost accuracy for each sample trained, so they go no further than the link demands. Updates
-shrink first, and then jobs grow. docs/auto.md gives the evidence for the constants.
+shrink first, and then jobs grow. docs/auto.md says how the constants were chosen.
 """
 
 from collections import deque
@@ -41,10 +41,9 @@ def outer_boost(workers: int) -> float:
 
 def for_crowded_cores(method: MethodSettings) -> MethodSettings:
     """Workers that take turns on the cores hide the link by that, and need not run ahead."""
-    link_share = method.link_share or CROWDED_LINK_SHARE
-    return (
-        replace(method, overlap=False, link_share=link_share) if method.overlap is None else method
-    )
+    if method.overlap is not None or method.local_steps == 1:
+        return method
+    return replace(method, overlap=False, link_share=method.link_share or CROWDED_LINK_SHARE)
 
 
 class Exchange(NamedTuple):

@@ -43,3 +43,4 @@ def test_workers_that_take_turns_on_a_core_do_not_run_ahead(train, small, pace, 
     one_core = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))]
     run = train(*small, "method=auto", "workers=2", pace, "epochs=2", under=one_core).succeeds()
     assert {e["overlap"] for e in run.summary["events"] if e["kind"] == "tuned"} == {overlap}
+    assert run.summary["config"]["method"]["overlap"] is None

@@ -38,7 +38,7 @@ def lead(
     try:
         interrupt_on_stop()
         _require_alike(hosts)
-        config = _fitted(configure(), hosts)
+        config = configure()
         run = Run(config, columns)
     except (Exception, KeyboardInterrupt) as error:
         code = report(explain(error, bool(config and config.traceback)))
@@ -50,8 +50,9 @@ def lead(
             world.leave(run.recall(), together=True)
         # mpirun sends this when a worker has aborted, and that worker has said why.
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        fitted = _fitted(run.config, hosts)
         _relay(run, hosts)
-        world.leave(*Leadership(run, hosts, site).train())
+        world.leave(*Leadership(run, fitted, hosts, site).train())
     except (Exception, KeyboardInterrupt) as error:
         world.leave(report(explain(error, config.traceback)), together=False)
 
@@ -66,6 +67,7 @@ def _require_alike(hosts: list[dict[str, Any]]) -> None:
 
 
 def _fitted(config: Config, hosts: list[dict[str, Any]]) -> Config:
+    """For the leader alone. It is not stored, since a run may resume on other hosts."""
     paced = any(map(config.step_ms_of, config.worker_ranks))
     crowded = config.workers and not paced and outnumber_cores(hosts[1:])
     return replace(config, method=for_crowded_cores(config.method)) if crowded else config
@@ -95,7 +97,10 @@ def _relay(run: Run, hosts: list[dict[str, Any]]) -> None:
 
 
 class Leadership:
-    def __init__(self, run: Run, hosts: list[dict[str, Any]], site: Site | None) -> None:
+    def __init__(
+        self, run: Run, fitted: Config, hosts: list[dict[str, Any]], site: Site | None
+    ) -> None:
+        self._fitted = fitted
         self._site = site
         self._run = run
         self._hosts = hosts
@@ -139,7 +144,9 @@ class Leadership:
         recorder.on_checkpoint = self._announce_checkpoint
         if self._site:
             schedule_rates(run.config, self._site, port, recorder)
-        leader = Leader(self._node, run.config, run.model, run.ledger, recorder, 4 * run.parameters)
+        leader = Leader(
+            self._node, self._fitted, run.model, run.ledger, recorder, 4 * run.parameters
+        )
         self._node.roles.append(leader)
         leader.start()
         port.run(lambda: leader.done or self._stop_wanted() or recorder.wants_stop())
