@@ -31,7 +31,7 @@ def test_a_full_backlog_is_scored_while_the_clock_stands_still():
     meter, weights = Meter(), np.zeros(1, np.float32)
     scorer = Mock(is_full=False, catch_up=Mock(side_effect=lambda: meter.set_clock(1000)))
     start = Checkpoint(weights, {}, 0, [], Progress(), History(), "")
-    model = GlobalModel(weights, Mock())
+    model = GlobalModel(weights, Mock(state=dict))
     recorder = Recorder(Config(), model, Ledger(8, 9), start, meter, scorer, Mock(), Mock(), Mock())
     for epoch in range(3):
         scorer.is_full = epoch == 1
