@@ -19,9 +19,8 @@ def draw(rows: pd.DataFrame) -> Figure:
         looks = [style.look(int(case == "auto")) for case in order]
         bars = panel.barh(order, means, xerr=deviations, color=[look.colour for look in looks])
         marks = cases["reached"].all()[order].map({True: "", False: ">"})
-        panel.bar_label(
-            bars, [f"{a}{b:,.0f}" for a, b in zip(marks, means, strict=True)], padding=2
-        )
+        texts = [f"{mark}{mean:,.1f}" for mark, mean in zip(marks, means, strict=True)]
+        panel.bar_label(bars, texts, padding=2)
         panel.set(xscale="log", xlabel=label, xlim=(means.min() / 2, 3 * means.max()))
         panel.grid(False)
     style.title(axes, ["Time to the target", "Bytes to the target"])
