@@ -16,6 +16,12 @@ from peers.trial import Trial
 PACED_SAMPLES = 128
 
 
+def prepare_process() -> None:
+    """One thread and no denormals, like EDDL's workers. It affects all arithmetic from now on."""
+    torch.set_num_threads(1)
+    torch.set_flush_denormal(True)
+
+
 def eddl_model(trial: Trial, dataset: Dataset) -> Model:
     settings = ModelSettings("pernet", trial.hidden)
     return build_model(settings, dataset.schema.shape, len(dataset.schema.classes))
@@ -23,8 +29,6 @@ def eddl_model(trial: Trial, dataset: Dataset) -> Model:
 
 class Learner:
     def __init__(self, trial: Trial, dataset: Dataset, worker: int) -> None:
-        torch.set_num_threads(1)
-        torch.set_flush_denormal(True)  # EDDL's optimisers avoid denormals too
         schema, recipe = dataset.schema, trial.recipe
         self.steps = 0
         self.model: nn.Module = torch_twins.dense(

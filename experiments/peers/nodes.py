@@ -22,7 +22,7 @@ from eddl.cluster.testbed.nodes import NETWORKS, name_of
 from eddl.config.run import ClusterSettings, Config
 from eddl.data import DataSettings
 from eddl.data.load import load_dataset
-from peers.learner import Learner
+from peers.learner import Learner, prepare_process
 from peers.referee import Referee
 from peers.trial import Trial
 
@@ -69,6 +69,7 @@ def run_nodes(trial: Trial, run_node: Callable[..., None]) -> dict[str, Any]:
 
 
 def main(settings: str, out: str) -> None:
+    prepare_process()
     trial = Trial.from_json(settings)
     system = import_module("peers.flower" if trial.peer == "fedavg" else "peers.ddp")
     Path(out).write_text(json.dumps(run_nodes(trial, system.run_node)))

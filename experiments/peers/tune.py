@@ -20,7 +20,7 @@ from eddl.data import Dataset, DataSettings
 from eddl.data.load import load_dataset
 from eddl.nn import Model, Vector
 from peers.grid import Grid, Tried, estimate_seconds, ranked, read_grid, write_grid
-from peers.learner import eddl_model
+from peers.learner import eddl_model, prepare_process
 from peers.trial import Cluster, Recipe, Trial
 from peers.twins import snapshots
 
@@ -127,5 +127,6 @@ def main(mnist: str, *peers: str) -> None:
 
 
 if __name__ == "__main__":
+    prepare_process()
     with threadpool_limits(1), np.errstate(all="ignore"):
         main(*sys.argv[1:])

@@ -50,6 +50,11 @@ def twin_of(trial):
     }
 
 
+def test_a_twin_leaves_the_denormals_of_its_process_alone(table):
+    twin_of(toy("ddp", table))
+    assert np.finfo(np.float32).tiny / 2 > 0
+
+
 @pytest.mark.parametrize(
     ("peer", "recipe", "models_sent"),
     [

@@ -13,13 +13,13 @@ NUMBERS = {bool: st.booleans(), int: st.integers(-(2**63), 2**63 - 1), float: st
 
 
 def message_of(kind):
-    values = [
-        NUMBERS[field.type]
+    values = {
+        field.name: NUMBERS[field.type]
         if field.type in NUMBERS
         else arrays(field.metadata["dtype"], st.integers(0, 9))
         for field in fields(kind)
-    ]
-    return st.builds(kind, *values)
+    }
+    return st.builds(kind, **values)
 
 
 messages = st.sampled_from(Message.__args__).flatmap(message_of)
