@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from eddl.codecs import CODECS, KEEP_A_BUDGET
+from eddl.codecs.lowrank import main_directions
 from eddl.codecs.wire import DamagedFrame
 
 BLOCKS = [(200, 301), (1, 200), (3, 200), (1, 3)]
@@ -69,6 +70,12 @@ def test_low_rank_finds_a_thin_matrix_that_top_k_cannot():
     values = (noise((200, 3)) @ noise((3, 301), seed=1)).ravel()
     assert error("lowrank", values, 1500, [(200, 301)]) < 0.5  # what rounding to 2 bits leaves
     assert error("topk", values, 1500, [(200, 301)]) > 0.8
+
+
+def test_before_rounding_the_main_directions_span_a_thin_matrix():
+    matrix = noise((200, 3)) @ noise((3, 301), seed=1)
+    basis = main_directions(matrix, 3)
+    assert np.linalg.norm(matrix - basis.T @ basis @ matrix) < 1e-4 * np.linalg.norm(matrix)
 
 
 @every_codec
