@@ -24,6 +24,18 @@ out: null                 # the run's folder: a new one under runs/
 resume: false             # continue the run in `out`
 traceback: false          # show where an error arose
 
+leader: null              # rank 0, or auto: the device with the most to spare
+presence:
+  nice: 0                 # up to 19: workers yield to their devices' own work
+  max_load: null          # a worker withdraws while that work takes more than this share
+  standby_file: null      # a worker stands by while this file exists on its host
+recovery:
+  silence_seconds: 2.5    # then a worker is lost. Four times that, and rank 0 is.
+  wait_seconds: 30        # for a worker, once none is left
+  restarts: 5             # after failures, when eddl-train launches the ranks
+  copy: null              # copy checkpoints to a second host: true, false, or where it is of use
+faults: []                # such as 'faults=[{kind:kill,rank:2,at:5}]'
+
 saturation:
   ramp: false             # admit workers one at a time, and measure BUC at each size
   rule: tolerant          # or paper: saturated as soon as BUC stops rising

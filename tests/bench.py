@@ -6,12 +6,10 @@ from eddl.config import Config, from_dict
 from eddl.data import Entries, Schema
 from eddl.nn import build_model
 from eddl.policies.ledger import Ledger
-from eddl.roles.leader import Leader
-from eddl.roles.node import build_node
-from eddl.runtimes.pace import Pace
-from eddl.runtimes.sim.clock import Clock
-from eddl.runtimes.sim.network import Network
-from eddl.runtimes.sim.port import SimPort
+from eddl.record.history import Progress
+from eddl.runtimes.conditions import schedule_rates
+from eddl.runtimes.sim.cluster import SimCluster
+from eddl.runtimes.sim.supervisor import SimSupervisor
 
 SCHEMA = Schema((5,), tuple("abcde"), "label", ("x", "y", "z"))
 PERNET_BYTES = 2_883_868
@@ -32,24 +30,24 @@ class Bench:
         self.network = build_model(self.config.model, SCHEMA.shape, 3)
         self.model = self.config.build_global_model(self.network)
         self.ledger = Ledger(rows, self.config.epochs, applied)
-        self.clock = Clock()
-        self.links = Network(self.config.net, self.config.workers + 1, self.clock)
-        self.jobs, self.events, self.ports = [], [], []
-        hollow = 0 if hidden else PERNET_BYTES
-        model_bytes = hollow or 4 * self.network.size
-        for rank in range(self.config.workers + 1):
-            pace = Pace(self.config, rank, model_bytes // 4)
-            self.ports.append(SimPort(rank, self.ports, self.clock, self.links, pace, hollow))
-        self.nodes = [
-            build_node(port, self.config, self.network, SCHEMA, self.entries) for port in self.ports
-        ]
-        for port, node in zip(self.ports, self.nodes, strict=True):
-            port.roles.append(node)
-        self.leader = Leader(self.nodes[0], self.config, self.model, self.ledger, self, model_bytes)
-        self.nodes[0].roles.append(self.leader)
+        parameters = self.network.size if hidden else PERNET_BYTES // 4
+        self.cluster = SimCluster(self.config, self.network, SCHEMA, self.entries, parameters)
+        self.clock, self.ports = self.cluster.clock, self.cluster.ports
+        self.jobs, self.events, self.leader_bytes = [], [], 0
+        self.supervisor = SimSupervisor(self.config, self.cluster, self.model, self.ledger, self)
+
+    @property
+    def progress(self):
+        return Progress(self.jobs[-1].applied_at if self.jobs else 0, jobs=len(self.jobs))
 
     def applied(self, jobs):
         self.jobs += jobs
+
+    def relayed(self, jobs, leader_bytes):
+        self.jobs += jobs
+
+    def rewind(self, progress):
+        del self.jobs[progress.jobs :]
 
     def event(self, kind, **details):
         self.events.append({"at": self.clock.now, "kind": kind, **details})
@@ -58,12 +56,8 @@ class Bench:
         return [event for event in self.events if event["kind"] in kinds]
 
     def run(self, seconds=float("inf")):
-        for change in self.config.net.schedule():
-            self.clock.after(change.at, lambda change=change: self.links.set_rate(change))
-        self.leader.start()
-        self.clock.run(lambda: self.leader.done or self.clock.now > seconds)
-        self.leader.stop()
-        self.clock.run(lambda: self.leader.done)
+        schedule_rates(self.config, self.cluster.network, 0, self.clock.after, self)
+        self.supervisor.run(until=lambda: self.clock.now > seconds)
         return self
 
     def positions(self):

@@ -20,6 +20,7 @@ from omegaconf.errors import OmegaConfBaseException
 import eddl
 from eddl.config import Config, from_dict
 from eddl.config.device import DeviceSettings
+from eddl.config.faults import EXAMPLE, FROM_OUTSIDE
 from eddl.errors import BadInput, require
 from eddl.policies.topology import counts_of
 from eddl.record.folder import RunFolder
@@ -70,7 +71,10 @@ def configure(arguments: Sequence[str], world_size: int | None = None) -> Config
         given["workers"] = str(values["workers"])
     if values["resume"]:
         require(values["out"], "resume=true needs the run's folder. Add out=FOLDER.")
-        values = _continued(RunFolder(values["out"]).read_config(), values, list(given))
+        folder = RunFolder(values["out"])
+        if folder.copy.exists() and not folder.checkpoint.exists():
+            folder.recover()
+        values = _continued(folder.read_config(), values, list(given))
     elif values["out"]:
         RunFolder(values["out"]).require_unused()
     if world_size is not None:
@@ -85,7 +89,15 @@ def configure(arguments: Sequence[str], world_size: int | None = None) -> Config
             f"leads. Leave workers out, or start {values['workers'] + 1} ranks.",
         )
         values["workers"] = world_size - 1
-    return from_dict(Config, values)
+    config = from_dict(Config, values)
+    if world_size is not None:
+        for fault in config.schedule().faults:
+            require(
+                fault.kind not in FROM_OUTSIDE and fault.rank < world_size,
+                f"A {fault.kind} fault of rank {fault.rank} needs eddl-train to launch the ranks. "
+                "Run it without mpirun.",
+            )
+    return config
 
 
 def _split(argument: str) -> tuple[str, str]:
@@ -188,6 +200,8 @@ def _blame(overrides: list[str]) -> str | None:
         try:
             _resolve([override])
         except (HydraException, OmegaConfBaseException, ValueError):
+            if override.startswith("faults="):
+                return f"{override} is not a list of faults. {EXAMPLE}"
             kind = KEYS[override.partition("=")[0]]
             forms = (text for base, text in wanted.items() if kind in (base, base | None))
             form = next(forms, "a list of numbers in quotes, such as '[1,2]'")
@@ -211,6 +225,7 @@ def _continued(stored: dict[str, Any], fresh: dict[str, Any], given: list[str]) 
     except (KeyError, TypeError) as error:
         raise BadInput(f"The config.yaml in {fresh['out']} has been changed: {error}.") from error
     values = asdict(from_dict(Config, stored))
+    values["faults"] = []  # or the blow that ended the run would fall again
     for key in given:
         # Naming the same group again does not reset what was changed within it.
         if not (key in groups() and fresh[key]["name"] == before[key]["name"]):

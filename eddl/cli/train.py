@@ -72,24 +72,28 @@ def _launch(arguments: list[str]) -> int:
 
 
 def _be_rank(launcher: Launcher, arguments: list[str]) -> NoReturn:
+    from eddl.runtimes.beacon import Attempt, Beacon
     from eddl.runtimes.host import describe_host
 
+    launched = arguments[:1] == [COMPOSED]
+    attempt = Attempt.parse(arguments[2]) if launched and arguments[2:] else None
+    beacon = Beacon(attempt if launcher.rank == 0 else None)
     start_mpi(launcher)
     host = {**describe_host(), "mpi": " ".join(library())}
     if launcher.rank:
         from eddl.runtimes.mpi.working import work
 
-        work(launcher.rank, host)
+        work(launcher.rank, host, supervised=attempt is not None)
     from eddl.runtimes.mpi.leading import lead
 
-    if arguments[:1] == [COMPOSED]:
+    if launched:
         composed = json.loads(arguments[1])
         config, site = from_dict(Config, composed["config"]), None
         if config.cluster.name == "testbed":
             from eddl.cluster.testbed import Links
 
             site = Links(config)
-        lead(lambda: config, host, composed["columns"], site)
+        lead(lambda: config, host, composed["columns"], site, beacon)
     from eddl.cli.compose import configure
 
     lead(lambda: configure(arguments, launcher.size), host, launcher_columns())

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from eddl.errors import EddlError
@@ -23,6 +24,14 @@ class Mpirun:
     def command(self, ranks: int) -> list[str]:
         options = ["--oversubscribe", "--bind-to", "none"] if self.open_mpi else []
         return [self.path, *options, "-n", str(ranks)]
+
+    def surviving_deaths(self) -> list[str]:
+        """The options for ULFM, which Open MPI has from version 5 unless it was built without."""
+        if (self.open_mpi or 0) < 5:
+            return []
+        info = shutil.which("ompi_info", path=str(Path(self.path).parent))
+        lacking = info and re.search(r"Fault Tolerance support: no", _output(info))
+        return [] if lacking else ["--with-ft", "ulfm"]
 
     def environment(self) -> dict[str, str]:
         # Whoever runs eddl-train as root, as in a container, has already chosen to.
@@ -44,13 +53,16 @@ def find_mpirun() -> Mpirun:
     )
 
 
-def _identify(path: str) -> Mpirun | None:
+@cache
+def _output(*command: str) -> str:
     try:
-        text = subprocess.run(
-            [path, "--version"], capture_output=True, text=True, timeout=20
-        ).stdout
+        return subprocess.run(command, capture_output=True, text=True, timeout=20).stdout
     except (OSError, subprocess.TimeoutExpired):
-        return None
+        return ""
+
+
+def _identify(path: str) -> Mpirun | None:
+    text = _output(path, "--version")
     if found := re.search(r"\((?:Open MPI|OpenRTE)\) (\d+)", text):
         return Mpirun(path, int(found[1]))
     return Mpirun(path, None) if re.search("HYDRA|Intel", text) else None

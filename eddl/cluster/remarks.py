@@ -1,14 +1,20 @@
 """mpirun's stderr, less its remarks on how the job ended. The user gets one message for that."""
 
+import json
 import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from typing import Any
+
+from eddl.runtimes.beacon import MARK
 
 RULE = re.compile(r"-{40,}\s*")
 ENDING = re.compile(
     r"non-zero (exit code|status)|MPI_ABORT was invoked|calling \"abort\"|exited on signal"
-    r"|Forwarding signal|application called MPI_Abort"
+    r"|Forwarding signal|application called MPI_Abort|NBC_Progress: an error"
+    # Open MPI says this when the agent was quicker than its parent, having set its group itself.
+    r"|plm:[rs]sh: Warning: setpgid"
 )
 KILLED = re.compile(r"rank (\d+) with PID \d+ on node (\S+) exited on (signal \d+ \(.*?\))")
 
@@ -18,12 +24,21 @@ class Remarks:
         self.killed: str | None = None  # which rank died, and of what
         # Held back: rank 0 also says this when mpirun stops it because another rank has died.
         self.interrupted: str | None = None
+        self.state: dict[str, Any] = {}  # what rank 0's beacon said last
+        self.beats = 0
+        self.muted = False  # the job is being killed, and what it says of that is no news
         self.explained = False  # whether a rank has reported a failure
 
     def relay(self, lines: Iterable[str]) -> None:
         for text in _paragraphs(lines):
             flat = " ".join(text.split())
-            if text.startswith("eddl: Interrupted"):
+            if self.muted and MARK not in text:
+                continue
+            if MARK in text:
+                with suppress(ValueError):  # another rank's output has broken into the line
+                    self.state = json.loads(text.partition(MARK)[2])
+                self.beats += 1
+            elif text.startswith("eddl: Interrupted"):
                 self.interrupted = text.removeprefix("eddl: ").rstrip()
             elif found := KILLED.search(flat):
                 self.killed = "Rank {} on {} was killed by {}".format(*found.groups())
@@ -42,7 +57,7 @@ def _paragraphs(lines: Iterable[str]) -> Iterator[str]:
         elif banner and RULE.fullmatch(line):
             yield banner + line
             banner = ""
-        elif line.startswith("eddl: "):
+        elif line.startswith("eddl: ") or MARK in line:
             yield line
         else:
             banner += line

@@ -25,41 +25,52 @@ def die_with_parent() -> None:
         ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, int(signal.SIGTERM))
 
 
+class Job:
+    """A launcher's process, and what it says."""
+
+    def __init__(self, command: Sequence[str], environment: Mapping[str, str]) -> None:
+        # In a session of its own mpirun does not get Ctrl-C, on which it would kill the ranks.
+        self.process = subprocess.Popen(
+            command,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            errors="replace",
+            start_new_session=True,
+            preexec_fn=die_with_parent,
+        )
+        self.remarks = Remarks()
+        self._relay = Thread(target=self.remarks.relay, args=[self.process.stderr], daemon=True)
+        self._relay.start()
+
+    def ends_within(self, seconds: float) -> bool:
+        with suppress(subprocess.TimeoutExpired):
+            self.process.wait(seconds)
+        return self.process.returncode is not None
+
+    def stop(self, escalation: Sequence[tuple[int, float]] = ESCALATION) -> None:
+        for number, seconds in escalation:
+            if "ended" in self.remarks.state:
+                return
+            self.process.send_signal(number)
+            if self.ends_within(seconds):
+                return
+
+    def drain(self) -> None:
+        self._relay.join(DRAIN_SECONDS)
+
+
 def supervise(command: Sequence[str], environment: Mapping[str, str]) -> int:
-    """The exit code. Any but 0, 1 and 2 is mpirun's own, and has not been explained to the user."""
+    """The exit code. Any but 0, 1 and 2 is the command's own, and has not been explained."""
     stop = StopSignal()
-    # In a session of its own mpirun does not get Ctrl-C, on which it would kill the ranks.
-    process = subprocess.Popen(
-        command,
-        env=environment,
-        stdin=subprocess.DEVNULL,
-        stderr=subprocess.PIPE,
-        errors="replace",
-        start_new_session=True,
-        preexec_fn=die_with_parent,
-    )
-    remarks = Remarks()
-    relay = Thread(target=remarks.relay, args=[process.stderr], daemon=True)
-    relay.start()
-    code = _wait(process, stop)
-    relay.join(DRAIN_SECONDS)
-    # The code alone does not tell: once it has passed on a signal, MPICH's mpirun exits with 0.
+    job = Job(command, environment)
+    while not (job.ends_within(0.1) or stop.received):
+        pass
+    job.stop([(signal.SIGUSR1, 2)] * 10 + [*ESCALATION])  # a supervisor within goes first
+    job.drain()
+    remarks, code = job.remarks, job.process.returncode
     if remarks.explained:
         return 2 if code == 2 else 1
-    if remarks.killed and not stop.received:
-        remedy = "If training had begun, resume=true continues from the last checkpoint."
-        return report(EddlError(f"{remarks.killed}. {remedy}"))
-    if stop.received or (remarks.interrupted and code in (0, 1)):
+    if stop.received or remarks.interrupted:
         return report(EddlError(remarks.interrupted or "Interrupted."))
     return code
-
-
-def _wait(process: subprocess.Popen[str], stop: StopSignal) -> int:
-    while not stop.received:
-        with suppress(subprocess.TimeoutExpired):
-            return process.wait(0.1)
-    for number, seconds in ESCALATION:
-        process.send_signal(number)
-        with suppress(subprocess.TimeoutExpired):
-            return process.wait(seconds)
-    return 1

@@ -58,9 +58,12 @@ class Downlink:
         self._weights: Vector | None = None
         self._made: dict[Delivery | None, Delivery] = {}  # for those weights, by what came before
 
-    def pack(self, child: int, weights: Vector, budget: int) -> Delivery:
+    def pack(self, child: int, weights: Vector, budget: int, afresh: bool = False) -> Delivery:
+        """`afresh` is for a child that may have missed a patch."""
         if weights is not self._weights:
             self._weights, self._made = weights, {}
+        if afresh:
+            self._last.pop(child, None)
         before, turn = self._last.get(child, (None, self._turn))
         if before not in self._made:
             missed = (self._turn - turn) // max(1, len(self._last))

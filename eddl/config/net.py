@@ -58,8 +58,8 @@ class NetSettings:
             )
 
     def rate_of(self, rank: int) -> float | None:
-        """In Mbps, before any change."""
-        mbps = self.mbps[rank] if isinstance(self.mbps, list) else self.mbps
+        """In Mbps, before any change. A host that joins is like the last."""
+        mbps = self.mbps[: rank + 1][-1] if isinstance(self.mbps, list) else self.mbps
         return None if mbps is None else float(mbps)
 
     def schedule(self) -> list[RateChange]:

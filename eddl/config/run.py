@@ -7,7 +7,10 @@ from operator import attrgetter
 from types import SimpleNamespace
 from typing import Any, TypeVar
 
+from eddl.codecs.codec import Blocks
+from eddl.config.churn import PresenceSettings, RecoverySettings
 from eddl.config.device import DeviceSettings
+from eddl.config.faults import Schedule
 from eddl.config.net import NetSettings
 from eddl.config.values import require_numbers
 from eddl.data import DataSettings
@@ -37,6 +40,11 @@ ONLY_ON = {
     "hostfile": ("hosts",),
     "dry_run": ("hosts",),
     "cluster.timing_only": ("sim",),
+    "presence.standby_file": ("local", "testbed", "hosts"),
+}
+FAULTS_ONLY_ON = {
+    **dict.fromkeys(("kill", "freeze"), ("local", "testbed", "sim")),
+    **dict.fromkeys(("cut", "host_loss"), ("testbed", "sim")),
 }
 
 
@@ -80,6 +88,10 @@ class Config:
     out: str | None = None
     resume: bool = False
     traceback: bool = False
+    faults: list[Any] = field(default_factory=list)
+    presence: PresenceSettings = field(default_factory=PresenceSettings)
+    recovery: RecoverySettings = field(default_factory=RecoverySettings)
+    leader: str | None = None  # rank 0, or auto
 
     def __post_init__(self) -> None:
         require(
@@ -106,6 +118,28 @@ class Config:
         self._require_honoured()
         self._require_emulable()
         self._require_consistent_shape()
+        self._require_inflictable()
+        require(
+            self.leader in (None, "0", "auto"),
+            f"leader={self.leader} is unknown. Leave it out for rank 0, or set leader=auto.",
+        )
+
+    def _require_inflictable(self) -> None:
+        schedule, name = self.schedule(), self.cluster.name
+        for fault in schedule.faults:
+            clusters = FAULTS_ONLY_ON.get(fault.kind, CLUSTERS)
+            require(
+                name in clusters,
+                f"cluster={name} cannot honour a fault of kind {fault.kind}. "
+                f"Leave it out, or use cluster={' or cluster='.join(clusters)}.",
+            )
+        require(
+            name != "hosts" or schedule.last_rank == self.workers,
+            f"faults cannot make up rank {schedule.last_rank}. Add a host to the hostfile instead.",
+        )
+
+    def schedule(self) -> Schedule:
+        return Schedule(self.faults, self.workers)
 
     def _require_consistent_shape(self) -> None:
         grouped = self.plans_topology or not self.first_topology().is_flat
@@ -145,8 +179,9 @@ class Config:
         return parse_topology(name, self.workers)
 
     def _require_honoured(self) -> None:
+        groups = {"net": NetSettings, "cluster": ClusterSettings, "presence": PresenceSettings}
         defaults = SimpleNamespace(
-            net=NetSettings(), cluster=ClusterSettings(), hostfile=None, dry_run=False
+            **{name: kind() for name, kind in groups.items()}, hostfile=None, dry_run=False
         )
         for key, clusters in ONLY_ON.items():
             value = attrgetter(key)(self)
@@ -189,8 +224,8 @@ class Config:
 
     def step_ms_of(self, rank: int) -> float | None:
         """The emulated time for 128 samples, or None if the rank is not paced."""
-        if isinstance(self.step_ms, list):
-            return float(self.step_ms[max(0, rank - 1)])
+        if isinstance(self.step_ms, list):  # a host that joins is like the last
+            return float(self.step_ms[min(max(1, rank), len(self.step_ms)) - 1])
         return self.step_ms or self.device.step_ms.get(self.model.name)
 
     @property
@@ -204,12 +239,25 @@ class Config:
 
     @property
     def outer_momentum(self) -> float:
-        given = self.method.outer_momentum
-        return tuner.outer_momentum(len(self.worker_ranks)) if given is None else given
+        return self.build_outer(()).momentum
 
     @property
     def outer_boost(self) -> float:
-        return self.method.outer_boost or tuner.outer_boost(len(self.worker_ranks))
+        return self.build_outer(()).boost
+
+    def build_outer(self, blocks: Blocks) -> OuterOptimizer:
+        outer = OuterOptimizer(blocks, self.method.outer_lr)
+        self.fit_outer(outer, len(self.worker_ranks))
+        return outer
+
+    def score_every_samples(self, rows: int) -> float:
+        return max(1.0, rows * (self.score_every_epochs or (0.1 if self.target_accuracy else 1)))
+
+    def fit_outer(self, outer: OuterOptimizer, workers: int) -> None:
+        """A step that suits the mean of many workers would overshoot with fewer."""
+        given = self.method.outer_momentum
+        outer.momentum = tuner.outer_momentum(workers) if given is None else given
+        outer.boost = self.method.outer_boost or tuner.outer_boost(workers)
 
     def build_optimizer(self, size: int) -> Optimizer:
         return build_optimizer(self.optimizer, self.learning_rate, size)
@@ -218,9 +266,7 @@ class Config:
         return GlobalModel(
             network.initial_weights(self.seed),
             self.build_optimizer(network.size),
-            outer=OuterOptimizer(
-                network.blocks, self.method.outer_lr, self.outer_momentum, self.outer_boost
-            ),
+            outer=self.build_outer(network.blocks),
             averaging=self.method.averaging,
         )
 

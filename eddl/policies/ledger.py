@@ -40,6 +40,9 @@ class Ledger:
     def __init__(self, rows: int, epochs: int, applied: Iterable[range] = ()) -> None:
         self.rows = rows
         self.total = rows * epochs
+        self.load(applied)
+
+    def load(self, applied: Iterable[range]) -> None:
         self.applied: list[range] = []  # sorted, with a gap between any two
         for span in applied:
             self.apply(span)

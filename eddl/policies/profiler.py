@@ -14,6 +14,10 @@ class Profiler:
     def knows(self, worker: int) -> bool:
         return worker in self._samples
 
+    def measured(self, worker: int) -> float:
+        """Seconds a sample, or 0 if it has not reported yet."""
+        return self._seconds_per_sample.get(worker, 0.0)
+
     def record(self, worker: int, samples: int, seconds: float) -> None:
         new = max(seconds, 1e-9) / samples
         old = self._seconds_per_sample.get(worker, new)

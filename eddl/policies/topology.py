@@ -13,7 +13,7 @@ from eddl.errors import BadInput
 
 @dataclass(frozen=True)
 class Tree:
-    """A rank and those it leads. Below the root, every rank also trains."""
+    """A rank and those it leads. The root is 0, whoever leads. Below it, every rank trains."""
 
     rank: int
     children: tuple["Tree", ...] = ()
@@ -59,6 +59,29 @@ class Tree:
 
 def flat(workers: Sequence[int]) -> Tree:
     return Tree(0, tuple(map(Tree, workers)))
+
+
+def refitted(root: Tree, workers: Sequence[int]) -> Tree:
+    """The same shape with exactly these workers. A newcomer joins the smallest group."""
+    present = set(workers)
+
+    def pruned(node: Tree) -> list[Tree]:
+        children = [each for child in node.children for each in pruned(child)]
+        if node.rank in present or not children:
+            return [Tree(node.rank, tuple(children))] * (node.rank in present)
+        heir, *others = children
+        return [Tree(heir.rank, (*heir.children, *others))]
+
+    if root.is_flat:
+        return flat(workers)
+    groups = [each for child in root.children for each in pruned(child)]
+    for rank in sorted(present - {rank for group in groups for rank in group.ranks}):
+        if not groups:
+            groups.append(Tree(rank))
+            continue
+        index = min(range(len(groups)), key=lambda each: len(groups[each].ranks))
+        groups[index] = Tree(groups[index].rank, (*groups[index].children, Tree(rank)))
+    return Tree(0, tuple(groups))
 
 
 def even_tree(ranks: Sequence[int], fans: Sequence[int]) -> Tree:

@@ -32,6 +32,14 @@ ANNOUNCEMENTS = {
     "regroup": "regrouped into {topology}, predicted {predicted_gain:.2f} times as fast",
     "merge": "merged into {topology}, predicted {predicted_gain:.2f} times as fast",
     "gain": "{topology} is {achieved_gain:.2f} times as fast",
+    "fault": "fault: {fault} of rank {rank}",
+    "loss": "lost rank {rank}",
+    "leave": "rank {rank} stands by",
+    "join": "rank {rank} joined",
+    "refit": "going on as {topology}",
+    "waiting": "no worker is left: waiting {seconds:g} s for one",
+    "handover": "rank {rank} leads now",
+    "restart": "restarted with {workers} workers, since {cause}",
     "synchrony": "switched to {aggregation}",
     "tuned": "at {mbps:,.1f} Mbps and {step_ms:,.0f} ms a step, chose "
     "{local_steps:.2g} local steps, updates of {update_bytes:,} bytes (codec {codec}), "

@@ -3,6 +3,7 @@
 import fcntl
 import json
 import os
+from contextlib import suppress
 from dataclasses import asdict
 from datetime import datetime
 from itertools import count
@@ -13,6 +14,7 @@ import yaml
 
 from eddl.config import Config
 from eddl.errors import BadInput, require
+from eddl.record.copy import bundle, copy_path, restore
 from eddl.record.files import FORMAT_VERSION, require_known_version, write_atomically, writing
 
 
@@ -25,6 +27,7 @@ class RunFolder:
         self.model = self.path / "model.h5"
         self.events = self.path / "events.jsonl"
         self.summary = self.path / "summary.json"
+        self.copy = copy_path(self.path)
 
     @classmethod
     def claim(cls, out: str | None, resume: bool) -> "RunFolder":
@@ -45,7 +48,9 @@ class RunFolder:
 
     def require_unused(self) -> None:
         require(
-            not any(path.exists() for path in (self.checkpoint, self.model, self.history)),
+            not any(
+                path.exists() for path in (self.checkpoint, self.model, self.history, self.copy)
+            ),
             f"{self.path} already holds a run. Add resume=true to continue it, "
             "or choose another out.",
         )
@@ -55,6 +60,21 @@ class RunFolder:
                 self.events.exists() or not path.exists(),
                 f"{path} would be overwritten. Choose another out.",
             )
+
+    def recover(self) -> None:
+        """Take the checkpoint from the copy that this host was sent."""
+        restore(self.copy, [self.checkpoint], unless_present=[self.config, self.events])
+
+    def bundle(self) -> bytes:
+        return bundle([self.checkpoint, self.config, self.events])
+
+    def read_events(self) -> list[dict[str, Any]]:
+        events = []
+        with suppress(OSError):
+            for line in self.events.read_bytes().splitlines():
+                with suppress(ValueError):  # a torn line
+                    events.append(json.loads(line))
+        return events
 
     def write_config(self, config: Config) -> None:
         content = {"format_version": FORMAT_VERSION, **asdict(config)}

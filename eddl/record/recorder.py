@@ -49,6 +49,7 @@ class Recorder:
         log: Callable[[dict[str, Any]], None],
     ) -> None:
         self.on_checkpoint: Callable[[int], None] = lambda version: None
+        self.on_saved: Callable[[], None] = lambda: None  # called on the writer's thread
         self.progress = start.progress
         self.history = start.history
         self.scoring_pause_seconds = 0.0
@@ -63,14 +64,31 @@ class Recorder:
         self._log = log
         self._snapshot_at = start.progress
         self._jobs_done = Counter(job.worker for job in start.history.jobs)
-        epochs = config.score_every_epochs or (0.1 if config.target_accuracy else 1)
-        self._snapshot_samples = max(1.0, epochs * ledger.rows)
+        self._working = set(config.worker_ranks)
+        self._snapshot_samples = config.score_every_samples(ledger.rows)
         self._writer = ThreadPoolExecutor(1, "checkpoint")
         self._writing: Future[None] | None = None
         self._saved_at = -inf
         self._started_at = time.monotonic()
         meter.traffic_bytes = start.progress.leader_bytes
         meter.set_clock(start.progress.seconds)
+
+    @property
+    def leader_bytes(self) -> int:
+        return self._meter.traffic_bytes
+
+    def relayed(self, jobs: list[JobRecord], leader_bytes: int) -> None:
+        self._meter.traffic_bytes = leader_bytes
+        if jobs:
+            self.applied(jobs)
+
+    def rewind(self, progress: Progress) -> None:
+        """For a simulated restart, which has set the model and the ledger back to that moment."""
+        kept = self.history.until(progress)
+        self.history.jobs[:], self.history.curve[:] = kept.jobs, kept.curve
+        self._jobs_done = Counter(job.worker for job in kept.jobs)
+        self._snapshot_at = min(self._snapshot_at, progress)
+        self.progress, self._meter.traffic_bytes = progress, progress.leader_bytes
 
     def applied(self, jobs: list[JobRecord]) -> None:
         self.history.jobs += jobs
@@ -90,19 +108,21 @@ class Recorder:
             self.snapshot()
         if self._checkpoint_due(before // self._ledger.rows < samples // self._ledger.rows):
             self._saved_at = time.monotonic()
-            self._writing = self._writer.submit(self._save, self._checkpoint())
+            self._writing = self._writer.submit(self._write, self._checkpoint())
             self.on_checkpoint(self._model.version)
 
     def event(self, kind: str, **details: Any) -> None:
         event = {"at": self._meter.now(), "kind": kind, **details}
         self.history.events.append(event)
         self._log(event)
+        if kind in ("loss", "leave", "handover"):
+            self._working.discard(event["rank"])
         self._display.announce(event)
 
     @property
     def has_enough_jobs(self) -> bool:
         enough = self._config.stop_after_jobs
-        ranks = self._config.worker_ranks
+        ranks = self._working or self._config.worker_ranks
         return enough is not None and all(self._jobs_done[rank] >= enough for rank in ranks)
 
     def wants_stop(self) -> bool:
@@ -134,6 +154,10 @@ class Recorder:
 
     def save_now(self) -> None:
         self._save(self._checkpoint())
+
+    def _write(self, checkpoint: Checkpoint) -> None:
+        self._save(checkpoint)
+        self.on_saved()
 
     def _checkpoint_due(self, epoch_ended: bool) -> bool:
         now = time.monotonic()

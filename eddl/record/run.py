@@ -26,19 +26,26 @@ from eddl.record.history import (
 )
 from eddl.record.metrics import measure, predict
 from eddl.record.recorder import Meter, Recorder
+from eddl.record.restart import Restart
 from eddl.record.scorer import Scorer
 from eddl.record.summary import describe_run, ramp_warnings, summarise
 
+LOG_ONLY = ("started", "finished", "interrupted", "failed")
+
 
 class Run:
-    def __init__(self, config: Config, columns: int | None) -> None:
+    def __init__(self, config: Config, columns: int | None, restart: Restart | None = None) -> None:
         """Bad input is found before the folder is touched."""
+        self.stopped_by: str | None = None  # why it ended early, unless it was asked to
+        self._restart = restart
         self.dataset = load_dataset(config.data)
         self.config = config
         self.parameters = self._build_real_network().size
         self.model = config.build_global_model(self.build_network())
         self.folder = RunFolder.claim(config.out, config.resume)
         self.config = replace(config, out=str(self.folder.path))
+        if restart and restart.from_copy and self.folder.copy.exists():
+            self.folder.recover()
         self._start = self._starting_point()
         self.ledger = Ledger(len(self.dataset.train), config.epochs, self._start.applied)
         require(
@@ -58,7 +65,7 @@ class Run:
             self.folder.checkpoint.exists() or self.is_finished or not self.folder.model.exists(),
             f"{self.folder.checkpoint} is missing, so the run cannot go on. Choose another out.",
         )
-        if not self.is_finished:
+        if not (self.is_finished or restart):
             say(describe_start(self.about))
 
     def build_network(self) -> Model:
@@ -88,10 +95,15 @@ class Run:
         say(f"Nothing is left to resume.\n{describe_end(self._summary)}")
         return 0
 
-    def begin(self, meter: Meter, clock: str, setting: dict[str, Any]) -> Recorder:
+    def begin(
+        self, meter: Meter, clock: str, setting: dict[str, Any], seconds: float | None = None
+    ) -> Recorder:
         """Start the clock. `setting` joins the results, as it stands when they are written."""
+        seconds = self.resumed_seconds if seconds is None else seconds
         self.about.update(setting, clock=clock)
-        self._log({"at": self._start.progress.seconds, "kind": "started"})
+        if self._restart:
+            self._recall_events()
+        self._log({"at": seconds, "kind": "started"})
         self._write_standing_summary(self.about, self._start)
         self.folder.write_config(self.config)
         if clock == "wall":
@@ -107,9 +119,21 @@ class Run:
             partial(self._save, deepcopy(self.about)),  # it runs on another thread
             self._log,
         )
-        if self._start.progress.samples:
+        meter.set_clock(seconds)
+        if self._restart:
+            self._restart.log(self._recorder, self.resumed_seconds)
+        elif self._start.progress.samples:
             self._recorder.event("resumed", workers=self.config.workers)
         return self._recorder
+
+    def _recall_events(self) -> None:
+        """The work since the checkpoint is undone, but what happened meanwhile did happen."""
+        known = self._start.history.events
+        for line in self.folder.read_events():
+            event = {key: line[key] for key in line if key not in ("clock", "format_version")}
+            recent = event["at"] >= self.resumed_seconds and event["kind"] not in LOG_ONLY
+            if recent and event not in known:
+                known.append(event)
 
     def conclude(self, failure: EddlError | None) -> EddlError | None:
         """Store the results. Returns what to tell the user if the run did not finish."""
@@ -171,7 +195,11 @@ class Run:
         write_history(self.folder.history, recorder.history, self.about)
         self._log({"at": recorder.progress.seconds, "kind": status})
         self._write_summary(status, recorder, weights_sha256=None)
-        return None if done else EddlError("Interrupted. The timings are saved.")
+        return (
+            None
+            if done
+            else EddlError(f"{self.stopped_by or 'Interrupted.'} The timings are saved.")
+        )
 
     def _store(self, recorder: Recorder) -> EddlError | None:
         if self.config.cluster.timing_only:
@@ -195,7 +223,8 @@ class Run:
         if status == "finished":
             return None
         again = shlex.quote(f"out={self.folder.path}")
-        return EddlError(f"Interrupted, and saved. Continue with: eddl-train {again} resume=true")
+        outcome = f"{self.stopped_by} The run is" if self.stopped_by else "Interrupted, and"
+        return EddlError(f"{outcome} saved. Continue with: eddl-train {again} resume=true")
 
     @property
     def _final_weights(self) -> Vector:

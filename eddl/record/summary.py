@@ -15,7 +15,8 @@ from eddl.nn import Vector
 from eddl.record.history import History, Progress
 
 LIBRARIES = ("numpy", "mpi4py", "h5py", "hydra-core")
-REGROUPINGS = {"split", "regroup", "merge"}
+REGROUPINGS = {"split", "regroup", "merge", "refit"}
+STARTS = {"resumed", "restart"}
 
 
 def describe_run(
@@ -83,5 +84,5 @@ def ramp_warnings(config: Config, events: list[dict[str, Any]]) -> list[str]:
 
 def _latest(history: History, key: str, kinds: set[str]) -> Any:
     """A resumed run measures and plans anew, so only what came since then counts."""
-    since = takewhile(lambda event: event["kind"] != "resumed", reversed(history.events))
+    since = takewhile(lambda event: event["kind"] not in STARTS, reversed(history.events))
     return next((event[key] for event in since if event["kind"] in kinds), None)

@@ -1,13 +1,14 @@
 """What goes into the leader's jobs: which entries, how many, and how many bytes for the update."""
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from statistics import fmean, harmonic_mean
 
 from eddl.codecs import KEEP_A_BUDGET
 from eddl.config import Config
 from eddl.policies.dispatch import DISPATCHES, Lookahead
 from eddl.policies.ledger import Indexes, Ledger, entries_of
+from eddl.policies.outer import OuterOptimizer
 from eddl.policies.profiler import Profiler
 from eddl.policies.topology import Tree
 from eddl.policies.tuner import Exchange, Tuner
@@ -21,18 +22,29 @@ FIRST_STEPS = 0.25
 
 class Assigner:
     def __init__(
-        self, config: Config, ledger: Ledger, observer: Observer, model_bytes: int
+        self,
+        config: Config,
+        ledger: Ledger,
+        outer: OuterOptimizer,
+        observer: Observer,
+        model_bytes: int,
     ) -> None:
+        self.profiler = Profiler()
         self._config = config
         self._ledger = ledger
         self._observer = observer
         self._model_bytes = model_bytes
-        self._workers = config.worker_ranks
-        self._profiler = Profiler()
-        self._speeds = self._profiler.relative_speeds(self._workers)
+        self._outer = outer
+        self._workers: Sequence[int] = config.worker_ranks
+        self._speeds = dict.fromkeys(self._workers, 1.0)
         self._announced = False
         steps = ledger.total / config.batch_size / len(self._workers)
         self.tuner = Tuner(config.method, model_bytes, steps)
+
+    def employ(self, workers: Sequence[int]) -> None:
+        self._workers, self._speeds = workers, dict.fromkeys(workers, 1.0)
+        self._config.fit_outer(self._outer, len(workers))
+        self._follow_speeds()
 
     def new_dispatch(self) -> Lookahead:
         """For a new crew. What workers have trained ahead is dropped, and handed out again."""
@@ -46,18 +58,21 @@ class Assigner:
         usual = self._config.batch_size * self.tuner.plan.steps
         return sum(max(1, round(usual * self._speeds[rank])) for rank in member.ranks)
 
-    def brief(self, member: Tree, span: range) -> Brief:
+    def brief(self, number: int, member: Tree, span: range, standing_in: bool) -> Brief:
         upcoming = None
-        if self._config.method.overlaps and not self._is_new(member):
+        if self._config.method.overlaps and not (standing_in or self._is_new(member)):
             upcoming = self._dispatch.reserve(member.rank, self.job_size(member))
-        return Brief(self._entries(span), self._entries(upcoming), self.tuner.plan.budget)
+        return Brief(number, self._entries(span), self._entries(upcoming), self.tuner.plan.budget)
 
     def record(self, reports: Iterable[Report]) -> None:
         for report in reports:
-            self._profiler.record(report.worker, report.samples, report.compute_seconds)
+            self.profiler.record(report.worker, report.samples, report.compute_seconds)
+        self._follow_speeds()
+
+    def _follow_speeds(self) -> None:
         method = self._config.method
         if method.follows_speed:
-            speeds = self._profiler.relative_speeds(self._workers)
+            speeds = self.profiler.relative_speeds(self._workers)
             usual = 1 if method.local_steps == 1 else fmean(speeds.values())
             self._speeds = {rank: speed / usual for rank, speed in speeds.items()}
 
@@ -67,7 +82,7 @@ class Assigner:
             return False
         self.tuner.observe(exchanges)
         exchanges.clear()
-        paces = self._profiler.seconds_per_sample(self._workers).values()
+        paces = self.profiler.seconds_per_sample(self._workers).values()
         step_seconds = self._config.batch_size * harmonic_mean(list(paces))
         changed = self.tuner.replan(members, step_seconds)
         if changed or (self.tuner.is_active and not self._announced):
@@ -78,12 +93,12 @@ class Assigner:
         return fmean(self.job_size(Tree(rank)) for rank in self._workers)
 
     def job_seconds(self) -> dict[int, float]:
-        seconds = self._profiler.seconds_per_sample(self._workers)
+        seconds = self.profiler.seconds_per_sample(self._workers)
         return {rank: each * self.job_size(Tree(rank)) for rank, each in seconds.items()}
 
     def _is_new(self, member: Tree) -> bool:
         sized = self._config.method.local_steps != 1
-        return sized and not any(map(self._profiler.knows, member.ranks))
+        return sized and not any(map(self.profiler.knows, member.ranks))
 
     def _entries(self, span: range | None) -> Indexes:
         return entries_of(span, self._config.seed, self._ledger.rows) if span else NO_INDEXES
@@ -99,8 +114,8 @@ class Assigner:
             update_bytes=plan.budget if sized else self.tuner.exchange_bytes // 2,
             overlap=config.method.overlaps,
             lr=config.learning_rate,
-            outer_momentum=config.outer_momentum,
-            outer_boost=config.outer_boost,
+            outer_momentum=self._outer.momentum,
+            outer_boost=self._outer.boost,
             mbps=8e-6 * (self.tuner.bytes_per_second or 0),
             step_ms=1000 * step_seconds,
         )

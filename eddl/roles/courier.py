@@ -16,6 +16,7 @@ from eddl.codecs.wire import NOTHING
 from eddl.config import Config
 from eddl.nn import Model, Vector
 from eddl.policies.tuner import Exchange
+from eddl.roles.checker import Checker
 from eddl.roles.messages import WIRE, Job, Message, Regroup, Update
 from eddl.roles.port import Port, Role
 
@@ -26,32 +27,46 @@ class Issued(NamedTuple):
     base: Vector | None  # what its update is a change to, unless that is a gradient
     size: int
     at: float
+    samples: int
 
 
 class Courier:
-    def __init__(self, port: Port, config: Config, model: Model) -> None:
+    """It also keeps from the roles whatever is malformed, or overtaken by a later order."""
+
+    def __init__(self, port: Port, config: Config, model: Model, rows: int = 2**31) -> None:
         self.roles: list[Role] = []
-        self.exchanges: deque[Exchange] = deque(maxlen=config.workers)
+        self.exchanges: deque[Exchange] = deque(maxlen=len(config.worker_ranks))
         self.uplink: Uplink | None = None
         self._downlink: Downlink | None = None
         self._port = port
         self._issued: dict[int, Issued] = {}
+        self._awaited: dict[int, int] = {}  # child → its latest job
+        self._in_step: set[int] = set()  # children known to have taken every patch
+        self._newest_id = 0
         self._budget, self._received_at = 0, 0.0
         if build := CODECS.get(config.method.codec):
             ends = build(model.blocks), Origin(model.initial_weights(config.seed))
             self.uplink, self._downlink = Uplink(*ends), Downlink(*ends)
+        self._checker = Checker(model.size, rows, coded=bool(build))
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._port, name)
 
     def send(self, to: int, message: Message) -> None:
         match message:
+            case Job(id=number) | Update(job=number) if number < self._newest_id:
+                return
             case Job() if to != self._port.rank:
+                afresh = to not in self._in_step
+                self._in_step.discard(to)
+                self._awaited[to] = message.id
                 base = None if message.wants_gradient or not self._downlink else message.weights
-                self._code(partial(self._pack_job, to, message), partial(self._issue, to, base))
+                pack = partial(self._pack_job, to, message, afresh)
+                self._code(pack, partial(self._issue, to, base))
             case Update() if to != self._port.rank:
                 self._code(partial(self._pack_update, message), partial(self._reply, to))
             case Regroup():
+                self._newest_id = max(self._newest_id, message.id)
                 self._forget_children()
                 self._port.send(to, message)
             case _:
@@ -59,16 +74,26 @@ class Courier:
 
     def receive(self, source: int, message: Message) -> None:
         deliver, now = partial(self._deliver, source), self._port.now()
+        if source != self._port.rank:
+            self._checker.check(message)
         match message:
+            case Job() | Regroup() if message.id < self._newest_id:
+                return
             case Job() if source != self._port.rank:
-                self._budget, self._received_at = message.budget, now
+                self._newest_id, self._budget, self._received_at = message.id, message.budget, now
                 self._code(partial(self._unpack_job, message), deliver)
             case Update() if source != self._port.rank:
-                base, size, at = self._issued.pop(source)
+                if self._awaited.get(source) != message.job:
+                    return
+                del self._awaited[source]
+                base, size, at, samples = self._issued.pop(source)
+                self._checker.check_answer(message, samples)
+                self._in_step.add(source)
                 seconds = now - at - message.held_seconds
                 self.exchanges.append(Exchange(size + WIRE.size(message), seconds))
                 self._code(partial(self._unpack_update, message, base), deliver)
             case Regroup():
+                self._newest_id = message.id
                 self._forget_children()
                 deliver(message)
             case _:
@@ -81,10 +106,10 @@ class Courier:
         else:
             then(work())
 
-    def _pack_job(self, to: int, job: Job) -> Job:
+    def _pack_job(self, to: int, job: Job, afresh: bool) -> Job:
         if not self._downlink:
             return job
-        packed = self._downlink.pack(to, job.weights, job.budget)
+        packed = self._downlink.pack(to, job.weights, job.budget, afresh)
         return replace(job, weights=NO_VALUES, patch=packed.patch, origin=packed.origin)
 
     def _unpack_job(self, job: Job) -> Job:
@@ -105,13 +130,15 @@ class Courier:
         return replace(update, values=self._downlink.unpack(update.patch, base), patch=NOTHING)
 
     def _issue(self, to: int, base: Vector | None, job: Job) -> None:
-        self._issued[to] = Issued(base, WIRE.size(job), self._port.now())
+        self._issued[to] = Issued(base, WIRE.size(job), self._port.now(), len(job.indexes))
         self._port.send(to, job)
 
     def _reply(self, to: int, update: Update) -> None:
         self._port.send(to, replace(update, held_seconds=self._port.now() - self._received_at))
 
     def _forget_children(self) -> None:
+        self._awaited.clear()
+        self._in_step.clear()
         if self._downlink:
             self._downlink.forget()
 

@@ -1,33 +1,44 @@
-"""The leader: run the top level's crew, and reshape the cluster as measurements call for.
+"""The leader: run the top level's crew, and reshape the cluster as workers and links change.
 
-Every change of topology or synchrony waits for the jobs in flight, and then starts a new crew
-from the ledger. So no entry can be lost or trained twice across one.
+Every change of workers, topology or synchrony waits for the turns that have started, and then
+makes a new crew from the ledger. So no entry can be lost or trained twice across one.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
+from itertools import count
 from math import isfinite
-from statistics import median
+from typing import NamedTuple
 
 import numpy as np
 
 from eddl.config import Config
 from eddl.errors import Diverged
 from eddl.policies.aggregation import AGGREGATIONS
+from eddl.policies.deadlines import Deadlines
 from eddl.policies.ledger import Ledger
 from eddl.policies.model import GlobalModel
-from eddl.policies.planner import Planner
-from eddl.policies.saturation import Reading
-from eddl.policies.synchrony import Synchrony
 from eddl.policies.topology import Tree
 from eddl.roles.assigner import Assigner
 from eddl.roles.courier import Courier
 from eddl.roles.crew import Brief, Crew, Flight
 from eddl.roles.messages import Message, Regroup, Update
-from eddl.roles.monitor import Monitor, Window
 from eddl.roles.records import JobRecord, Observer
-from eddl.roles.splitter import WORTH_CHANGING, WORTH_CHANGING_FOR_SPEEDS, Splitter
-from eddl.roles.survey import Inquirer, Inquiry, survey
+from eddl.roles.roster import Roster
+from eddl.roles.steering import Plan, Steering
+from eddl.roles.survey import Inquirer, Inquiry
+from eddl.roles.watch import Watch
+
+IDS_PER_TERM = 2**40
+
+
+class Term(NamedTuple):
+    """One rank's time as leader. Its orders void those of any earlier term."""
+
+    number: int
+    workers: Sequence[int]
+    absent: Collection[int] = ()
+    own_channels: bool = True  # until making groups has failed, which leaves MPI stuck in it
 
 
 class Leader:
@@ -39,58 +50,76 @@ class Leader:
         ledger: Ledger,
         observer: Observer,
         model_bytes: int,
+        term: Term | None = None,
     ) -> None:
+        term = term or Term(0, config.worker_ranks)
+        self.own_channels = term.own_channels
+        self.deserted = False  # it has waited for a worker in vain
+        self.roster = Roster(port, term.workers, term.absent, self._patience, self._changed)
         self._port = port
         self._config = config
         self._model = model
         self._ledger = ledger
         self._observer = observer
-        self._model_bytes = model_bytes
-        self._workers = config.worker_ranks
+        self._ids = count(term.number * IDS_PER_TERM)
         self._tree = config.first_topology()
-        self._assigner = Assigner(config, ledger, observer, model_bytes)
-        self._monitor = Monitor(config.saturation, observer)
-        self._inquirer = Inquirer(port)
-        self._splitter = (
-            Splitter(observer, self._assigner.mean_job_size) if config.plans_topology else None
-        )
-        self._synchrony = Synchrony() if config.method.aggregation == "auto" else None
-        self._mode = "sync" if self._synchrony else config.method.aggregation
-        # In rounds, a lone first job would be a step of its own, and change the result.
-        self._scouting = self._splitter is not None and self._mode != "sync"
-        self._ramping = config.saturation.ramp
-        self._admitted = 1 if self._scouting or self._ramping else len(self._workers)
-        self._reshaping = False
-        self._regrouping = False
-        self._stopping = False
-        self._new_crew()
+        self._assigner = Assigner(config, ledger, model.outer, observer, model_bytes)
+        self._deadlines = Deadlines(self._assigner.profiler, max(1, len(term.workers)))
+        self._watch = Watch(port, self.roster, self._deadlines, observer)
+        self._inquirer = Inquirer(port, self.roster, self._ids)
+        self._steering = Steering(port, config, self._assigner, observer, model_bytes, self._plan)
+        self._crew: Crew | None = None
+        # Whether some workers may have another topology in mind than a flat one.
+        self._grouped = term.number > 0
+        self._reshaping = self._regrouping = self._stopping = False
+        self._resign: Callable[[], None] | None = None
+        self._refits = 0
 
     def start(self) -> None:
-        self._inquirer.run(self._adopt(self._tree, regroup=not self._tree.is_flat))
+        self.roster.call_absent()
+        self._refit()
 
     def stop(self) -> None:
         self._stopping = True
-        self._crew.stop()
+        if self._crew:
+            self._crew.stop()
+        if not self._regrouping:  # ranks block until their group is whole, so that is seen through
+            self._inquirer.abandon()
+
+    def resign(self, then: Callable[[], None]) -> None:
+        """Call `then` once no job is out, unless training ends first."""
+        self._resign = then
+        if not self._regrouping:
+            self._interrupt()
 
     @property
     def done(self) -> bool:
-        busy = self._crew.aggregating or self._regrouping
-        return not busy and (self._stopping or self._ledger.complete)
+        busy = (self._crew and self._crew.aggregating) or self._regrouping
+        return not busy and (self._stopping or self.deserted or self._ledger.complete)
 
     def receive(self, source: int, message: Message) -> None:
-        if self._regrouping or not self._stopping:
-            self._inquirer.receive(source, message)
-        if isinstance(message, Update) and not self._stopping:
-            for report in message.reports:
-                if not isfinite(report.loss):
-                    raise Diverged(f"The loss became {report.loss} on rank {report.worker}")
-            self._crew.receive(message)
+        self.roster.receive(source, message)
+        self._inquirer.receive(source, message)
+        if isinstance(message, Update) and self._crew:
+            self._crew.receive(source, message)
 
     def job_size(self, member: Tree) -> int:
         return self._assigner.job_size(member)
 
-    def brief(self, member: Tree, span: range) -> Brief:
-        return self._assigner.brief(member, span)
+    def brief(self, member: Tree, span: range, standing_in: bool) -> Brief:
+        return self._assigner.brief(next(self._ids), member, span, standing_in)
+
+    def issued(self, flight: Flight) -> None:
+        assert self._crew
+        self._watch.follow(self._crew, flight)
+
+    def returned(self, flight: Flight) -> None:
+        for report in flight.reports:
+            if not isfinite(report.loss):
+                raise Diverged(f"The loss became {report.loss} on rank {report.worker}")
+        self._watch.returned(flight)
+        if flight.turn.answer is not flight:  # it still shows the speed that deadlines go by
+            self._assigner.record(flight.reports)
 
     def landed(self, flights: list[Flight]) -> None:
         self._assigner.record(report for flight in flights for report in flight.reports)
@@ -98,137 +127,109 @@ class Leader:
             if flight.staleness is None:
                 self._observer.event("stale", rank=flight.member.rank, samples=len(flight.span))
         now = self._port.now()  # read once: the jobs of a step are known by their shared time
-        jobs = [job for flight in flights for job in self._records(flight, now)]
+        jobs = [job for flight in flights for job in _records(flight, now)]
         if jobs:
             self._observer.applied(jobs)
             # On one shared channel, a probe from every worker takes about a job's transfers each.
-            self._inquirer.grace_seconds = len(self._workers) * jobs[0].sync_seconds
+            self._inquirer.grace_seconds = len(self._tree.ranks) * jobs[0].sync_seconds
             if self._assigner.tune(self._port.exchanges, len(self._tree.children)):
-                self._new_window()  # earlier readings were of other jobs
-            if not self._reshaping:
-                self._steer(jobs)
+                self._steering.new_window()  # earlier readings were of other jobs
+            # Waiting for a stand-in would pass for a slow link.
+            if not self._reshaping and all(each.member is each.turn.owner for each in flights):
+                self._steering.steer(jobs)
 
-    def _records(self, flight: Flight, now: float) -> Iterator[JobRecord]:
-        if flight.staleness is None:
+    def _patience(self, rank: int) -> float:
+        """An answer may queue behind a model."""
+        return self._config.recovery.silence_seconds + self._deadlines.exchange_seconds(rank)
+
+    def _changed(self, kind: str, rank: int) -> None:
+        if kind == "loss" and self._regrouping:
+            self.own_channels = False
+        if not (self._stopping or self._ledger.complete):
+            self._observer.event(kind, rank=rank, workers=len(self.roster.present))
+        if kind == "loss" and self._crew:
+            self._crew.dismiss(rank)
+        if kind == "loss" or not self._regrouping:
+            self._interrupt()
+
+    def _interrupt(self) -> None:
+        """Drop any plan, and start over with the workers that are there by then."""
+        self._inquirer.abandon()
+        self._reshaping, self._regrouping = True, False
+        if self._crew and not self._crew.is_over:
+            self._crew.drain(self._refit)
+            self._crew.hand_out()
+        else:
+            self._refit()
+
+    def _plan(self, plan: Plan) -> None:
+        def follow() -> Inquiry:
+            yield from self._adopt((yield from plan))
+
+        assert self._crew
+        self._reshaping = True
+        self._crew.drain(lambda: self._inquirer.run(follow()))
+
+    def _refit(self) -> None:
+        workers = self.roster.present
+        self._refits += 1
+        if self._stopping or self.deserted:
             return
-        for report in flight.reports:
-            yield JobRecord(
-                worker=report.worker,
-                position=flight.span.start + report.offset,
-                samples=report.samples,
-                staleness=flight.staleness,
-                loss=report.loss,
-                issued_at=flight.issued_at,
-                applied_at=now,
-                compute_seconds=report.compute_seconds,
-                sync_seconds=max(0.0, now - flight.issued_at - report.compute_seconds),
-                cpu_share=report.cpu_share,
-                net_mbps=report.net_mbps,
-            )
+        if self._resign:
+            self.stop()
+            self._resign()
+        elif workers:
+            tree = self._steering.refit(self._tree, workers)
+            if tree != self._tree or self._grouped:
+                self._observer.event("refit", workers=len(workers), topology=tree.name)
+            self._assigner.employ(workers)
+            self._inquirer.run(self._adopt(tree, anew=True))
+        else:
+            seconds, refits = self._config.recovery.wait_seconds, self._refits
+            self._observer.event("waiting", seconds=seconds)
+            self._port.after(seconds, lambda: self._give_up(refits))
+
+    def _give_up(self, refits: int) -> None:
+        self.deserted |= refits == self._refits
+
+    def _adopt(self, tree: Tree, anew: bool = False) -> Inquiry:
+        regroup = (self._grouped or not tree.is_flat) and (anew or tree != self._tree)
+        self._tree, workers = tree, self.roster.present
+        if regroup:
+            self._regrouping = self._grouped = True
+            order = Regroup(0, self.own_channels, np.array(tree.edges(), np.int32))
+            yield dict.fromkeys(workers, order)
+            self._regrouping, self._grouped = False, not tree.is_flat
+        if self._resign or workers != self.roster.present:
+            self._refit()
+        elif not self._stopping:
+            self._reshaping = False
+            self._new_crew()
 
     def _new_crew(self) -> None:
-        config, model, ledger = self._config, self._model, self._ledger
-        method = (
-            replace(config.method, group_aggregation="sync")
-            if self._tree.is_flat
-            else config.method
-        )
-        aggregation = AGGREGATIONS[self._mode](method, model, ledger, config.batch_size)
+        config, model, ledger, flat = self._config, self._model, self._ledger, self._tree.is_flat
+        method = replace(config.method, group_aggregation="sync") if flat else config.method
+        aggregation = AGGREGATIONS[self._steering.mode](method, model, ledger, config.batch_size)
         dispatch = self._assigner.new_dispatch()
-        self._in_rounds = aggregation.in_rounds
         self._crew = Crew(self._port, self, model, ledger, aggregation, dispatch)
-        self._crew.admit(*self._tree.children[: self._admitted])
-        self._new_window()
+        self._steering.take_on(self._crew, self._tree, aggregation.in_rounds)
+        self._crew.hand_out()
 
-    def _new_window(self) -> None:
-        self._window = Window(self._admitted, self._in_rounds, self._ramping)
-        self._monitor.restart()
 
-    def _steer(self, jobs: list[JobRecord]) -> None:
-        if self._scouting:
-            self._scouting, self._admitted = False, len(self._workers)
-            crowded = Splitter.may_saturate(jobs[0], self._admitted)
-            self._reshape(self._replan(None) if crowded else self._adopt(self._tree))
-        elif reading := self._window.add(jobs, self._port.now()):
-            if self._ramping:
-                self._ramp(reading)
-            else:
-                self._adapt(reading)
-
-    def _ramp(self, reading: Reading) -> None:
-        self._monitor.ramp_step(reading)
-        self._ramping = self._admitted < len(self._workers)
-        if self._ramping:
-            self._crew.admit(self._tree.children[self._admitted])
-            self._admitted += 1
-        self._new_window()
-
-    def _adapt(self, reading: Reading) -> None:
-        changed = self._monitor.bandwidth_changed(reading)
-        if self._tree.is_flat:
-            self._monitor.estimate(reading, self._in_rounds)
-        if self._splitter:
-            self._consider_topology(self._splitter, reading, changed)
-        if self._synchrony and self._tree.is_flat and not self._reshaping:
-            self._consider_synchrony(self._synchrony, reading, changed)
-
-    def _consider_topology(self, splitter: Splitter, reading: Reading, changed: bool) -> None:
-        if changed:
-            splitter.links = None
-        else:
-            splitter.follow_up(reading)
-        if not splitter.links:
-            saturated = self._monitor.saturation_size and self._assigner.tuner.exhausted
-            if saturated or not self._tree.is_flat:
-                # Just after a change, queues are filling or emptying, so the rate is no baseline.
-                self._reshape(self._replan(None if changed else reading))
-        elif splitter.speeds_changed(seconds := self._assigner.job_seconds()):
-            margin = WORTH_CHANGING_FOR_SPEEDS
-            tree = splitter.decide(self._tree, seconds, self._in_rounds, reading, margin)
-            if tree != self._tree:
-                self._reshape(self._adopt(tree, regroup=True))
-
-    def _consider_synchrony(self, synchrony: Synchrony, reading: Reading, changed: bool) -> None:
-        if changed:
-            synchrony.forget_link()
-        gain = synchrony.async_gain(reading, self._assigner.job_seconds().values(), self._in_rounds)
-        if synchrony.should_switch(gain, self._in_rounds):
-            self._mode = "async" if self._in_rounds else "sync"
-            self._observer.event("synchrony", aggregation=self._mode, async_gain=gain)
-            self._reshape(self._adopt(self._tree))
-
-    def _reshape(self, steps: Inquiry) -> None:
-        self._reshaping = True
-        self._crew.drain(lambda: self._inquirer.run(steps))
-
-    def _replan(self, reading: Reading | None) -> Inquiry:
-        assert self._splitter
-        began = self._port.now()
-        coded = self._config.method.codec != "none"
-        size = self._assigner.tuner.exchange_bytes // 2 if coded else self._model_bytes
-        links = yield from survey([0, *self._workers], size)
-        self._splitter.links = replace(links, update_seconds=median(self._crew.update_seconds))
-        self._observer.event(
-            "survey",
-            seconds=self._port.now() - began,
-            mbps=[size * 8e-6 / each for _, each in sorted(links.model_seconds.items())],
-            half_duplex=links.half_duplex,
-            shared=links.shared,
+def _records(flight: Flight, now: float) -> Iterator[JobRecord]:
+    if flight.staleness is None:
+        return
+    for report in flight.reports:
+        yield JobRecord(
+            worker=report.worker,
+            position=flight.span.start + report.offset,
+            samples=report.samples,
+            staleness=flight.staleness,
+            loss=report.loss,
+            issued_at=flight.issued_at,
+            applied_at=now,
+            compute_seconds=report.compute_seconds,
+            sync_seconds=max(0.0, now - flight.issued_at - report.compute_seconds),
+            cpu_share=report.cpu_share,
+            net_mbps=report.net_mbps,
         )
-        seconds = self._assigner.job_seconds()
-        if not reading or not self._tree.is_flat:
-            planner = Planner(self._splitter.links, seconds, self._in_rounds)
-            self._monitor.restart()
-            self._monitor.estimate(planner.flat_reading(), self._in_rounds)
-        tree = self._splitter.decide(self._tree, seconds, self._in_rounds, reading, WORTH_CHANGING)
-        yield from self._adopt(tree, regroup=tree != self._tree)
-
-    def _adopt(self, tree: Tree, regroup: bool = False) -> Inquiry:
-        if regroup:
-            self._regrouping = True  # ranks block until their group is whole, so see it through
-            yield dict.fromkeys(self._workers, Regroup(np.array(tree.edges(), np.int32)))
-            self._regrouping = False
-        self._tree, self._reshaping = tree, False
-        if not self._stopping:
-            self._new_crew()
-            self._crew.hand_out()

@@ -23,7 +23,7 @@ NO_INDEXES: Indexes = np.zeros(0, np.int32)
 class Job:
     """A batch's indexes, piggybacked on the parameters."""
 
-    id: int
+    id: int  # rises through a run, so a rank knows a job that a later order has overtaken
     wants_gradient: bool
     for_group: bool  # the receiver shares it out as a sub-leader
     indexes: Indexes = field(metadata=INTEGERS)
@@ -71,8 +71,10 @@ class Update:
 
 @dataclass(frozen=True, eq=False)
 class Regroup:
-    """The new topology, as `Tree.edges`. It is sent only while no job is out."""
+    """The new topology, as `Tree.edges`. Jobs with a lower id are void."""
 
+    id: int
+    own_channels: bool  # for the groups, or else they use the common one
     edges: Indexes = field(metadata=INTEGERS)
 
 
@@ -80,6 +82,7 @@ class Regroup:
 class Measure:
     """Fetch `size` bytes from these peers together, and say how long it took."""
 
+    id: int
     size: int
     peers: Indexes = field(metadata=INTEGERS)
 
@@ -88,20 +91,81 @@ class Measure:
 class Done:
     """The answer to Regroup and to Measure."""
 
+    id: int
     seconds: float
 
 
 @dataclass(frozen=True)
 class Fetch:
+    id: int
     size: int
 
 
 @dataclass(frozen=True, eq=False)
 class Padding:
+    id: int
     zeros: Indexes = field(metadata=INTEGERS)
 
 
-Message = Job | Update | Regroup | Measure | Done | Fetch | Padding
+@dataclass(frozen=True)
+class Ping:
+    """Answer with a Status, now and whenever `available` changes."""
+
+
+@dataclass(frozen=True)
+class Status:
+    available: bool
+    speed: float  # of the idle device, in any unit that all share
+    load: float  # the share that its own work takes
+    mbps: float  # 0 if unknown
+
+
+@dataclass(frozen=True)
+class Gone:
+    """From the runtime, in the name of a rank that it knows to be dead."""
+
+
+@dataclass(frozen=True, eq=False)
+class Baton:
+    """All that it takes to lead. Rank 0 passes it to a leader, who sends copies back."""
+
+    term: int
+    final: bool  # its sender leads no more
+    own_channels: bool
+    version: int
+    leader_bytes: int
+    absent: Indexes = field(metadata=INTEGERS)
+    applied: NDArray[np.float64] = field(metadata=DOUBLES)  # start, stop, start, stop and so on
+    records: NDArray[np.float64] = field(metadata=DOUBLES)  # of the jobs since the last copy
+    optimizer: Frame = field(metadata=BYTES)
+    weights: Vector = field(metadata=MODEL)
+
+
+@dataclass(frozen=True)
+class Recall:
+    """Finish the jobs in flight, and return the baton. Of a later term, just drop it."""
+
+    term: int
+
+
+@dataclass(frozen=True)
+class Received:
+    """Rank 0 has the last copy of the baton."""
+
+    term: int
+
+
+@dataclass(frozen=True, eq=False)
+class Note:
+    """An event that a leader wants in the record, as JSON."""
+
+    term: int
+    text: Frame = field(metadata=BYTES)
+
+
+Training = Job | Update | Regroup | Measure | Done | Fetch | Padding
+Upkeep = Ping | Status | Gone | Recall | Received | Note  # too small to count as traffic
+Message = Training | Baton | Upkeep
 WIRE: WireFormat[Message] = WireFormat(get_args(Message))
 
 

@@ -1,22 +1,38 @@
-"""The roles that a rank holds, beside the leader's on rank 0."""
+"""The roles that a rank holds, beside the manager's on rank 0."""
+
+from collections.abc import Sequence
 
 from eddl.config import Config
 from eddl.data import Entries, Schema
 from eddl.nn import Model
 from eddl.roles.courier import Courier
+from eddl.roles.deputy import Deputy
 from eddl.roles.port import Port
+from eddl.roles.presence import Presence
 from eddl.roles.subleader import SubLeader
 from eddl.roles.survey import Prober
 from eddl.roles.worker import Worker
 
 
 def build_node(
-    port: Port, config: Config, model: Model, schema: Schema, entries: Entries
+    port: Port,
+    config: Config,
+    model: Model,
+    schema: Schema,
+    entries: Entries,
+    workers: Sequence[int] | None = None,
+    model_bytes: int | None = None,
 ) -> Courier:
-    """The port must hand its messages to the result."""
-    node = Courier(port, config, model)
-    node.roles.append(Prober(node))
-    if port.rank in config.worker_ranks:
+    """The port must hand its messages to the result. Its first timer starts the roles."""
+    workers = config.worker_ranks if workers is None else workers
+    node = Courier(port, config, model, len(entries))
+    presence = Presence(node, config)
+    port.after(0, presence.start)
+    node.roles += [Prober(node), presence]
+    if port.rank in workers:
         node.roles.append(Worker(node, config, model, schema, entries))
         node.roles.append(SubLeader(node, config, model.size))
+    if port.rank and config.leader == "auto":
+        size = model_bytes or 4 * model.size
+        node.roles.append(Deputy(node, config, model, len(entries), workers, size))
     return node

@@ -3,9 +3,19 @@
 from collections.abc import Callable, Sequence
 from typing import Protocol, TypeVar
 
-from eddl.roles.messages import Message
+from eddl.roles.messages import Message, Status
 
 T = TypeVar("T")
+
+
+class Device(Protocol):
+    """What a node knows of its machine."""
+
+    def status(self, now: float) -> Status:
+        """It is unavailable only if its owner says so. Load is the worker's to judge."""
+
+    def link_is_busy(self) -> bool:
+        """Whether data has been crossing the link, so that an answer may be stuck behind it."""
 
 
 class Port(Protocol):
@@ -13,6 +23,7 @@ class Port(Protocol):
 
     rank: int
     traffic_bytes: int  # sent plus received
+    device: Device
 
     def now(self) -> float:
         """Seconds on this node's clock."""

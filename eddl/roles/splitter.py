@@ -29,6 +29,10 @@ class Splitter:
         self._decision: dict[str, Any] = {}
         self._rates: list[float] = []
 
+    def forget(self) -> None:
+        """The workers have changed, so the survey and the last decision are of another cluster."""
+        self.links, self._decision, self._planned_for = None, {}, {}
+
     @staticmethod
     def may_saturate(scout: JobRecord, workers: int) -> bool:
         """From one job that had the link to itself. A full first round could take minutes."""

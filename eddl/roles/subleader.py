@@ -49,7 +49,7 @@ class SubLeader:
     def receive(self, source: int, message: Message) -> None:
         match message:
             case Regroup():
-                self._regroup(source, Tree.from_edges(message.edges.tolist(), source))
+                self._regroup(source, message)
             case Job(for_group=True):
                 optimizer = PassGradient() if message.wants_gradient else self._optimizer
                 model = GlobalModel(message.weights, optimizer)
@@ -57,13 +57,14 @@ class SubLeader:
                     self._port, self._config, self._team, model, source, message
                 )
             case Update() if self._round:
-                self._round.crew.receive(message)
+                self._round.crew.receive(source, message)
 
     @cached_property
     def _optimizer(self) -> Optimizer:
         return self._config.build_optimizer(self._size)
 
-    def _regroup(self, leader: int, root: Tree) -> None:
+    def _regroup(self, leader: int, order: Regroup) -> None:
+        root, self._round = Tree.from_edges(order.edges.tolist(), 0), None
         groups = []  # upper first on every rank, or making them could deadlock
         for node in root.nodes():
             members = [node.rank, *(child.rank for child in node.children)]
@@ -71,7 +72,8 @@ class SubLeader:
                 self._team.regroup(node)
             if node is not root and node.children and self._port.rank in members:
                 groups.append(members)
-        self._port.form_groups(groups, partial(self._port.send, leader, Done(0.0)))
+        done = partial(self._port.send, leader, Done(order.id, 0.0))
+        self._port.form_groups(groups if order.own_channels else [], done)
 
 
 class Team:
@@ -96,7 +98,9 @@ class Team:
     def _shares(self, samples: int) -> Shares:
         """Together they cover the job, so it takes one round."""
         if not self._config.method.follows_speed:
-            return dict.fromkeys(self.tree.ranks, self._config.batch_size)
+            # More than a batch each only when it stands in for a larger group.
+            even = -(-samples // len(self.tree.ranks))
+            return dict.fromkeys(self.tree.ranks, max(self._config.batch_size, even))
         speeds = self.profiler.relative_speeds(self.tree.ranks)
         edges = np.cumsum(list(speeds.values())) / sum(speeds.values())
         sizes = np.diff(np.round(edges * samples), prepend=0)
@@ -129,12 +133,17 @@ class GroupRound:
     def job_size(self, member: Tree) -> int:
         return sum(self._shares[rank] for rank in member.ranks)
 
-    def brief(self, member: Tree, span: range) -> Brief:
+    def brief(self, member: Tree, span: range, standing_in: bool) -> Brief:
         """Members get their entries in the tree's order, so their next ones are known."""
         job, sizes = self._job, list(self._upcoming_shares.values())
         place = self._team.tree.ranks.index(member.rank)
         upcoming = job.upcoming[sum(sizes[:place]) : sum(sizes[: place + len(member.ranks)])]
-        return Brief(job.indexes[span.start : span.stop], upcoming, job.budget)
+        return Brief(job.id, job.indexes[span.start : span.stop], upcoming, job.budget)
+
+    def issued(self, flight: Flight) -> None:
+        """The leader watches over the group's job as a whole."""
+
+    returned = issued
 
     def landed(self, flights: list[Flight]) -> None:
         for flight in flights:

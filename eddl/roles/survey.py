@@ -1,14 +1,16 @@
 """Measure every node's link, which traffic through the leader alone cannot show."""
 
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from dataclasses import replace
 from statistics import median
 
 import numpy as np
 
 from eddl.errors import EddlError
 from eddl.policies.planner import Links
-from eddl.roles.messages import Done, Fetch, Measure, Message, Padding
+from eddl.roles.messages import Done, Fetch, Measure, Message, Padding, Regroup
 from eddl.roles.port import Port
+from eddl.roles.roster import Roster
 
 # A node fetches from all others in its circle at once, so slow peers do not hide a fast link.
 CIRCLE = 6
@@ -18,7 +20,7 @@ DEADLINE_SECONDS = 120.0
 
 Answers = dict[int, float]
 # Yields a request for each of some ranks, and is sent their answers once all have come.
-Inquiry = Generator[Mapping[int, Message], Answers, None]
+Inquiry = Generator[Mapping[int, Measure | Regroup], Answers, None]
 
 
 class Prober:
@@ -26,35 +28,42 @@ class Prober:
 
     def __init__(self, port: Port) -> None:
         self._port = port
-        self._asker, self._peers, self._began = 0, 0, 0.0
+        self._id, self._asker, self._peers, self._began = -1, 0, 0, 0.0
         self._arrivals: list[float] = []
 
     def receive(self, source: int, message: Message) -> None:
         match message:
-            case Measure():
-                self._asker, self._peers = source, len(message.peers)
+            case Measure() if message.id > self._id:
+                self._id, self._asker, self._peers = message.id, source, len(message.peers)
                 self._began, self._arrivals = self._port.now(), []
                 for peer in message.peers.tolist():
-                    self._port.send(peer, Fetch(message.size // self._peers))
+                    self._port.send(peer, Fetch(message.id, message.size // self._peers))
             case Fetch():
-                self._port.send(source, Padding(np.zeros(message.size // 4, np.int32)))
-            case Padding():
+                self._port.send(source, Padding(message.id, np.zeros(message.size // 4, np.int32)))
+            case Padding() if message.id == self._id:
                 self._arrivals.append(self._port.now() - self._began)
                 if len(self._arrivals) == self._peers:
                     # The best rate at any arrival is this link's. A later one waited for a peer.
                     each = min(at / parts for parts, at in enumerate(self._arrivals, 1))
-                    self._port.send(self._asker, Done(each * self._peers))
+                    self._port.send(self._asker, Done(self._id, each * self._peers))
 
 
 class Inquirer:
     """Runs the leader's inquiries, each step under a deadline."""
 
-    def __init__(self, port: Port) -> None:
-        self._port = port
+    def __init__(self, port: Port, roster: Roster, ids: Iterator[int]) -> None:
         self.grace_seconds = 0.0
+        self._port = port
+        self._roster = roster
+        self._ids = ids
+        self._id = -1
         self._silent: set[int] = set()
         self._answers: Answers = {}
         self._proceed: Callable[[], None] = lambda: None
+
+    @property
+    def is_waiting(self) -> bool:
+        return bool(self._silent)
 
     def run(self, inquiry: Inquiry, answers: Answers | None = None) -> None:
         try:
@@ -62,15 +71,20 @@ class Inquirer:
         except StopIteration:
             return
         silent = self._silent = set(requests)
-        self._answers = {}
+        self._id, self._answers = next(self._ids), {}
         self._proceed = lambda: self.run(inquiry, self._answers)
         seconds = DEADLINE_SECONDS + self.grace_seconds
         self._port.after(seconds, lambda: _require_answered(silent, seconds))
+        # A rank may be waiting for any other, so all are called.
+        self._roster.keep_calling(self._roster.present, lambda: bool(silent))
         for rank, request in requests.items():
-            self._port.send(rank, request)
+            self._port.send(rank, replace(request, id=self._id))
+
+    def abandon(self) -> None:
+        self._silent.clear()
 
     def receive(self, source: int, message: Message) -> None:
-        if isinstance(message, Done):
+        if isinstance(message, Done) and message.id == self._id and source in self._silent:
             self._silent.remove(source)
             self._answers[source] = message.seconds
             if not self._silent:
@@ -87,11 +101,12 @@ def _require_answered(silent: set[int], seconds: float) -> None:
 
 def survey(
     ranks: Sequence[int], model_bytes: int
-) -> Generator[Mapping[int, Message], Answers, Links]:
+) -> Generator[Mapping[int, Measure], Answers, Links]:
+    """`ranks` starts with the leader, which is 0 in the result, as in a tree."""
     size = max(LEAST_BYTES, model_bytes // 3)
 
-    def fetch(peers: Mapping[int, Sequence[int]]) -> dict[int, Message]:
-        return {rank: Measure(size, np.array(others, np.int32)) for rank, others in peers.items()}
+    def fetch(peers: Mapping[int, Sequence[int]]) -> dict[int, Measure]:
+        return {rank: Measure(0, size, np.array(each, np.int32)) for rank, each in peers.items()}
 
     def slowed(seconds: Answers, pairs: Mapping[int, Sequence[int]]) -> bool:
         ratios = (seconds[a] / max(alone[a], alone[b], 1e-9) for a, (b,) in pairs.items())
@@ -113,4 +128,5 @@ def survey(
     # On one channel, the circles took turns on it too.
     scale = model_bytes / size / (count if shared else 1)
     seconds = {rank: max(each * scale, 1e-9) for rank, each in alone.items()}
+    seconds[0] = seconds.pop(ranks[0])
     return Links(seconds, half_duplex or shared, shared)

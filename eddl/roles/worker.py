@@ -53,6 +53,8 @@ class Worker:
 
     def receive(self, source: int, message: Message) -> None:
         if isinstance(message, Job) and not message.for_group:
+            if self._job:  # it was given up on
+                self._stint = None
             self._leader, self._job = source, message
             if not self._busy:
                 self._go_on()
@@ -60,7 +62,9 @@ class Worker:
     def _go_on(self) -> None:
         job, stint = self._job, self._stint
         if job and not (stint and np.array_equal(stint.indexes, job.indexes)):
-            stint = self._stint = Stint(job.indexes, job.weights, self._config.batch_size)
+            # Standing in for a group, it may have many batches, but must give one gradient.
+            size = len(job.indexes) if job.wants_gradient else self._config.batch_size
+            stint = self._stint = Stint(job.indexes, job.weights, size)
         if not stint:
             return
         if stint.batches or (job and stint.base is not job.weights):

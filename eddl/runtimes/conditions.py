@@ -1,28 +1,33 @@
 """Change the links' rates on schedule, and say how faithful the emulation was."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from eddl.config import Config
 from eddl.config.net import RateChange
-from eddl.record.recorder import Recorder
-from eddl.roles.port import Port
+from eddl.roles.records import Observer
 from eddl.runtimes.site import Site
 
 TOLERATED_OVERRUN = 0.05
 TOLERATED_SHORTFALL = 0.1
 
 
-def schedule_rates(config: Config, site: Site, port: Port, recorder: Recorder) -> None:
+def schedule_rates(
+    config: Config,
+    site: Site,
+    now: float,
+    after: Callable[[float, Callable[[], None]], None],
+    recorder: Observer,
+) -> None:
     def change_rate(change: RateChange) -> None:
         site.set_rate(change)
         recorder.event("rate", mbps=change.mbps, rank=change.rank)
 
     for change in config.net.schedule():
-        if change.at < port.now():  # before the checkpoint that this run resumes
+        if change.at < now:  # before the checkpoint that this run resumes
             site.set_rate(change)
         else:
-            port.after(change.at - port.now(), partial(change_rate, change))
+            after(change.at - now, partial(change_rate, change))
 
 
 def counted_since(before: list[dict[str, int]], site: Site) -> list[dict[str, int]]:

@@ -23,6 +23,7 @@ def describe_host() -> dict[str, Any]:
         "host": platform.node(),
         # Namespaces and containers have their own names, but share the kernel's cores.
         "kernel_id": BOOT_ID.read_text().strip() if BOOT_ID.exists() else platform.node(),
+        "pid": os.getpid(),
         "machine": platform.machine(),
         "bits": struct.calcsize("P") * 8,
         "cores": len(_launcher_cores()),
@@ -30,6 +31,10 @@ def describe_host() -> dict[str, Any]:
         "numpy": np.__version__,
         "eddl": __version__,
     }
+
+
+def for_the_record(host: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in host.items() if key not in ("kernel_id", "pid")}
 
 
 def share_of_cores(hosts: list[dict[str, Any]], rank: int) -> int:

@@ -8,6 +8,7 @@ A send ends with the receiver's receipt: MPI calls it complete while it is still
 from collections import deque
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 from eddl.roles.messages import Message
 from eddl.roles.port import Port
@@ -20,13 +21,19 @@ LEAST_PATIENCE_SECONDS = 1.0
 FIRST_SECONDS_PER_BYTE = 8 / 20e6  # until a transfer has been timed
 
 
+class Transfer(NamedTuple):
+    sent_at: float
+    size: int
+    patience_seconds: float
+
+
 class Outbox:
     def __init__(self, port: Port, transmit: Callable[[int, Message], None]) -> None:
         self._port = port
         self._transmit = transmit
         self._queue: list[tuple[int, Message, int]] = []
-        self._unreceipted: dict[int, tuple[float, int]] = {}  # receiver → when sent, and bytes
-        self._current: tuple[int, float] | None = None  # the transfer that the queue waits for
+        self._unreceipted: dict[int, Transfer] = {}  # by receiver
+        self._current: Transfer | None = None  # what the queue waits for
         self._seconds_per_byte: deque[float] = deque(maxlen=8)
 
     @property
@@ -41,12 +48,20 @@ class Outbox:
             self._send_next()
 
     def receipt(self, receiver: int) -> None:
-        sent_at, size = self._unreceipted.pop(receiver)
-        self._seconds_per_byte.append((self._port.now() - sent_at) / size)
-        self._move_on((receiver, sent_at))
+        if transfer := self._unreceipted.pop(receiver, None):
+            # One that was cut off for a minute says little about the link.
+            seconds = min(self._port.now() - transfer.sent_at, 2 * transfer.patience_seconds)
+            self._seconds_per_byte.append(seconds / transfer.size)
+            self._move_on(transfer)
 
-    def _move_on(self, transfer: tuple[int, float]) -> None:
-        if self._current == transfer:
+    def forget(self, receiver: int) -> None:
+        """It is dead."""
+        self._queue = [each for each in self._queue if each[0] != receiver]
+        if transfer := self._unreceipted.get(receiver):
+            self._move_on(transfer)
+
+    def _move_on(self, transfer: Transfer) -> None:
+        if self._current is transfer:
             self._current = None
         self._send_next()
 
@@ -57,10 +72,8 @@ class Outbox:
         if (index := next(ready, None)) is None:
             return
         to, message, size = self._queue.pop(index)
-        now = self._port.now()
-        self._unreceipted[to] = (now, size)
-        self._current = (to, now)
         expected = size * max(self._seconds_per_byte, default=FIRST_SECONDS_PER_BYTE)
         patience = max(LEAST_PATIENCE_SECONDS, PATIENCE * expected)
+        self._current = self._unreceipted[to] = Transfer(self._port.now(), size, patience)
         self._port.after(patience, partial(self._move_on, self._current))
         self._transmit(to, message)

@@ -23,6 +23,7 @@ def mpirun_command(
         command = _open_mpi_options(mpirun.open_mpi, places, ssh_config)
     else:
         command = _mpich_options(places)
+    command += mpirun.surviving_deaths()
     section = _open_mpi_section if mpirun.open_mpi else _mpich_section
     for place in places:
         if place.host.slots:

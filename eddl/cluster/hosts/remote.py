@@ -16,6 +16,11 @@ from eddl.errors import EddlError, explain, report
 
 MARK = "eddl-answer "  # sets answers apart from whatever a login script prints
 ANSWER_SECONDS = 60.0
+SSH_FAILED = 255
+
+
+class Unreachable(EddlError):
+    """The host, or the way to it, is at fault, not the module."""
 
 
 class Call:
@@ -57,14 +62,14 @@ class Call:
             if code == -9
             else explain_exit(self.host, code, self._errors.read().decode(errors="replace"))
         )
-        raise EddlError(f"{self.host.name}: {cause}")
+        raise (Unreachable if code in (-9, SSH_FAILED) else EddlError)(f"{self.host.name}: {cause}")
 
     def beat(self) -> bool:
-        """Show the module that this end is alive. False if the module has ended."""
+        """Show the module that this end is alive. False if it has ended, on a host that answers."""
         with suppress(OSError):
             self._input.write(b"\n")
             self._input.flush()
-        return self._process.poll() is None
+        return self._process.poll() in (None, SSH_FAILED)
 
     def hang_up(self) -> None:
         with suppress(OSError):

@@ -4,16 +4,17 @@ import json
 import os
 import signal
 import threading
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 
 from eddl.cluster.hosts.network import Place
 from eddl.cluster.hosts.plan import Step
-from eddl.cluster.hosts.remote import Call
+from eddl.cluster.hosts.remote import Call, Unreachable
 from eddl.cluster.hosts.survey import in_parallel
 from eddl.errors import EddlError
 
 BEAT_SECONDS = 1
+PARTING_SECONDS = 10
 SILENCE_SECONDS = 60  # long, as the heartbeat crosses the link that is being slowed
 
 
@@ -32,7 +33,7 @@ def shaped(plans: Mapping[Place, Sequence[Step]]) -> Iterator[None]:
             heart.join()
             for holder in holders:
                 holder.hang_up()
-            _hear(holders)
+            _hear(holders, _parting)
 
 
 def _holder(place: Place, steps: Sequence[Step]) -> Call:
@@ -40,8 +41,13 @@ def _holder(place: Place, steps: Sequence[Step]) -> Call:
     return Call(place.host, "eddl.cluster.hosts.holder", *arguments)
 
 
-def _hear(holders: Sequence[Call]) -> None:
-    if failures := in_parallel(Call.answer, holders)[1]:
+def _parting(holder: Call) -> None:
+    with suppress(Unreachable):  # if it has power, it undoes its shaping by itself
+        holder.answer(PARTING_SECONDS)
+
+
+def _hear(holders: Sequence[Call], listen: Callable[[Call], object] = Call.answer) -> None:
+    if failures := in_parallel(listen, holders)[1]:
         raise EddlError("\n".join(failures))
 
 

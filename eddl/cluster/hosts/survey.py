@@ -39,7 +39,7 @@ class Machine:
 
 def survey(hosts: Sequence[Host]) -> tuple[list[Machine], list[str]]:
     """The hosts that answer, and why the others do not."""
-    return in_parallel(_visit, with_launcher(hosts))
+    return in_parallel(visit, with_launcher(hosts))
 
 
 def with_launcher(hosts: Sequence[Host]) -> list[Host]:
@@ -76,7 +76,7 @@ def mismatches(machines: Sequence[Machine]) -> Iterator[str]:
             )
 
 
-def _visit(host: Host) -> Machine:
+def visit(host: Host) -> Machine:
     answer = ask(host, FACTS, str(Path.cwd()))
     try:
         return Machine(host, Facts(**answer))

@@ -25,14 +25,15 @@ TCP_ONLY = {
 }
 
 
-def prepare_job(mpirun: Mpirun, nodes: int, program: Sequence[str]) -> list[str]:
+def prepare_job(mpirun: Mpirun, nodes: Sequence[int], program: Sequence[str]) -> list[str]:
     """Inside the testbed: write the files that the command needs, and return it."""
-    HOSTFILE.write_text("".join(f"{name_of(node)}\n" for node in range(nodes)))
+    HOSTFILE.write_text("".join(f"{name_of(node)}\n" for node in nodes))
     write_script(RANK, f': > {STARTED}\nexec "$@"\n')
     # Like ssh, it gets a line of shell that starts MPI's daemon. The program is not in that line.
     write_script(AGENT, f'node=$1\nshift\nexec {ENTER} "$node" /bin/sh -c "$*"\n')
     options = _open_mpi_options(mpirun.open_mpi) if mpirun.open_mpi else _mpich_options()
-    return in_node(0, [*_at_plain_path(mpirun).command(nodes), *options, str(RANK), *program])
+    command = [*_at_plain_path(mpirun).command(len(nodes)), *mpirun.surviving_deaths(), *options]
+    return in_node(nodes[0], [*command, str(RANK), *program])
 
 
 def _at_plain_path(mpirun: Mpirun) -> Mpirun:
@@ -40,8 +41,9 @@ def _at_plain_path(mpirun: Mpirun) -> Mpirun:
     path = Path(mpirun.path)
     folder = path.parent.resolve()
     if shlex.quote(str(folder)) != str(folder):
-        PREFIX.mkdir()
-        mount(folder.parent, PREFIX, flags=BIND | RECURSIVE)
+        if not PREFIX.exists():
+            PREFIX.mkdir()
+            mount(folder.parent, PREFIX, flags=BIND | RECURSIVE)
         folder = PREFIX / folder.name
     return replace(mpirun, path=str(folder / path.name))
 

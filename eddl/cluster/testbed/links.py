@@ -14,7 +14,7 @@ from eddl.config.net import RateChange
 class Links:
     def __init__(self, config: Config) -> None:
         self._net = config.net
-        self._nodes = range(config.workers + 1)
+        self._nodes = range(config.schedule().last_rank + 1)
 
     def set_rate(self, change: RateChange) -> None:
         nodes = self._nodes if change.rank is None else [change.rank]

@@ -43,10 +43,10 @@ def launch(
     config: Config, python_arguments: list[str], under: Sequence[str] = (), spare_nodes: int = 0
 ) -> int:
     """The command `under` gets the job's command as its arguments. Spare nodes hold no rank."""
-    mpirun, nodes = find_mpirun(), config.workers + 1
+    mpirun, nodes = find_mpirun(), config.schedule().last_rank + 1
     _download(config.data)
-    start = [*PYTHON, "-m", f"{__package__}.start", str(nodes), json.dumps(asdict(mpirun))]
-    command = [*under, *start, *PYTHON, *python_arguments]
+    settings = (json.dumps(asdict(each)) for each in (config, mpirun))
+    command = [*under, *PYTHON, "-m", f"{__package__}.start", *settings, *python_arguments]
     environment = {**mpirun.environment(), **TCP_ONLY}
     for _ in range(STARTS):
         code = run_in_testbed(config.net, nodes + spare_nodes, command, environment)

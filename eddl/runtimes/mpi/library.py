@@ -56,6 +56,8 @@ def start_mpi(launcher: Launcher) -> None:
 
     if _may_fit(launcher, vendor, version):
         heap.keep_freed_memory()
+        if "OMPI_MCA_mpi_ft_enable" in os.environ:  # or finalizing waits for ranks that have died
+            os.environ.setdefault("OMPI_MCA_async_mpi_finalize", "1")
         MPI.Init_thread(MPI.THREAD_MULTIPLE)
         if MPI.COMM_WORLD.size == launcher.size:
             return

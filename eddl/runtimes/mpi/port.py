@@ -8,7 +8,6 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from enum import IntEnum
 from functools import partial
 from math import inf
 from queue import Empty, Queue
@@ -17,11 +16,12 @@ from typing import Any, TypeVar
 import numpy as np
 from mpi4py import MPI
 
-from eddl.codecs.wire import Frame
-from eddl.roles.messages import WIRE, Message, carries_model
-from eddl.roles.port import Role
+from eddl.codecs.wire import NOTHING, DamagedFrame, Frame
+from eddl.roles.messages import WIRE, Gone, Message, Upkeep, carries_model
+from eddl.roles.port import Device, Role
 from eddl.runtimes.agenda import Agenda
-from eddl.runtimes.mpi.groups import Channel, Groups
+from eddl.runtimes.mpi.groups import Groups
+from eddl.runtimes.mpi.transfers import Tag, Transfers
 from eddl.runtimes.mpi.world import nap_seconds
 from eddl.runtimes.outbox import BULK_BYTES, Outbox
 from eddl.runtimes.pace import Pace
@@ -31,22 +31,38 @@ T = TypeVar("T")
 # A transfer needs both ranks to poll, and the next one waits for it, so naps are shorter then.
 TRANSFER_NAP_SHARE = 0.2
 TRANSFER_NAP_SECONDS = 0.002
+LAST_WORDS_SECONDS = 1.0
+
+Notice = dict[str, Any]  # JSON, but for any bytes under "payload"
 
 
-class Tag(IntEnum):
-    MESSAGE = 1  # between roles
-    RECEIPT = 2
-    NOTICE = 3  # between runtimes, as JSON: a failure, a request to stop, a rank's usage
+def read_notice(frame: Frame) -> Notice:
+    text, _, payload = frame.tobytes().partition(b"\0")
+    try:
+        return {**json.loads(text), "payload": payload}
+    except (ValueError, TypeError, RecursionError) as error:
+        raise DamagedFrame("it is no JSON object") from error
 
 
 class MpiPort:
-    def __init__(self, pace: Pace, on_notice: Callable[[int, dict[str, Any]], None]) -> None:
-        """Every rank makes one, at the same point of its start-up."""
-        self._groups = Groups()
-        self._world = self._groups.world
-        self.rank = self._world.comm.rank
+    def __init__(
+        self,
+        pace: Pace,
+        on_notice: Callable[[int, Notice], None],
+        ranks: Sequence[int] | None = None,
+        device: Device | None = None,
+    ) -> None:
+        """Every rank makes one, at the same point of its start-up.
+
+        `ranks` has the roles' name for each of MPI's ranks. They differ once a host has gone.
+        """
+        self._groups = Groups(ranks or range(MPI.COMM_WORLD.size))
+        self._transfers = Transfers(self._groups, self._arrived, self._died)
+        self.rank = self._groups.world.ranks[MPI.COMM_WORLD.rank]
         self.roles: list[Role] = []
         self.traffic_bytes = 0
+        self.device: Device = device or pace
+        self.dead = self._transfers.dead
         self._pace = pace
         self._paced_seconds = self._taken_seconds = 0.0
         self._on_notice = on_notice
@@ -55,10 +71,6 @@ class MpiPort:
         self._outbox = Outbox(self, self._transmit)
         # Not SimpleQueue: on Python 3.11 its get() can block for ever when a timeout is very short.
         self._callbacks: Queue[Callable[[], None]] = Queue()
-        self._requests: list[MPI.Request] = []
-        self._completions: list[Callable[[], None] | None] = []
-        self._status = MPI.Status()
-        self._active_at = time.monotonic()
         self._closing = self._is_training = False
         # Non-finite values show in the loss and the weights, which gives one message.
         quiet = partial(np.seterr, all="ignore")
@@ -81,13 +93,16 @@ class MpiPort:
         return time.process_time()
 
     def form_groups(self, groups: Sequence[Sequence[int]], then: Callable[[], None]) -> None:
-        self._groups.disband()
-        self._offload(self._aggregator, partial(self._groups.form, groups), 0.0, lambda _: then())
+        self._groups.form(groups, self._callbacks.put, then)
+
+    def soon(self, then: Callable[[], None]) -> None:
+        """From any thread."""
+        self._callbacks.put(then)
 
     def send(self, to: int, message: Message) -> None:
         if to == self.rank:
             self._callbacks.put(partial(self._deliver, to, message))
-        else:
+        elif to not in self.dead:
             self._outbox.put(to, message, WIRE.size(message))
 
     def after(self, seconds: float, then: Callable[[], None]) -> None:
@@ -106,7 +121,11 @@ class MpiPort:
             self._taken_seconds += taken
             then(result, taken)
 
-        self._offload(self._trainer, work, began + seconds, trained)
+        def computed(result: T) -> None:
+            self.after((slowdown - 1) * (self.now() - began), partial(trained, result))
+
+        slowdown = 1 if seconds else self._pace.slowdown(began)
+        self._offload(self._trainer, work, began + seconds, computed if slowdown > 1 else trained)
 
     @property
     def pace_overrun(self) -> float:
@@ -117,15 +136,19 @@ class MpiPort:
         due = self.now() + self._pace.aggregation_wait(updates, self.now())
         self._offload(self._aggregator, work, due, then)
 
-    def notify(self, to: int, **notice: Any) -> None:
-        self._post(to, Tag.NOTICE, np.frombuffer(json.dumps(notice).encode(), np.uint8))
+    def notify(self, to: int, payload: bytes = b"", **notice: Any) -> None:
+        frame = np.frombuffer(json.dumps(notice).encode() + b"\0" + payload, np.uint8)
+        self._transfers.post(to, Tag.NOTICE, frame, self._groups.world)
 
     def run(self, until: Callable[[], bool]) -> None:
         while not until():
-            if self._poll():
-                self._active_at = time.monotonic()
-            elif not self._run_due():
+            if not (self._transfers.poll() or self._run_due()):
                 self._nap()
+
+    def run_for(self, seconds: float, until: Callable[[], bool]) -> bool:
+        deadline = time.monotonic() + seconds
+        self.run(lambda: until() or time.monotonic() > deadline)
+        return until()
 
     def silence(self) -> None:
         """From now on the roles hear nothing, and nothing that they queued is sent."""
@@ -138,17 +161,18 @@ class MpiPort:
         deadline = time.monotonic() + seconds
 
         def settled() -> bool:
-            self.run(lambda: self._is_idle or time.monotonic() > deadline)
-            return self._is_idle
+            return self.run_for(deadline - time.monotonic(), lambda: bool(self.dead) or idle())
 
-        if settled():
+        def idle() -> bool:
+            return self._transfers.is_idle and not self._groups.forming
+
+        if settled() and not self.dead:
             # Sends are synchronous, so once all ranks are here every message has been matched.
-            self._watch(self._world.comm.Ibarrier())
-        return settled()
-
-    @property
-    def _is_idle(self) -> bool:
-        return not self._requests and not self._groups.forming
+            self._transfers.barrier()
+        closed = settled()
+        if self.dead:  # there is no barrier then, and ULFM needs none
+            self.run_for(min(seconds, LAST_WORDS_SECONDS), idle)
+        return closed
 
     def _offload(
         self, lane: ThreadPoolExecutor, work: Callable[[], T], due: float, then: Callable[[T], None]
@@ -159,52 +183,29 @@ class MpiPort:
         lane.submit(work).add_done_callback(finished)
 
     def _transmit(self, to: int, message: Message) -> None:
-        frame = WIRE.encode(message)
-        self.traffic_bytes += len(frame)
-        channel = self._groups.shared_with(to) if carries_model(message) else None
-        self._post(to, Tag.MESSAGE, frame, channel)
-
-    def _post(self, to: int, tag: Tag, frame: Frame, group: Channel | None = None) -> None:
-        comm, ranks = group or self._world
-        # mpi4py keeps the frame alive until the request completes.
-        self._watch(comm.Issend(frame, ranks.index(to), tag))
-
-    def _watch(self, request: MPI.Request, then: Callable[[], None] | None = None) -> None:
-        self._active_at = time.monotonic()
-        self._requests.append(request)
-        self._completions.append(then)
-
-    def _poll(self) -> bool:
-        """Advance the transfers, and say whether any began or ended."""
-        began = False
-        for comm, ranks in (self._world, *self._groups.channels):
-            while matched := comm.Improbe(status=self._status):
-                frame = np.empty(self._status.Get_count(MPI.BYTE), np.uint8)
-                arrived = partial(
-                    self._arrived, ranks[self._status.source], self._status.tag, frame
-                )
-                self._watch(matched.Irecv(frame), arrived)
-                began = True
-        ended = sorted(MPI.Request.Testsome(self._requests) or []) if self._requests else []
-        completions = [self._completions[index] for index in ended]
-        for index in reversed(ended):
-            del self._requests[index], self._completions[index]
-        for then in filter(None, completions):
-            then()
-        return began or bool(ended)
+        frame, groups = WIRE.encode(message), self._groups
+        self.traffic_bytes += 0 if isinstance(message, Upkeep) else len(frame)
+        channel = groups.shared_with(to) if carries_model(message) else groups.world
+        self._transfers.post(to, Tag.MESSAGE, frame, channel)
 
     def _arrived(self, source: int, tag: int, frame: Frame) -> None:
         if tag == Tag.NOTICE:
-            self._on_notice(source, json.loads(frame.tobytes()))
+            self._on_notice(source, read_notice(frame))
         elif self._closing:
             return
         elif tag == Tag.RECEIPT:
             self._outbox.receipt(source)
         else:
-            self.traffic_bytes += len(frame)
+            message = WIRE.decode(frame)
+            self.traffic_bytes += 0 if isinstance(message, Upkeep) else len(frame)
             if len(frame) >= BULK_BYTES:
-                self._post(source, Tag.RECEIPT, np.empty(0, np.uint8))
-            self._deliver(source, WIRE.decode(frame))
+                self._transfers.post(source, Tag.RECEIPT, NOTHING, self._groups.world)
+            self._deliver(source, message)
+
+    def _died(self, rank: int) -> None:
+        if not self._closing:
+            self._outbox.forget(rank)
+            self._deliver(rank, Gone())
 
     def _deliver(self, source: int, message: Message) -> None:
         for role in self.roles:
@@ -218,9 +219,9 @@ class MpiPort:
 
     def _nap(self) -> None:
         """Sleep until the next poll or timer, or until another thread has a result."""
-        idle = time.monotonic() - self._active_at
+        idle = time.monotonic() - self._transfers.active_at
         nap = nap_seconds(inf if self._is_training else idle)
-        if self._requests or self._outbox.is_busy:
+        if not self._transfers.is_idle or self._outbox.is_busy:
             nap = nap_seconds(idle * TRANSFER_NAP_SHARE, TRANSFER_NAP_SECONDS)
         try:
             then = self._callbacks.get(timeout=max(0, min(nap, self._agenda.next_at - self.now())))

@@ -1,73 +1,130 @@
 """The life of a rank that works. It imports neither Hydra nor HDF5, and reads no data file."""
 
+import os
+from contextlib import suppress
 from typing import Any, NoReturn
+
+import psutil
 
 from eddl.config import Config, from_dict
 from eddl.data import Entries, Schema
 from eddl.errors import EddlError, explain, report
 from eddl.nn import build_model
-from eddl.roles.node import build_node
 from eddl.runtimes import heap
 from eddl.runtimes.host import Usage, use_threads
 from eddl.runtimes.keeper import Keeper
 from eddl.runtimes.mpi import world
-from eddl.runtimes.mpi.port import MpiPort
+from eddl.runtimes.mpi.copier import CopyKeeper
+from eddl.runtimes.mpi.port import Notice
 from eddl.runtimes.mpi.probe import probe_links
-from eddl.runtimes.pace import Pace
+from eddl.runtimes.mpi.rank import Rank
 from eddl.runtimes.signals import StopSignal
 
 CODED_MODEL_COPIES = 9  # that a worker's jobs need under a codec
+# In these calls to rank 0, each of hang_seconds, it may have been scoring, or this rank cut off.
+UNANSWERED_CALLS = 60
 
 
-def work(rank: int, host: dict[str, Any]) -> NoReturn:
+def work(rank: int, host: dict[str, Any], supervised: bool = False) -> NoReturn:
     signal = StopSignal()
-    stop: dict[str, Any] = {}
-
-    def noticed(source: int, notice: dict[str, Any]) -> None:
-        if "checkpoint" in notice:
-            keeper.save(notice["checkpoint"])
-        else:
-            stop.update(notice)
-
-    where = f"Rank {rank} on {host['host']}"
     try:
         world.all_gather(host)
         setup = world.broadcast()
         if setup is None:
             world.leave(0, together=True)  # rank 0 reports why, and its exit code is the job's
-        config = from_dict(Config, setup["config"])
+        shift = Shift(setup, setup["hosts"][rank], supervised)
+    except world.Broken:
+        os._exit(1)  # rank 0 finds the same, if it lives
+    except Exception as error:
+        failure = EddlError(f"Rank {rank} on {host['host']}: {explain(error)}")
+        world.leave(report(failure), together=False)
+    shift.serve(signal)
+
+
+class Shift:
+    def __init__(self, setup: dict[str, Any], host: dict[str, Any], supervised: bool) -> None:
+        config = self._config = from_dict(Config, setup["config"])
+        self._where = f"Rank {host['rank']} on {host['host']}"
+        self._supervised = supervised
+        self._close_seconds: float | None = None
+        self._unanswered = self._traffic_seen = 0
         schema = Schema.from_dict(setup["schema"])
-        use_threads(setup["threads"][rank])
+        use_threads(host["blas_threads"])
         entries = Entries(world.broadcast_array(), world.broadcast_array())
         model = build_model(config.model, schema.shape, len(schema.classes))
-        if config.net.mbps:
+        if setup["probing"]:
             world.all_gather(None)
             probe_links(config)
         world.all_gather(None)
-        port = MpiPort(Pace(config, rank, model.size), noticed)
-        node = build_node(port, config, model, schema, entries)
-        port.roles.append(node)
-        keeper = Keeper(node, config, model.size, setup["version"])
-        if node.uplink:
+        self._rank = Rank(config, setup["hosts"], model, schema, entries, self._noticed)
+        self._port = self._rank.port
+        self._keeper = Keeper(self._rank.node, config, model.size, setup["version"])
+        self._copies = CopyKeeper(self._port, str(config.out))
+        if self._rank.node.uplink:
             heap.claim(CODED_MODEL_COPIES * 4 * model.size)
-        world.all_gather(None)
-    except Exception as error:
-        world.leave(report(EddlError(f"{where}: {explain(error)}")), together=False)
+        _be_nice(config.presence.nice)
+        world.all_gather(self._port.device.status(0.0).available)
+        self._port.set_clock(world.broadcast())
 
-    usage = Usage()
-    port.set_clock(setup["seconds"])
-    try:
-        port.run(until=lambda: bool(stop) or signal.received)
-        if not stop:
-            port.notify(0, interrupt=True)
-            port.run(until=lambda: bool(stop))
-    except Exception as error:
-        port.silence()
-        port.notify(0, failure=f"{where}: {explain(error, config.traceback)}")
-        port.run(until=lambda: bool(stop))
-    about = {"pace_overrun": port.pace_overrun, "residual_restored": keeper.restored}
-    port.notify(0, usage={**usage.read(), **about})
-    keeper.settle()
-    # Rank 0 ends the job if closing takes too long. This deadline is for when it is gone.
-    closed = port.close(stop["close_seconds"] + 60)
-    world.leave(0 if closed else 1, together=closed)
+    def serve(self, signal: StopSignal) -> NoReturn:
+        port, usage = self._port, Usage()
+        self._call_rank_0()
+        try:
+            port.run(until=lambda: self._is_dismissed() or signal.received)
+            if self._close_seconds is None:
+                port.notify(0, interrupt=True)
+                port.run(until=self._is_dismissed)
+        except Exception as error:
+            port.silence()
+            port.notify(0, failure=f"{self._where}: {explain(error, self._config.traceback)}")
+            port.run_for(UNANSWERED_CALLS * self._config.recovery.hang_seconds, self._is_dismissed)
+        about = {"pace_overrun": port.pace_overrun, "residual_restored": self._keeper.restored}
+        port.notify(0, usage={**usage.read(), **about})
+        self._keeper.settle()
+        self._copies.settle()
+        # Rank 0 ends the job if closing takes too long. This deadline is for when it is gone.
+        closed = port.close((self._close_seconds or 0) + 60)
+        world.leave(0 if closed else 1, together=closed)
+
+    def _is_dismissed(self) -> bool:
+        if self._close_seconds is None and 0 in self._port.dead:
+            self._desert("has died")
+        return self._close_seconds is not None
+
+    def _call_rank_0(self) -> None:
+        """A rank must not outlive its job, even if no launcher can reach it any more."""
+        if self._traffic_seen != self._port.traffic_bytes:
+            self._traffic_seen, self._unanswered = self._port.traffic_bytes, 0
+        elif self._unanswered == UNANSWERED_CALLS:
+            self._desert("does not answer")
+        else:
+            self._unanswered += 1
+            if self._unanswered == 2:
+                self._port.notify(0, call=True)
+        self._port.after(self._config.recovery.hang_seconds, self._call_rank_0)
+
+    def _desert(self, symptom: str) -> NoReturn:
+        living = set(self._rank.workers) - self._port.dead
+        if not self._supervised and self._port.rank == min(living):
+            report(EddlError(f"Rank 0 {symptom}. resume=true continues from the last checkpoint."))
+        if 0 in self._port.dead:
+            os._exit(1)
+        world.leave(1, together=False)
+
+    def _noticed(self, source: int, notice: Notice) -> None:
+        self._unanswered = 0
+        self._close_seconds = notice.get("close_seconds", self._close_seconds)
+        if "checkpoint" in notice:
+            self._keeper.save(notice["checkpoint"])
+        if "copy" in notice:
+            self._copies.noticed(notice)
+
+
+def _be_nice(niceness: int) -> None:
+    """On Linux each thread has its own priority, and BLAS has started its threads by now."""
+    for thread in psutil.Process().threads() if niceness else ():
+        with suppress(OSError):
+            os.setpriority(os.PRIO_PROCESS, thread.id, niceness)
+    if niceness:
+        with suppress(OSError):
+            os.setpriority(os.PRIO_PROCESS, 0, niceness)

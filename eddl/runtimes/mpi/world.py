@@ -12,8 +12,11 @@ import numpy as np
 from mpi4py import MPI
 from numpy.typing import NDArray
 
+from eddl.errors import EddlError
+
 BLOCK_BYTES = 1 << 21  # of the entries, compressed and relayed at a time
 FINALIZE_SECONDS = 30
+STEP_SECONDS = 600  # for one step of starting, such as a block's way to every rank
 LONGEST_NAP_SECONDS = 0.004
 
 
@@ -22,11 +25,31 @@ def nap_seconds(idle_seconds: float, longest: float = LONGEST_NAP_SECONDS) -> fl
     return min(max(idle_seconds / 10, 0.00005), longest)
 
 
+class Broken(EddlError):
+    """A rank has died or stalled before training, where nothing can go on without it."""
+
+
+def survives_deaths() -> bool:
+    """Whether mpirun was given --with-ft ulfm."""
+    return os.environ.get("OMPI_MCA_mpi_ft_enable", "0").lower() in ("1", "true")  # noqa: SIM112
+
+
 def wait(request: MPI.Request, longest_nap: float = LONGEST_NAP_SECONDS) -> None:
-    began = time.monotonic()
-    # Each call advances a transfer by one step only.
-    while not any(request.Test() for _ in range(4)):
-        time.sleep(nap_seconds(time.monotonic() - began, longest_nap))
+    began, world = time.monotonic(), MPI.COMM_WORLD
+    try:
+        # Each call advances a transfer by one step only.
+        while not any(request.Test() for _ in range(4)):
+            waited = time.monotonic() - began
+            if waited > 1 and survives_deaths() and world.Get_failed().size:
+                raise MPI.Exception(MPI.ERR_PROC_FAILED)
+            # The others cannot tell, since rank 0 may be reading or downloading the data.
+            if waited > STEP_SECONDS and world.rank == 0:
+                raise Broken(f"A rank has stalled for {STEP_SECONDS} s while the job was starting")
+            time.sleep(nap_seconds(waited, longest_nap))
+    except MPI.Exception as error:
+        if not survives_deaths():
+            raise
+        raise Broken("A rank died while the job was starting") from error
 
 
 def broadcast_bytes(data: bytes = b"") -> bytes:

@@ -1,6 +1,6 @@
 """Links as fluid: flows share each link max-min fairly, as TCP connections roughly do."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import partial
@@ -32,9 +32,12 @@ class Network:
         self._counters = [{"sent_bytes": 0, "received_bytes": 0} for _ in range(nodes)]
         self._flows: list[Flow] = []
         self._settled_at = 0.0
+        self._cuts: Counter[int] = Counter()
+        self._held: list[Callable[[], None]] = []
         self._plan = 0  # a callback of an older plan does nothing
 
     def transfer(self, source: int, target: int, size: int, arrive: Callable[[], None]) -> None:
+        arrive = partial(self._arrive, source, target, arrive)
         wire_bytes = round(size * WIRE_BYTES_PER_BYTE)
         self._counters[source]["sent_bytes"] += wire_bytes
         self._counters[target]["received_bytes"] += wire_bytes
@@ -43,6 +46,32 @@ class Network:
         else:
             self._flows.append(Flow(self._route(source, target), wire_bytes * 8, arrive))
             self._replan_in(0)
+
+    def signal(self, source: int, target: int, arrive: Callable[[], None]) -> None:
+        """A few bytes, which take no share of any link."""
+        self._clock.after(self.latency_seconds, partial(self._arrive, source, target, arrive))
+
+    def cut(self, node: int) -> None:
+        """As under TCP, nothing is lost: it arrives once the link is back."""
+        self._cuts[node] += 1
+
+    def mend(self, node: int) -> None:
+        self._cuts[node] -= 1
+        held, self._held = self._held, []
+        for arrive in held:
+            self._clock.after(0, arrive)
+
+    def is_cut(self, node: int) -> bool:
+        return self._cuts[node] > 0
+
+    def drop_all(self) -> None:
+        self._flows, self._held = [], []
+
+    def _arrive(self, source: int, target: int, arrive: Callable[[], None]) -> None:
+        if self._cuts[source] or self._cuts[target]:
+            self._held.append(partial(self._arrive, source, target, arrive))
+        else:
+            arrive()
 
     def set_rate(self, change: RateChange) -> None:
         for rank in range(len(self._mbps)) if change.rank is None else [change.rank]:

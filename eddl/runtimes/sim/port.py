@@ -5,14 +5,17 @@ from contextlib import contextmanager
 from functools import partial
 from typing import TypeVar
 
-from eddl.roles.messages import WIRE, Message, carries_model
-from eddl.roles.port import Role
+from eddl.roles.messages import WIRE, Gone, Message, Upkeep, carries_model
+from eddl.roles.port import Device, Role
 from eddl.runtimes.outbox import BULK_BYTES, Outbox
 from eddl.runtimes.pace import Pace
 from eddl.runtimes.sim.clock import Clock
 from eddl.runtimes.sim.network import Network
+from eddl.runtimes.sim.process import Process
 
 T = TypeVar("T")
+
+NOTICE_SECONDS = 0.1  # from a kill until MPI reports it
 
 
 class SimPort:
@@ -27,7 +30,7 @@ class SimPort:
     ) -> None:
         """`hollow_bytes` is what a model would add to a message, in a run that has no weights."""
         self.rank = rank
-        self.roles: list[Role] = []
+        self.device: Device = pace
         self.traffic_bytes = 0
         self._cpu_seconds = 0.0
         self._ports = ports
@@ -35,7 +38,21 @@ class SimPort:
         self._network = network
         self._pace = pace
         self._hollow_bytes = hollow_bytes
+        self.boot(rank)
+
+    def boot(self, node: int) -> None:
+        """Become a new process, on this node of the network."""
+        self.node = node
+        self.process = Process()
+        self.roles: list[Role] = []
         self._outbox = Outbox(self, self._transmit)
+
+    def kill(self) -> None:
+        """As under ULFM, the others soon learn of it."""
+        self.process.is_dead = True
+        for port in self._ports:
+            notice = partial(port.process.run, partial(port._bury, self.rank))
+            self._clock.after(NOTICE_SECONDS, partial(self._signal, port, notice))
 
     def now(self) -> float:
         return self._clock.now
@@ -60,7 +77,7 @@ class SimPort:
             self._outbox.put(to, message, self._size(message))
 
     def after(self, seconds: float, then: Callable[[], None]) -> None:
-        self._clock.after(seconds, then)
+        self._clock.after(seconds, partial(self.process.run, then))
 
     def train(self, work: Callable[[], T], samples: int, then: Callable[[T, float], None]) -> None:
         seconds = self._pace.training_seconds(samples, self.now())
@@ -74,19 +91,30 @@ class SimPort:
         return WIRE.size(message) + self._hollow_bytes * carries_model(message)
 
     def _transmit(self, to: int, message: Message) -> None:
-        size = self._size(message)
-        self.traffic_bytes += size
-        arrive = partial(
-            self._ports[to]._arrived, self.rank, WIRE.decode(WIRE.encode(message)), size
-        )
-        self._network.transfer(self.rank, to, size, arrive)
+        target, size = self._ports[to], self._size(message)
+        copy = WIRE.decode(WIRE.encode(message))
+        receipt = partial(self.process.run, partial(self._outbox.receipt, to))
+        arrive = partial(target.process.run, partial(target._arrived, self, copy, size, receipt))
+        if isinstance(message, Upkeep):
+            self._signal(target, arrive)
+        else:
+            self.traffic_bytes += size
+            self._network.transfer(self.node, target.node, size, arrive)
 
-    def _arrived(self, source: int, message: Message, size: int) -> None:
-        self.traffic_bytes += size
+    def _signal(self, target: "SimPort", arrive: Callable[[], None]) -> None:
+        self._network.signal(self.node, target.node, arrive)
+
+    def _arrived(
+        self, source: "SimPort", message: Message, size: int, receipt: Callable[[], None]
+    ) -> None:
+        self.traffic_bytes += 0 if isinstance(message, Upkeep) else size
         if size >= BULK_BYTES:
-            receipt = partial(self._ports[source]._outbox.receipt, self.rank)
-            self.after(self._network.latency_seconds, receipt)
-        self._deliver(source, message)
+            self._signal(source, receipt)
+        self._deliver(source.rank, message)
+
+    def _bury(self, rank: int) -> None:
+        self._outbox.forget(rank)
+        self._deliver(rank, Gone())
 
     def _deliver(self, source: int, message: Message) -> None:
         for role in self.roles:

@@ -1,0 +1,143 @@
+"""The hostfile's machines through a run: which of them answer, and which have been added."""
+
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import groupby
+
+from eddl.cluster.ground import Command, Ground
+from eddl.cluster.hostfile import Host, first_slots, read_hostfile
+from eddl.cluster.hosts.job import mpi_job
+from eddl.cluster.hosts.network import Place, choose_places
+from eddl.cluster.hosts.plan import plan_shaping
+from eddl.cluster.hosts.remote import ask
+from eddl.cluster.hosts.shaped import shaped
+from eddl.cluster.hosts.ssh import is_local
+from eddl.cluster.hosts.survey import Machine, in_parallel, mismatches, survey, visit
+from eddl.config import Config
+from eddl.errors import EddlError
+
+LOOK_SECONDS = 2.0
+RETRY_SECONDS = 15.0  # for a host that did not answer or fit
+LEAST_ANSWER_SECONDS = 4.0
+
+Slot = tuple[str, int]  # a machine's name, and which of its slots
+
+
+class Fleet(Ground):
+    def __init__(self, config: Config) -> None:
+        super().__init__(range(config.workers + 1))
+        self._net, self._path = config.net, str(config.hostfile)
+        listed = read_hostfile(self._path)
+        used = first_slots(listed, config.workers + 1)
+        began = time.monotonic()
+        machines, failures = survey(used)
+        if failures := failures or list(mismatches(machines)):
+            raise EddlError("\n".join(failures))
+        self._answer_seconds = max(LEAST_ANSWER_SECONDS, 2 * (time.monotonic() - began))
+        self._machines = {machine.name: machine for machine in machines}
+        self._slots = _slots_of(used)  # by number
+        self._spare = set(_slots_of(listed)) - set(self._slots)  # left out by `workers`
+        self._looker = ThreadPoolExecutor(1, "hostfile")
+        self._looking: Future[list[Machine]] | None = None
+        self._look_at = 0.0
+        self._tried_at: dict[Host, float] = {}
+        self._warned: set[str] = set()
+        self._is_first = True
+
+    def arranged(self, first: int) -> list[int]:
+        """mpirun gives a machine's ranks consecutive numbers."""
+        names = [self._slots[first][0], *self._machines]
+        return sorted(self.hosts, key=lambda h: (names.index(self._slots[h][0]), h != first, h))
+
+    @contextmanager
+    def job(self, hosts: Sequence[int], python_arguments: Sequence[str]) -> Iterator[Command]:
+        places, net = self._places(hosts), self._net
+        if isinstance(net.mbps, list):
+            net = replace(net, mbps=[net.rate_of(host) for host in hosts])
+        alone = len({self._slots[host][0] for host in hosts}) == 1 and not self._is_first
+        plans, self._is_first = {} if alone else plan_shaping(net, places), False
+        with mpi_job(places, python_arguments) as command, shaped(plans):
+            yield command
+
+    def look(self, hosts: Sequence[int]) -> None:
+        if self._looking and self._looking.done():
+            looked, self._looking = self._looking.result(), None
+            for machine in looked:
+                self._take_in(machine)
+        elif not self._looking and time.monotonic() >= self._look_at:
+            self._look_at = time.monotonic() + LOOK_SECONDS
+            busy = self._spare | {self._slots[host] for host in self.hosts}
+            self._looking = self._looker.submit(self._find_newcomers, busy)
+
+    def regather(self, token: str) -> None:
+        def clear(name: str) -> str:
+            host = self._machines[name].host
+            if not is_local(host):
+                ask(host, "eddl.cluster.leftovers", token, seconds=self._answer_seconds)
+            return name
+
+        answering, _ = in_parallel(clear, {self._slots[host][0] for host in self.hosts})
+        self.hosts = {host for host in self.hosts if self._slots[host][0] in answering}
+
+    def name_of(self, host: int) -> str:
+        return self._slots[host][0]
+
+    def _places(self, hosts: Sequence[int]) -> list[Place]:
+        counts = {name: len([*own]) for name, own in groupby(map(self.name_of, hosts))}
+        launcher = next(each for each in self._machines.values() if is_local(each.host))
+        if not any(is_local(self._machines[name].host) for name in counts):
+            counts[launcher.name] = 0
+        machines = [self._machines[name] for name in counts]
+        sized = [
+            Machine(replace(each.host, slots=counts[each.name]), each.facts) for each in machines
+        ]
+        return choose_places(sized, self._net.interface, self._net.subnet)
+
+    def _find_newcomers(self, busy: set[Slot]) -> list[Machine]:
+        try:
+            listed = read_hostfile(self._path)
+        except EddlError as error:
+            self._warn(str(error))
+            return []
+        now = time.monotonic()
+        new = [host for host in listed if set(_slots_of([host])) - busy]
+        due = [
+            host for host in new if now - self._tried_at.get(host, -RETRY_SECONDS) >= RETRY_SECONDS
+        ]
+        self._tried_at |= dict.fromkeys(due, now)
+        machines, failures = in_parallel(visit, due)
+        for failure in failures:
+            self._warn(failure)
+        return machines
+
+    def _take_in(self, machine: Machine) -> None:
+        # The launcher's machine may be known under its own name, with no slots.
+        others = [
+            each
+            for each in self._machines.values()
+            if each.name != machine.name and (each.host.slots or not is_local(machine.host))
+        ]
+        try:
+            if failures := list(mismatches([*others, machine])):
+                raise EddlError(failures[0])
+            choose_places([*others, machine], self._net.interface, self._net.subnet)
+        except EddlError as error:
+            self._warn(str(error))
+            return
+        self._machines[machine.name] = machine
+        own = [slot for slot in _slots_of([machine.host]) if slot not in self._spare]
+        self._slots += [slot for slot in own if slot not in self._slots]
+        self.hosts |= set(map(self._slots.index, own))
+
+    def _warn(self, message: str) -> None:
+        if message not in self._warned:
+            self._warned.add(message)
+            print(f"warning: {message} The run goes on without.", file=sys.stderr, flush=True)
+
+
+def _slots_of(hosts: Sequence[Host]) -> list[Slot]:
+    return [(host.name, slot) for host in hosts for slot in range(host.slots)]

@@ -1,0 +1,92 @@
+"""Whether a message that could be decoded also makes sense for this run."""
+
+from math import isfinite
+
+import numpy as np
+
+from eddl.codecs.wire import DamagedFrame
+from eddl.policies.ledger import Indexes
+from eddl.roles.messages import (
+    Baton,
+    Done,
+    Fetch,
+    Job,
+    Measure,
+    Message,
+    Regroup,
+    Report,
+    Status,
+    Update,
+)
+from eddl.roles.records import JobRecord
+
+MOST_FETCHED_BYTES = 1 << 28
+
+
+class Checker:
+    def __init__(self, parameters: int, rows: int, coded: bool) -> None:
+        self._parameters = parameters
+        self._sent_values = 0 if coded else parameters
+        self._rows = rows
+
+    def check(self, message: Message) -> None:
+        match message:
+            case Job():
+                named = np.concatenate([message.indexes, message.upcoming])
+                inside = len(message.indexes) and named.min() >= 0 and named.max() < self._rows
+                _require(inside, "it names no entries, or some that do not exist")
+                _require(len(message.weights) == self._sent_values, "its model has another size")
+                _require(message.budget >= 0, "its budget is negative")
+            case Update():
+                _require(len(message.values) == self._sent_values, "its model has another size")
+                _require(_is_amount(message.held_seconds), "its time is impossible")
+            case Regroup():
+                _require(_is_tree(message.edges), "its topology is no tree")
+            case Measure():
+                _require(len(message.peers) and message.peers.min() >= 0, "it names no peers")
+                _require(0 <= message.size <= MOST_FETCHED_BYTES, "it asks for too much")
+            case Fetch():
+                _require(0 <= message.size <= MOST_FETCHED_BYTES, "it asks for too much")
+            case Done():
+                _require(_is_amount(message.seconds), "its time is impossible")
+            case Status():
+                amounts = (message.speed, message.load, 1 - message.load, message.mbps)
+                _require(all(map(_is_amount, amounts)), "its device is impossible")
+            case Baton():
+                edges = message.applied
+                ordered = np.isfinite(edges).all() and (np.diff(edges, prepend=-1) > 0).all()
+                _require(ordered and len(edges) % 2 == 0, "its trained spans overlap")
+                _require(len(message.records) % len(JobRecord._fields) == 0, "a job is cut short")
+                _require(len(message.weights) == self._parameters, "its model has another size")
+
+    @staticmethod
+    def check_answer(update: Update, samples: int) -> None:
+        """Its reports must cover the job's entries exactly once. A loss may be NaN."""
+        numbers, width = update.packed_reports, len(Report._fields)
+        _require(len(numbers) % width == 0, "a report is cut short")
+        amounts = np.delete(numbers.reshape(-1, width), Report._fields.index("loss"), axis=1)
+        _require(np.isfinite(amounts).all() and (amounts >= 0).all(), "a report is impossible")
+        covered = 0
+        for report in sorted(update.reports, key=lambda each: each.offset):
+            _require(report.offset == covered and report.samples, "its reports overlap")
+            covered += report.samples
+        _require(covered == samples, "its reports do not cover the job")
+
+
+def _is_amount(value: float) -> bool:
+    return isfinite(value) and value >= 0
+
+
+def _is_tree(edges: Indexes) -> bool:
+    """Each parent is the root or an earlier child, and no rank comes twice."""
+    seen = {0}
+    for parent, child in zip(edges[::2].tolist(), edges[1::2].tolist(), strict=False):
+        if parent not in seen or child in seen or child < 0:
+            return False
+        seen.add(child)
+    return len(edges) % 2 == 0
+
+
+def _require(condition: object, cause: str) -> None:
+    if not condition:
+        raise DamagedFrame(cause)

@@ -1,0 +1,90 @@
+"""A rank's real machine: how fast it is, what its own work takes, and what its link is doing."""
+
+import os
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
+from math import inf
+
+import numpy as np
+import psutil
+from threadpoolctl import threadpool_limits
+
+from eddl.config import Config
+from eddl.roles.messages import Status
+from eddl.runtimes.pace import Pace
+
+LOAD_SECONDS = 0.5  # the shortest stretch that load is measured over
+LINK_SECONDS = 0.2
+BUSY_BYTES_PER_SECOND = 10_000
+MATRIX_SIZE, PRODUCTS = 192, 5
+
+
+class HostDevice:
+    """Where the device is emulated, its speed and rate are the emulated ones."""
+
+    def __init__(self, config: Config, rank: int, pace: Pace, pids: Sequence[int]) -> None:
+        """`pids` are the ranks on this machine, whose work is not the device's own."""
+        self._pace = pace
+        self._pids = pids
+        self._elects = config.leader == "auto"
+        self._minds_load = self._elects or config.presence.max_load is not None
+        file = config.presence.standby_file if rank else None
+        self._standby_file = file and os.path.expanduser(file.replace("{rank}", str(rank)))  # noqa: PTH111
+        self._load, self._loaded = 0.0, (time.monotonic(), self._native_seconds())
+        self._busy, self._carried = False, (-inf, 0)
+
+    def status(self, now: float) -> Status:
+        emulated = self._pace.status(now)
+        return Status(
+            available=not (self._standby_file and os.path.exists(self._standby_file)),  # noqa: PTH110
+            speed=emulated.speed or (self._speed / self._pace.slowdown(now) if self._elects else 0),
+            load=max(emulated.load, self._measure_load()),
+            mbps=emulated.mbps or (self._mbps if self._elects else 0),
+        )
+
+    def link_is_busy(self) -> bool:
+        now, (then, before) = time.monotonic(), self._carried
+        if now - then >= LINK_SECONDS:
+            counters = psutil.net_io_counters(pernic=True).items()
+            carried = sum(c.bytes_sent + c.bytes_recv for name, c in counters if name[:2] != "lo")
+            self._busy = carried - before > BUSY_BYTES_PER_SECOND * (now - then)
+            self._carried = now, carried
+        return self._busy
+
+    def _measure_load(self) -> float:
+        now, (then, before) = time.monotonic(), self._loaded
+        if self._minds_load and now - then >= LOAD_SECONDS:
+            self._loaded = now, self._native_seconds()
+            share = (self._loaded[1] - before) / (now - then) / (os.cpu_count() or 1)
+            self._load = min(max(share, 0.0), 0.99)
+        return self._load
+
+    def _native_seconds(self) -> float:
+        if not self._minds_load:
+            return 0.0
+        times = psutil.cpu_times()
+        seconds = times.user + times.nice + times.system
+        for pid in self._pids:
+            with suppress(psutil.Error):
+                seconds -= sum(psutil.Process(pid).cpu_times()[:2])
+        return seconds
+
+    @cached_property
+    def _speed(self) -> float:
+        """Matrix products a second of a core's time, times the cores."""
+        matrix, best = np.ones((MATRIX_SIZE, MATRIX_SIZE), np.float32), inf
+        with threadpool_limits(1):
+            for _ in range(PRODUCTS):
+                began = time.thread_time()
+                matrix @ matrix
+                best = min(best, time.thread_time() - began)
+        return (os.cpu_count() or 1) / max(best, 1e-6)
+
+    @cached_property
+    def _mbps(self) -> float:
+        """Wi-Fi reports none."""
+        return float(
+            max((nic.speed for nic in psutil.net_if_stats().values() if nic.isup), default=0)
+        )

@@ -1,0 +1,113 @@
+"""Seeded random fault schedules in the simulator. As a script: churn.py FIRST_SEED LAST_SEED"""
+
+import random
+import sys
+from collections import Counter
+
+import numpy as np
+from bench import Bench
+
+from eddl.config.faults import KINDS, PASSING
+
+METHODS = {
+    "sync": {"aggregation": "sync"},
+    "async": {"aggregation": "async"},
+    "lrs": {"aggregation": "async", "default_topology": "auto"},
+    "auto": {
+        "default_topology": "auto",
+        **dict.fromkeys(["local_steps", "outer_momentum", "outer_boost", "ratio", "overlap"]),
+        "codec": "lowrank",
+        "averaging": 0.1,
+    },
+    "ssp": {"aggregation": "ssp", "staleness_bound": 1},
+}
+LONGEST_SECONDS = 5000  # undisturbed, a run takes under a minute or two
+
+
+def random_faults(draw, workers, seconds):
+    faults, last, touched = [], workers, set()
+    # Some fall together, and some into the first regrouping.
+    times = [draw.choice([0, 0.3, 2]), *(draw.uniform(0, seconds) for _ in range(5))]
+    for at in sorted(draw.choices(times, k=draw.randint(1, 7))):
+        kind = draw.choice(KINDS)
+        rank = draw.randint(kind in ("leave", "join") and 0 not in touched, last + (kind == "join"))
+        fault = {"kind": kind, "rank": max(rank, int(kind == "leave")), "at": at}
+        if kind in PASSING and draw.random() < 0.7:
+            fault["seconds"] = draw.choice([0.5, 2, 4, 8, 20])
+        faults.append(fault)
+        touched.add(fault["rank"])
+        last = max(last, rank)
+    return faults
+
+
+def random_bench(seed):
+    draw = random.Random(seed)
+    name, workers = list(METHODS)[seed % len(METHODS)], draw.randint(1, 7)
+    trees = [f"1-{workers // 2}-{workers}", f"1-1-2-{workers}"] if workers > 2 else []
+    topology = draw.choice([None, None, "auto", *trees])
+    static = name in ("sync", "async", "ssp") and not topology and draw.random() < 0.3
+    method = METHODS[name] | ({"codec": "int8"} if name != "auto" and draw.random() < 0.2 else {})
+    return Bench(
+        draw.randint(20, 60) * workers,
+        method=method,
+        hidden=[16] if "codec" in method else None,
+        workers=workers,
+        epochs=3,
+        seed=seed,
+        topology=topology,
+        dispatch="static" if static else "dynamic",
+        leader=draw.choice([None, None, "auto"]),
+        step_ms=[draw.choice([6400, 12800, 25600]) for _ in range(workers)],
+        net={"mbps": draw.choice([100, 1000]), "latency_ms": draw.choice([0, 20])},
+        device={
+            "jitter": draw.choice([0, 0.3]),
+            "aggregate_ms_per_mb": draw.choice([0, 20]),
+            "load": [{"at": draw.uniform(0, 10), "share": 0.7, "rank": draw.randint(0, workers)}],
+        },
+        presence={"max_load": draw.choice([None, None, None, 0.5])},
+        checkpoint_seconds=3,
+        recovery={"restarts": 20},
+        faults=random_faults(draw, workers, 25),
+    )
+
+
+def could_go_on(bench):
+    """Whether any worker is alive, connected and willing, by the cluster's own state."""
+    cluster, now = bench.cluster, bench.clock.now
+    limit, ports = bench.config.presence.max_load or 1, cluster.ports
+    return any(
+        not (ports[rank].process.is_dead or ports[rank].process.freezes)
+        and not cluster.network.is_cut(ports[rank].node)
+        and not bench.config.schedule().is_away(rank, now)
+        and ports[rank].device.status(now).load <= limit
+        for rank in cluster.workers
+    )
+
+
+def check(seed):
+    """The run, once it has shown that it ends and trains each entry exactly once an epoch."""
+    bench = random_bench(seed).run(LONGEST_SECONDS)
+    assert bench.clock.now < LONGEST_SECONDS, "it did not end"
+    positions = sorted(bench.positions())
+    if bench.supervisor.gave_up:
+        assert not could_go_on(bench), "it gave up although a worker was there"
+        assert positions == [position for span in bench.ledger.applied for position in span]
+    else:
+        assert positions == list(range(bench.ledger.total))
+    assert np.isfinite(bench.model.weights).all()
+    return bench
+
+
+if __name__ == "__main__":
+    outcomes, events = Counter(), Counter()
+    for seed in range(int(sys.argv[1]), int(sys.argv[2]) + 1):
+        try:
+            bench = check(seed)
+        except Exception as error:
+            print(f"seed {seed}: {error!r}"[:200], flush=True)
+            outcomes["failed"] += 1
+            continue
+        outcomes["no worker left" if bench.supervisor.gave_up else "finished"] += 1
+        events.update(event["kind"] for event in bench.events)
+    print(dict(outcomes), dict(events))
+    sys.exit(bool(outcomes["failed"]))
