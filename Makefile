@@ -1,5 +1,6 @@
 # make train ARGS='model=mlp epochs=5'     make test ARGS='-k resume'     make lint
 PYTHON ?= python3
+JOBS ?= 3
 BIN := .venv/bin
 
 .PHONY: train test lint
@@ -8,7 +9,7 @@ train: .venv/installed
 	$(BIN)/eddl-train $(ARGS)
 
 test: .venv/installed-test
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest --numprocesses $(JOBS) --dist worksteal $(ARGS)
 
 lint: .venv/installed-test .venv/installed-lint
 	$(BIN)/ruff check

@@ -97,6 +97,17 @@ class Results:
         spans = zip(jobs["position"], jobs["samples"], strict=True)
         return sorted(p for first, samples in spans for p in range(first, first + samples))
 
+    def logged(self, *kinds):
+        """From the log, which is written as things happen."""
+        path = self.path / "events.jsonl"
+        lines = path.read_text().split("\n")[:-1] if path.exists() else []
+        return [event for event in map(json.loads, lines) if event["kind"] in kinds]
+
+    def trained_each_entry_once(self):
+        summary = self.summary
+        assert self.positions() == list(range(summary["config"]["epochs"] * summary["train_rows"]))
+        return self
+
     def files(self):
         return {path.name: path.read_bytes() for path in self.path.iterdir()}
 
@@ -149,6 +160,12 @@ class Training(Results):
 
     def until_checkpoint(self):
         return self.until((self.path / "run.h5").exists, "a checkpoint")
+
+    def until_event(self, kind, rank, count=1):
+        def seen():
+            return sum(event.get("rank") == rank for event in self.logged(kind)) >= count
+
+        return self.until(seen, f"a {kind} of rank {rank}")
 
     def press_ctrl_c(self):
         """A terminal signals the whole foreground group."""

@@ -1,6 +1,5 @@
 """Inflict `faults` from outside the job, as rank 0 says that they fall due."""
 
-import os
 import signal
 import time
 from collections import Counter
@@ -9,7 +8,10 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+import psutil
+
 from eddl.cluster.ground import Ground
+from eddl.cluster.leftovers import ranks_of_job
 from eddl.config.faults import Fault
 from eddl.record.restart import ranks_of
 from eddl.runtimes.agenda import Agenda
@@ -24,7 +26,8 @@ class Injector:
         self._endings = Agenda()
         self._holds: Counter[tuple[str, int]] = Counter()  # faults may overlap
 
-    def new_job(self, hosts: Sequence[int]) -> None:
+    def new_job(self, hosts: Sequence[int], token: str) -> None:
+        self._token = token
         self._host_of = dict(zip(ranks_of(hosts), hosts, strict=True))
         self._killed: set[int] = set()
         self.revives = False
@@ -48,12 +51,12 @@ class Injector:
             return
         elif fault.kind == "kill":
             self._killed.add(fault.rank)
-            _signal(pid, signal.SIGKILL)
+            self._signal(pid, signal.SIGKILL)
         elif fault.kind == "host_loss":
             self._ground.unplug(host, power_too=True)
         elif fault.kind == "freeze":
             self._holds["freeze", pid] += 1
-            _signal(pid, signal.SIGSTOP)
+            self._signal(pid, signal.SIGSTOP)
             self._endings.add(ends_at, partial(self._thaw, pid))
         elif fault.kind == "cut":
             self._holds["cut", host] += 1
@@ -63,14 +66,16 @@ class Injector:
     def _thaw(self, pid: int) -> None:
         self._holds["freeze", pid] -= 1
         if not self._holds["freeze", pid]:
-            _signal(pid, signal.SIGCONT)
+            self._signal(pid, signal.SIGCONT)
 
     def _mend(self, host: int) -> None:
         self._holds["cut", host] -= 1
         if not self._holds["cut", host]:
             self._ground.plug(host)
 
-
-def _signal(pid: int, number: int) -> None:
-    with suppress(ProcessLookupError):
-        os.kill(pid, number)
+    def _signal(self, pid: int, number: int) -> None:
+        """The rank may have ended, and another program have its number."""
+        for process in ranks_of_job(self._token):
+            if process.pid == pid:
+                with suppress(psutil.Error):
+                    process.send_signal(number)

@@ -17,6 +17,7 @@ ENDING = re.compile(
     r"|plm:[rs]sh: Warning: setpgid"
 )
 KILLED = re.compile(r"rank (\d+) with PID \d+ on node (\S+) exited on (signal \d+ \(.*?\))")
+DAEMON = re.compile(r"(?:Remote host:|Remote daemon: .*? on node) (\S+)")
 
 
 class Remarks:
@@ -32,14 +33,16 @@ class Remarks:
     def relay(self, lines: Iterable[str]) -> None:
         for text in _paragraphs(lines):
             flat = " ".join(text.split())
-            if self.muted and MARK not in text:
-                continue
             if MARK in text:
                 with suppress(ValueError):  # another rank's output has broken into the line
                     self.state = json.loads(text.partition(MARK)[2])
                 self.beats += 1
             elif text.startswith("eddl: Interrupted"):
                 self.interrupted = text.removeprefix("eddl: ").rstrip()
+            elif (self.muted or "ended" in self.state) and not text.startswith("eddl: "):
+                continue
+            elif "out" in self.state and (found := DAEMON.search(flat)):
+                self.killed = f"MPI's daemon on {found[1]} died"
             elif found := KILLED.search(flat):
                 self.killed = "Rank {} on {} was killed by {}".format(*found.groups())
             elif text.startswith("eddl: ") or not ENDING.search(flat):

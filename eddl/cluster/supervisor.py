@@ -65,14 +65,14 @@ class Supervisor:
 
     def _make(self, attempt: Attempt) -> tuple[Job, str | None]:
         """The job once it has ended, and why it was ended, if this did that."""
-        self._injector.new_job(attempt.hosts)
+        self._injector.new_job(attempt.hosts, attempt.token)
         with self._ground.job(attempt.hosts, [*self._arguments, attempt.text()]) as command:
             job = Job(*command)
             try:
                 cause = self._attend(job, attempt.hosts)
             finally:
                 self._end(job, attempt.token)
-        if job.remarks.muted or job.remarks.state.get("ended") != 0:
+        if job.remarks.muted or not job.remarks.state.get("together"):
             self._ground.regather(attempt.token)
         return job, cause
 
@@ -141,9 +141,10 @@ class Supervisor:
         if not self._ground.hosts:
             raise EddlError(f"No host answers, after {cause}. {RESUME}")
         # Rank 0 stays where the run's folder is, or else goes where its copy is.
-        preferred = [last.hosts[0], self._copy_on, min(self._ground.hosts)]
-        hosts = self._ground.arranged(next(h for h in preferred if h in self._ground.hosts))
         state, previous = job.remarks.state, last.restart
+        stays = None if state.get("disk_lost") else last.hosts[0]
+        preferred = [stays, self._copy_on, min(self._ground.hosts)]
+        hosts = self._ground.arranged(next(h for h in preferred if h in self._ground.hosts))
         moved = hosts[0] != last.hosts[0]
         restart = Restart(
             cause, state.get("at", 0.0), last.hosts, hosts, moved and hosts[0] == self._copy_on
@@ -155,9 +156,10 @@ class Supervisor:
         out = state.get("out", last.out)
         if moved and (name := self._ground.name_of(hosts[0])):
             say(f"note: {name} leads from here on, so the results go to {out} there.")
-        token = secrets.token_hex(8)
-        return Attempt(token, hosts, out, restart, seconds, time.time(), self._injector.done)
+        copied = self._copy_on in hosts[1:]
+        since = seconds, time.time(), self._injector.done
+        return Attempt(secrets.token_hex(8), hosts, out, restart, *since, copied)
 
 
 def _as_clause(sentence: str) -> str:
-    return sentence[:1].lower() + sentence[1:]
+    return sentence if sentence[:2].isupper() else sentence[:1].lower() + sentence[1:]

@@ -40,7 +40,9 @@ ONLY_ON = {
     "hostfile": ("hosts",),
     "dry_run": ("hosts",),
     "cluster.timing_only": ("sim",),
+    "presence.nice": ("local", "testbed", "hosts"),
     "presence.standby_file": ("local", "testbed", "hosts"),
+    "recovery.copy": ("local", "testbed", "hosts"),
 }
 FAULTS_ONLY_ON = {
     **dict.fromkeys(("kill", "freeze"), ("local", "testbed", "sim")),
@@ -179,9 +181,13 @@ class Config:
         return parse_topology(name, self.workers)
 
     def _require_honoured(self) -> None:
-        groups = {"net": NetSettings, "cluster": ClusterSettings, "presence": PresenceSettings}
         defaults = SimpleNamespace(
-            **{name: kind() for name, kind in groups.items()}, hostfile=None, dry_run=False
+            net=NetSettings(),
+            cluster=ClusterSettings(),
+            presence=PresenceSettings(),
+            recovery=RecoverySettings(),
+            hostfile=None,
+            dry_run=False,
         )
         for key, clusters in ONLY_ON.items():
             value = attrgetter(key)(self)

@@ -35,4 +35,5 @@ def workers_of(ranks: Sequence[int], workers_asked: int) -> list[int]:
 
 
 def gave_up(cause: str, restarts: int) -> str:
-    return f"Giving up after {restarts} restarts (recovery.restarts), since {cause}."
+    count = f"{restarts} restart{'s' * (restarts != 1)}"
+    return f"Giving up after {count} (recovery.restarts), since {cause}."

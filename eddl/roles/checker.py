@@ -1,5 +1,6 @@
 """Whether a message that could be decoded also makes sense for this run."""
 
+from collections.abc import Collection
 from math import isfinite
 
 import numpy as np
@@ -24,7 +25,8 @@ MOST_FETCHED_BYTES = 1 << 28
 
 
 class Checker:
-    def __init__(self, parameters: int, rows: int, coded: bool) -> None:
+    def __init__(self, parameters: int, rows: int, coded: bool, ranks: Collection[int]) -> None:
+        self._ranks = set(ranks)
         self._parameters = parameters
         self._sent_values = 0 if coded else parameters
         self._rows = rows
@@ -42,8 +44,10 @@ class Checker:
                 _require(_is_amount(message.held_seconds), "its time is impossible")
             case Regroup():
                 _require(_is_tree(message.edges), "its topology is no tree")
+                self._require_ranks(message.edges.tolist())
             case Measure():
-                _require(len(message.peers) and message.peers.min() >= 0, "it names no peers")
+                _require(len(message.peers), "it names no peers")
+                self._require_ranks(message.peers.tolist())
                 _require(0 <= message.size <= MOST_FETCHED_BYTES, "it asks for too much")
             case Fetch():
                 _require(0 <= message.size <= MOST_FETCHED_BYTES, "it asks for too much")
@@ -56,11 +60,12 @@ class Checker:
                 edges = message.applied
                 ordered = np.isfinite(edges).all() and (np.diff(edges, prepend=-1) > 0).all()
                 _require(ordered and len(edges) % 2 == 0, "its trained spans overlap")
-                _require(len(message.records) % len(JobRecord._fields) == 0, "a job is cut short")
+                width = len(JobRecord._fields)
+                _require(len(message.records) % width == 0, "a job is cut short")
+                _require(np.isfinite(message.records).all(), "a job is impossible")
                 _require(len(message.weights) == self._parameters, "its model has another size")
 
-    @staticmethod
-    def check_answer(update: Update, samples: int) -> None:
+    def check_answer(self, update: Update, samples: int) -> None:
         """Its reports must cover the job's entries exactly once. A loss may be NaN."""
         numbers, width = update.packed_reports, len(Report._fields)
         _require(len(numbers) % width == 0, "a report is cut short")
@@ -71,6 +76,10 @@ class Checker:
             _require(report.offset == covered and report.samples, "its reports overlap")
             covered += report.samples
         _require(covered == samples, "its reports do not cover the job")
+        self._require_ranks([report.worker for report in update.reports])
+
+    def _require_ranks(self, named: list[int]) -> None:
+        _require(self._ranks.issuperset(named), "it names a rank that does not exist")
 
 
 def _is_amount(value: float) -> bool:
@@ -81,7 +90,7 @@ def _is_tree(edges: Indexes) -> bool:
     """Each parent is the root or an earlier child, and no rank comes twice."""
     seen = {0}
     for parent, child in zip(edges[::2].tolist(), edges[1::2].tolist(), strict=False):
-        if parent not in seen or child in seen or child < 0:
+        if parent not in seen or child in seen:
             return False
         seen.add(child)
     return len(edges) % 2 == 0

@@ -33,7 +33,9 @@ class Issued(NamedTuple):
 class Courier:
     """It also keeps from the roles whatever is malformed, or overtaken by a later order."""
 
-    def __init__(self, port: Port, config: Config, model: Model, rows: int = 2**31) -> None:
+    def __init__(
+        self, port: Port, config: Config, model: Model, checker: Checker | None = None
+    ) -> None:
         self.roles: list[Role] = []
         self.exchanges: deque[Exchange] = deque(maxlen=len(config.worker_ranks))
         self.uplink: Uplink | None = None
@@ -47,7 +49,7 @@ class Courier:
         if build := CODECS.get(config.method.codec):
             ends = build(model.blocks), Origin(model.initial_weights(config.seed))
             self.uplink, self._downlink = Uplink(*ends), Downlink(*ends)
-        self._checker = Checker(model.size, rows, coded=bool(build))
+        self._checker = checker
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._port, name)
@@ -74,7 +76,7 @@ class Courier:
 
     def receive(self, source: int, message: Message) -> None:
         deliver, now = partial(self._deliver, source), self._port.now()
-        if source != self._port.rank:
+        if self._checker and source != self._port.rank:
             self._checker.check(message)
         match message:
             case Job() | Regroup() if message.id < self._newest_id:
@@ -87,7 +89,8 @@ class Courier:
                     return
                 del self._awaited[source]
                 base, size, at, samples = self._issued.pop(source)
-                self._checker.check_answer(message, samples)
+                if self._checker:
+                    self._checker.check_answer(message, samples)
                 self._in_step.add(source)
                 seconds = now - at - message.held_seconds
                 self.exchanges.append(Exchange(size + WIRE.size(message), seconds))

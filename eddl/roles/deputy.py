@@ -45,9 +45,10 @@ class Deputy:
         if isinstance(message, Baton | Recall) and message.term > self._term:
             if self._reign:
                 self._reign.end()
-            self._term, self._reign = message.term, None
             if isinstance(message, Baton):
-                self._reign = self._begin(message)
+                self._term, self._reign = message.term, self._begin(message)
+            else:  # it may have overtaken its own term's baton, and is then repeated
+                self._term, self._reign = message.term - 1, None
         elif self._reign:
             self._reign.receive(source, message)
 

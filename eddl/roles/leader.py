@@ -143,10 +143,11 @@ class Leader:
         return self._config.recovery.silence_seconds + self._deadlines.exchange_seconds(rank)
 
     def _changed(self, kind: str, rank: int) -> None:
+        details = {"rank": rank, "workers": len(self.roster.present)}
         if kind == "loss" and self._regrouping:
-            self.own_channels = False
+            self.own_channels, details["regrouping"] = False, True
         if not (self._stopping or self._ledger.complete):
-            self._observer.event(kind, rank=rank, workers=len(self.roster.present))
+            self._observer.event(kind, **details)
         if kind == "loss" and self._crew:
             self._crew.dismiss(rank)
         if kind == "loss" or not self._regrouping:

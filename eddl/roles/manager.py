@@ -136,6 +136,8 @@ class Manager:
             best = self._election.poll(self._holder, self._candidates())
             if best != self._holder:
                 self._recall(best)
+        elif self._holder:
+            self._recall(self._successor)
         for rank in self._workers:
             self._polls.call(rank)
         self._port.after(POLL_SECONDS, self._poll)

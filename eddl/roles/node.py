@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from eddl.config import Config
 from eddl.data import Entries, Schema
 from eddl.nn import Model
+from eddl.roles.checker import Checker
 from eddl.roles.courier import Courier
 from eddl.roles.deputy import Deputy
 from eddl.roles.port import Port
@@ -25,7 +26,8 @@ def build_node(
 ) -> Courier:
     """The port must hand its messages to the result. Its first timer starts the roles."""
     workers = config.worker_ranks if workers is None else workers
-    node = Courier(port, config, model, len(entries))
+    checker = Checker(model.size, len(entries), config.method.codec != "none", [0, *workers])
+    node = Courier(port, config, model, checker)
     presence = Presence(node, config)
     port.after(0, presence.start)
     node.roles += [Prober(node), presence]

@@ -30,6 +30,7 @@ class Attempt:
     seconds: float | None = None  # into training, at `unix_time`
     unix_time: float = 0.0
     faults_done: int | None = None
+    copied: bool = False  # a second host has a checkpoint, so there must be one
 
     def text(self) -> str:
         return json.dumps(asdict(self))

@@ -4,7 +4,6 @@ import os
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property
 from math import inf
 
 import numpy as np
@@ -18,7 +17,7 @@ from eddl.runtimes.pace import Pace
 LOAD_SECONDS = 0.5  # the shortest stretch that load is measured over
 LINK_SECONDS = 0.2
 BUSY_BYTES_PER_SECOND = 10_000
-MATRIX_SIZE, PRODUCTS = 192, 5
+MATRIX_SIZE, BENCHMARK_SECONDS = 192, 0.1
 
 
 class HostDevice:
@@ -28,8 +27,9 @@ class HostDevice:
         """`pids` are the ranks on this machine, whose work is not the device's own."""
         self._pace = pace
         self._pids = pids
-        self._elects = config.leader == "auto"
-        self._minds_load = self._elects or config.presence.max_load is not None
+        elects = config.leader == "auto"
+        self._speed, self._mbps = (_measure_speed(), _link_mbps()) if elects else (0.0, 0.0)
+        self._minds_load = elects or config.presence.max_load is not None
         file = config.presence.standby_file if rank else None
         self._standby_file = file and os.path.expanduser(file.replace("{rank}", str(rank)))  # noqa: PTH111
         self._load, self._loaded = 0.0, (time.monotonic(), self._native_seconds())
@@ -39,9 +39,9 @@ class HostDevice:
         emulated = self._pace.status(now)
         return Status(
             available=not (self._standby_file and os.path.exists(self._standby_file)),  # noqa: PTH110
-            speed=emulated.speed or (self._speed / self._pace.slowdown(now) if self._elects else 0),
+            speed=emulated.speed or self._speed / self._pace.slowdown(now),
             load=max(emulated.load, self._measure_load()),
-            mbps=emulated.mbps or (self._mbps if self._elects else 0),
+            mbps=emulated.mbps or self._mbps,
         )
 
     def link_is_busy(self) -> bool:
@@ -71,20 +71,18 @@ class HostDevice:
                 seconds -= sum(psutil.Process(pid).cpu_times()[:2])
         return seconds
 
-    @cached_property
-    def _speed(self) -> float:
-        """Matrix products a second of a core's time, times the cores."""
-        matrix, best = np.ones((MATRIX_SIZE, MATRIX_SIZE), np.float32), inf
-        with threadpool_limits(1):
-            for _ in range(PRODUCTS):
-                began = time.thread_time()
-                matrix @ matrix
-                best = min(best, time.thread_time() - began)
-        return (os.cpu_count() or 1) / max(best, 1e-6)
 
-    @cached_property
-    def _mbps(self) -> float:
-        """Wi-Fi reports none."""
-        return float(
-            max((nic.speed for nic in psutil.net_if_stats().values() if nic.isup), default=0)
-        )
+def _measure_speed() -> float:
+    """Matrix products a second of a core's time, times the cores."""
+    matrix, best = np.ones((MATRIX_SIZE, MATRIX_SIZE), np.float32), inf
+    until = time.thread_time() + BENCHMARK_SECONDS
+    with threadpool_limits(1):
+        while (began := time.thread_time()) < until:
+            matrix @ matrix
+            best = min(best, time.thread_time() - began)
+    return (os.cpu_count() or 1) / max(best, 1e-6)
+
+
+def _link_mbps() -> float:
+    """Wi-Fi reports none."""
+    return float(max((nic.speed for nic in psutil.net_if_stats().values() if nic.isup), default=0))

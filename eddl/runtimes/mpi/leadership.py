@@ -150,7 +150,8 @@ class Leadership:
             return all("cpu_share" in self._hosts[rank] for rank in ranks - port.dead)
 
         def patience() -> float:
-            return seconds if port.device.link_is_busy() else HASTY_CLOSE_SECONDS
+            quiet_seconds = min(seconds, self._fitted.recovery.hang_seconds)
+            return seconds if port.device.link_is_busy() else quiet_seconds
 
         # One that has fallen silent is not waited for, unless its last update is still coming in.
         awaited, began = set(self._others) - lost, port.now()

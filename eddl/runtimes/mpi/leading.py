@@ -61,6 +61,9 @@ def _lead(
         return code, True
     try:
         beacon.say(out=run.config.out)
+        if attempt and attempt.copied and not run.folder.checkpoint.exists():
+            beacon.say(disk_lost=True)
+            raise world.Broken("Rank 0 has lost the run's folder")
         if run.is_finished:
             world.broadcast(None)
             return run.recall(), True

@@ -48,17 +48,21 @@ def _train(run: Run) -> None:
     setting = {"simulated_on": for_the_record(describe_host()), "emulated_devices": True}
     recorder = run.begin(cluster.ports[0], "virtual", setting)
     supervisor = SimSupervisor(config, cluster, run.model, run.ledger, recorder)
-    keepers = [Keeper(node, config, run.parameters, run.model.version) for node in cluster.nodes]
+    keepers = {
+        node: Keeper(node, config, run.parameters, run.model.version) for node in cluster.nodes
+    }
 
     def save_residuals(version: int) -> None:
-        for keeper in keepers:
-            keeper.save(version)
+        for node in cluster.nodes:
+            if node not in keepers:  # it has restarted
+                keepers[node] = Keeper(node, config, run.parameters, 0)
+            keepers[node].save(version)
 
     recorder.on_checkpoint = save_residuals
     schedule_rates(config, cluster.network, cluster.clock.now, cluster.clock.after, recorder)
     supervisor.run(until=lambda: signal.received or recorder.wants_stop())
     run.stopped_by = supervisor.gave_up
     save_residuals(run.model.version)
-    for keeper in keepers:
+    for keeper in keepers.values():
         keeper.settle()
     run.about["net"]["counters"] = cluster.network.counters()

@@ -1,13 +1,19 @@
-"""Seeded random fault schedules in the simulator. As a script: churn.py FIRST_SEED LAST_SEED"""
+"""Seeded random fault schedules in the simulator.
+
+python tests/fault_schedules.py FIRST_SEED LAST_SEED
+"""
 
 import random
 import sys
 from collections import Counter
+from itertools import groupby
 
 import numpy as np
 from bench import Bench
 
 from eddl.config.faults import KINDS, PASSING
+from eddl.policies.ledger import entries_of
+from eddl.policies.method import MethodSettings
 
 METHODS = {
     "sync": {"aggregation": "sync"},
@@ -84,6 +90,17 @@ def could_go_on(bench):
     )
 
 
+def replayed(bench):
+    """Plain sync's weights, from its history alone: so the history is that of this very model."""
+    config, weights = bench.config, bench.network.initial_weights(bench.config.seed)
+    optimizer = config.build_optimizer(len(weights))
+    for _, jobs in groupby(bench.jobs, key=lambda job: job.applied_at):
+        spans = [range(job.position, job.position + job.samples) for job in jobs]
+        entries = [entries_of(span, config.seed, bench.ledger.rows) for span in spans]
+        optimizer.step(weights, bench.gradient(weights, np.concatenate(entries)))
+    return weights
+
+
 def check(seed):
     """The run, once it has shown that it ends and trains each entry exactly once an epoch."""
     bench = random_bench(seed).run(LONGEST_SECONDS)
@@ -95,6 +112,8 @@ def check(seed):
     else:
         assert positions == list(range(bench.ledger.total))
     assert np.isfinite(bench.model.weights).all()
+    if bench.config.method == MethodSettings():
+        np.testing.assert_allclose(bench.model.weights, replayed(bench), atol=1e-4)
     return bench
 
 

@@ -1,0 +1,85 @@
+"""Damage any one message of a run: it goes on, or ends with one of EDDL's own errors."""
+
+from contextlib import suppress
+from unittest.mock import patch
+
+import numpy as np
+import pytest
+from bench import Bench
+from fault_schedules import METHODS
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from eddl.codecs import CODECS
+from eddl.codecs.wire import DamagedFrame
+from eddl.errors import EddlError
+from eddl.roles.checker import Checker
+from eddl.roles.messages import WIRE, Gone, Job, Message, Recall, Regroup, Report, Update
+
+SENT = [kind for kind in Message.__args__ if kind not in (Gone, Recall)]
+
+
+def run_with_damage(kind, codec, damage):
+    """It surveys, groups, hands over the lead and loses a worker, so it sends every kind."""
+    sound, hits = WIRE.encode, []
+
+    def encode(message):
+        frame = sound(message)
+        if isinstance(message, kind) and not hits:
+            hits.append(frame := damage(frame))
+        return frame
+
+    bench = Bench(
+        40, workers=5, epochs=2, hidden=[4], leader="auto", step_ms=[9, 9, 1, 9, 9],
+        method=METHODS["lrs"] | {"codec": codec}, net={"mbps": 10, "latency_ms": 1},
+    )  # fmt: skip
+    with patch.object(WIRE, "encode", encode), np.errstate(all="ignore"), suppress(EddlError):
+        bench.run(200)
+    return hits
+
+
+@settings(max_examples=400)
+@given(st.sampled_from(SENT), st.sampled_from(["none", *CODECS]), st.data())
+def test_damaged_bytes_never_crash_a_rank(kind, codec, data):
+    def damage(frame):
+        places = st.integers(1, min(len(frame), 400) - 1)
+        for place in data.draw(st.lists(places, min_size=1, max_size=4)):
+            frame[place] = data.draw(st.sampled_from([0, 1, 127, 128, 255]) | st.integers(0, 255))
+        return frame
+
+    assert run_with_damage(kind, codec, damage), f"no {kind.__name__} was sent"
+
+
+def job(indexes, size=3):
+    return Job(0, True, False, np.array(indexes, np.int32), np.zeros(size, np.float32))
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        job([-1]),
+        job([10]),
+        job([]),
+        job([0], size=2),
+        Update.of(0, [], np.zeros(4, np.float32)),
+        Regroup(0, True, np.array([0, 1, 1, 1], np.int32)),
+        Regroup(0, True, np.array([0, 1, 2], np.int32)),
+    ],
+)
+def test_a_message_that_does_not_fit_the_run_is_refused(message):
+    checker = Checker(parameters=3, rows=10, coded=False, ranks=range(5))
+    checker.check(job([0, 9]))
+    with pytest.raises(DamagedFrame):
+        checker.check(message)
+
+
+@pytest.mark.parametrize("parts", [[], [(0, 3)], [(0, 3), (2, 2)], [(0, 4), (4, 0)], [(1, 4)]])
+def test_reports_must_cover_their_job_exactly(parts):
+    def update(parts):
+        reports = [Report(1, offset, samples, 0.5, 1, 0, 0) for offset, samples in parts]
+        return Update.of(0, reports, np.zeros(3, np.float32))
+
+    checker = Checker(parameters=3, rows=10, coded=False, ranks=range(5))
+    checker.check_answer(update([(3, 1), (0, 3)]), 4)
+    with pytest.raises(DamagedFrame):
+        checker.check_answer(update(parts), 4)

@@ -1,0 +1,27 @@
+"""Links that go down and hosts that come and go, for real."""
+
+from launching import FOREVER
+
+RUN = ("cluster=testbed", "net.mbps=100", "workers=3", "step_ms=1000", "epochs=5")
+
+
+def test_a_worker_is_cut_off_for_good(train, small):
+    run = train(*small, *RUN, "method=async", "faults=[{kind:cut,rank:2,at:1}]").succeeds()
+    assert run.trained_each_entry_once().logged("overdue", "loss")
+    assert run.stderr == ""
+
+
+def test_a_worker_is_cut_off_and_comes_back(train, small):
+    faults = "faults=[{kind:cut,rank:2,at:1},{kind:join,rank:2,at:6}]"
+    run = train(*small, *RUN, FOREVER, "method=auto", "recovery.silence_seconds=1", faults)
+    run.until_event("loss", 2).until_event("join", 2).press_ctrl_c()
+    run.fails(1, "Interrupted, and saved")
+    assert not run.logged("restart")
+
+
+def test_the_leader_s_host_is_lost_and_a_new_one_joins(train, small):
+    faults = "faults=[{kind:host_loss,rank:0,at:1},{kind:join,at:2}]"
+    run = train(*small, *RUN, "checkpoint_seconds=0.2", faults).succeeds()
+    hosts = [rank["host"] for rank in run.trained_each_entry_once().summary["ranks"]]
+    assert hosts == ["node1", "node2", "node3", "node4"]
+    assert run.logged("handover")[0]["rank"] == 1
