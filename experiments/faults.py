@@ -20,7 +20,7 @@ from eddl.sweep.expand import as_text
 AT = 4  # seconds into training
 SETTINGS = (
     *("cluster=testbed", "net.mbps=100", "workers=6", "step_ms=100", "epochs=6"),
-    *("data=file", "model=mlp", "model.hidden=[256,128]"),
+    *("data=file", "model=mlp", "model.hidden=[128,64]"),
 )
 METHODS = {"sync": None, "async": None, "lrs": "1-2-6", "auto": None}
 LIBRARIES = {"wheel": None, "mpich": "libmpich.so.12", "ompi4": "libmpi.so.40"}

@@ -26,7 +26,7 @@ from eddl.record.history import read_checkpoint
 
 SETTINGS = ("model=pernet", "batch_size=512", "checkpoint_seconds=0.01")
 VICTIMS = ("everything", "everything", "everything", "one rank", "mpirun", "eddl-train")
-HANG_SECONDS = 120
+HANG_SECONDS = 180
 
 
 def read_all(folder: RunFolder) -> None:

@@ -43,6 +43,9 @@ class Bench:
     def applied(self, jobs):
         self.jobs += jobs
 
+    def expect(self, workers):
+        self.first_workers = workers
+
     def relayed(self, jobs, leader_bytes):
         self.jobs += jobs
 

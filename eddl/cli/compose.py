@@ -72,7 +72,7 @@ def configure(arguments: Sequence[str], world_size: int | None = None) -> Config
     if values["resume"]:
         require(values["out"], "resume=true needs the run's folder. Add out=FOLDER.")
         folder = RunFolder(values["out"])
-        if folder.copy.exists() and not folder.checkpoint.exists():
+        if not folder.config.exists():
             folder.recover()
         values = _continued(folder.read_config(), values, list(given))
     elif values["out"]:

@@ -40,6 +40,10 @@ class Ground(ABC):
         """End every process that is left of a job on this machine."""
         leftovers.kill(leftovers.ranks_of_job(token))
 
+    def reject(self, hosts: set[int]) -> None:
+        """A job could not start with these newcomers."""
+        self.hosts -= hosts
+
     def plug(self, host: int) -> None:
         self.hosts.add(host)
 

@@ -14,6 +14,7 @@ import psutil
 from eddl.cluster import leftovers
 from eddl.cluster.ground import Ground
 from eddl.cluster.injector import Injector
+from eddl.cluster.starting import StartWatch
 from eddl.cluster.supervise import Job
 from eddl.config import Config
 from eddl.errors import EddlError, report
@@ -38,6 +39,7 @@ class Supervisor:
         self._arguments = python_arguments
         self._injector = Injector(config.schedule().faults, ground)
         self._stop = StopSignal()
+        self._start = StartWatch()
         self._clock: tuple[float, float] | None = None  # seconds into training, and when
         self._copy_on: int | None = None
 
@@ -47,6 +49,12 @@ class Supervisor:
         while True:
             job, cause = self._make(attempt)
             remarks, code = job.remarks, job.remarks.state.get("ended", job.process.returncode)
+            if attempt.restart and "training" not in remarks.state and not self._stop.received:
+                newcomers = {*attempt.hosts} - {*attempt.restart.before}
+                if newcomers and {*attempt.hosts} != newcomers and code != 0:
+                    self._ground.reject(newcomers)
+                    attempt = self._next(attempt, job, attempt.restart.cause)
+                    continue
             # The code alone does not tell: once it has passed on a signal, MPICH exits with 0.
             if remarks.explained:
                 return 2 if code == 2 else 1
@@ -95,6 +103,8 @@ class Supervisor:
                 job.stop()
                 self._linger(job, hosts)
                 return JOINED
+            if self._start.is_overdue(tick * TICK_SECONDS, beats > 0, state, len(hosts)):
+                return "the job did not start in time"
             plugged_tick = tick if hosts[0] in self._ground.hosts else plugged_tick
             limit = self._settings.hang_seconds if state.get("training") else BUSY_SECONDS
             if (tick - min(beat_tick, plugged_tick)) * TICK_SECONDS > limit:
@@ -155,9 +165,9 @@ class Supervisor:
         seconds = self._clock and self._clock[0] + time.monotonic() - self._clock[1]
         out = state.get("out", last.out)
         if moved and (name := self._ground.name_of(hosts[0])):
-            say(f"note: {name} leads from here on, so the results go to {out} there.")
+            say(f"note: {name} leads from here on, so the results are on its disk.")
         copied = self._copy_on in hosts[1:]
-        since = seconds, time.time(), self._injector.done
+        since = seconds, time.time(), self._injector.done, state.get("run_id", last.run_id)
         return Attempt(secrets.token_hex(8), hosts, out, restart, *since, copied)
 
 

@@ -14,9 +14,9 @@ class Profiler:
     def knows(self, worker: int) -> bool:
         return worker in self._samples
 
-    def measured(self, worker: int) -> float:
-        """Seconds a sample, or 0 if it has not reported yet."""
-        return self._seconds_per_sample.get(worker, 0.0)
+    @property
+    def knows_any(self) -> bool:
+        return bool(self._samples)
 
     def record(self, worker: int, samples: int, seconds: float) -> None:
         new = max(seconds, 1e-9) / samples
@@ -27,8 +27,9 @@ class Profiler:
 
     def seconds_per_sample(self, workers: Sequence[int]) -> dict[int, float]:
         """A worker that has not reported yet is taken to be typical."""
-        typical = median(self._seconds_per_sample.values() or [1.0])
-        return {worker: self._seconds_per_sample.get(worker, typical) for worker in workers}
+        known = self._seconds_per_sample
+        typical = 1.0 if all(map(self.knows, workers)) else median(known.values() or [1.0])
+        return {worker: known.get(worker, typical) for worker in workers}
 
     def relative_speeds(self, workers: Sequence[int]) -> dict[int, float]:
         """1 for the fastest."""

@@ -7,7 +7,6 @@ from pathlib import Path
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 from eddl.errors import BadInput
-from eddl.record.files import write_atomically
 
 DAMAGE = (OSError, BadZipFile, KeyError, EOFError, ValueError, RuntimeError, zlib.error)
 
@@ -24,15 +23,11 @@ def bundle(paths: Sequence[Path]) -> bytes:
     return image.getvalue()
 
 
-def restore(copy: Path, paths: Sequence[Path], unless_present: Sequence[Path]) -> None:
-    """Nothing is written unless all of it can be read."""
-    wanted = [*(path for path in unless_present if not path.exists()), *paths]
+def unbundle(copy: Path, paths: Sequence[Path]) -> dict[Path, bytes]:
     try:
         with ZipFile(copy) as archive:
-            contents = {path: archive.read(path.name) for path in wanted}
+            return {path: archive.read(path.name) for path in paths}
     except DAMAGE as error:
         raise BadInput(
-            f"{copy} is truncated or damaged. Restore it, or start anew with another out."
+            f"{copy} is truncated or damaged. Restore it, or delete it to go on without."
         ) from error
-    for path, content in contents.items():
-        write_atomically(path, content)

@@ -14,8 +14,9 @@ import yaml
 
 from eddl.config import Config
 from eddl.errors import BadInput, require
-from eddl.record.copy import bundle, copy_path, restore
+from eddl.record.copy import bundle, copy_path, unbundle
 from eddl.record.files import FORMAT_VERSION, require_known_version, write_atomically, writing
+from eddl.record.history import Standing, read_standing
 
 
 class RunFolder:
@@ -61,9 +62,22 @@ class RunFolder:
                 f"{path} would be overwritten. Choose another out.",
             )
 
-    def recover(self) -> None:
-        """Take the checkpoint from the copy that this host was sent."""
-        restore(self.copy, [self.checkpoint], unless_present=[self.config, self.events])
+    @property
+    def standing(self) -> Standing | None:
+        return read_standing(self.checkpoint) if self.checkpoint.exists() else None
+
+    def recover(self, run_id: str | None = None, even_if_older: bool = False) -> None:
+        """Take the checkpoint from the copy that this host was sent, if that is further on."""
+        if not self.copy.exists():
+            return
+        contents = unbundle(self.copy, [self.config, self.events, self.checkpoint])
+        own, copied = self.standing, read_standing(self.copy, contents[self.checkpoint])
+        if (own.run_id if own else run_id) not in (None, copied.run_id):
+            return
+        if not own or own.samples < copied.samples or even_if_older:
+            for path, content in contents.items():
+                if path == self.checkpoint or not path.exists():
+                    write_atomically(path, content)
 
     def bundle(self) -> bytes:
         return bundle([self.checkpoint, self.config, self.events])

@@ -22,9 +22,11 @@ def new_hdf5(path: Path, kind: str) -> Iterator[h5py.File]:
 
 
 @contextmanager
-def open_hdf5(path: Path, kind: str) -> Iterator[h5py.File]:
+def open_hdf5(path: Path, kind: str, content: bytes | None = None) -> Iterator[h5py.File]:
     try:
-        with h5py.File(path, "r", locking=False) as file:
+        with h5py.File(
+            path if content is None else io.BytesIO(content), "r", locking=False
+        ) as file:
             require(file.attrs.get("format") == f"eddl-{kind}", f"{path} is not an EDDL {kind}.")
             require_known_version(path, file.attrs["format_version"])
             yield file

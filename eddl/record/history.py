@@ -64,6 +64,7 @@ class Checkpoint:
     progress: Progress
     history: History
     data_sha256: str
+    run_id: str = ""  # tells runs apart whose folders have one name, on different hosts
 
 
 def write_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
@@ -74,6 +75,7 @@ def write_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
         spans = [(span.start, span.stop) for span in checkpoint.applied]
         file["applied"] = np.array(spans, np.int64).reshape(-1, 2)
         file.attrs.update(version=checkpoint.version, data_sha256=checkpoint.data_sha256)
+        file.attrs["run_id"] = checkpoint.run_id
         file.attrs["progress"] = json.dumps(checkpoint.progress._asdict())
         _put_history(file, checkpoint.history)
 
@@ -92,7 +94,19 @@ def read_checkpoint(path: Path) -> Checkpoint:
                 json.loads(file["events"][()]),
             ),
             data_sha256=file.attrs["data_sha256"],
+            run_id=file.attrs.get("run_id", ""),
         )
+
+
+class Standing(NamedTuple):
+    run_id: str
+    samples: int
+
+
+def read_standing(path: Path, content: bytes | None = None) -> Standing:
+    """Of the checkpoint at `path`, or of one that came from there."""
+    with open_hdf5(path, "checkpoint", content) as file:
+        return Standing(file.attrs.get("run_id", ""), json.loads(file.attrs["progress"])["samples"])
 
 
 def write_history(path: Path, history: History, about: dict[str, Any]) -> None:

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from math import inf
@@ -56,7 +56,7 @@ class Recorder:
         self._config = config
         self._model = model
         self._ledger = ledger
-        self._data_sha256 = start.data_sha256
+        self._origin = start.data_sha256, start.run_id
         self._meter = meter
         self._scorer = scorer
         self._display = display
@@ -69,6 +69,7 @@ class Recorder:
         self._writer = ThreadPoolExecutor(1, "checkpoint")
         self._writing: Future[None] | None = None
         self._saved_at = -inf
+        self._checkpoint_seconds = config.checkpoint_seconds
         self._started_at = time.monotonic()
         meter.traffic_bytes = start.progress.leader_bytes
         meter.set_clock(start.progress.seconds)
@@ -77,8 +78,13 @@ class Recorder:
     def leader_bytes(self) -> int:
         return self._meter.traffic_bytes
 
+    def expect(self, workers: Collection[int]) -> None:
+        self._working = set(workers)
+
     def relayed(self, jobs: list[JobRecord], leader_bytes: int) -> None:
         self._meter.traffic_bytes = leader_bytes
+        # These come as seldom as checkpoints should, so one that is a little early is due too.
+        self._checkpoint_seconds = self._config.checkpoint_seconds / 2
         if jobs:
             self.applied(jobs)
 
@@ -117,6 +123,8 @@ class Recorder:
         self._log(event)
         if kind in ("loss", "leave", "handover"):
             self._working.discard(event["rank"])
+        elif kind == "join":
+            self._working.add(event["rank"])
         self._display.announce(event)
 
     @property
@@ -165,7 +173,7 @@ class Recorder:
             return False
         if epoch_ended and now - self._saved_at >= LEAST_CHECKPOINT_SECONDS:
             return True
-        return now - max(self._saved_at, self._started_at) >= self._config.checkpoint_seconds
+        return now - max(self._saved_at, self._started_at) >= self._checkpoint_seconds
 
     def _checkpoint(self) -> Checkpoint:
         if not np.isfinite(self._model.weights).all():
@@ -177,5 +185,5 @@ class Recorder:
             list(self._ledger.applied),
             self.progress,
             self.history.until(self.progress),
-            self._data_sha256,
+            *self._origin,
         )

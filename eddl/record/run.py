@@ -1,5 +1,6 @@
 """A run as its leader keeps it: from reading the data, or a checkpoint, to the stored results."""
 
+import secrets
 import shlex
 from contextlib import suppress
 from copy import deepcopy
@@ -34,7 +35,13 @@ LOG_ONLY = ("started", "finished", "interrupted", "failed")
 
 
 class Run:
-    def __init__(self, config: Config, columns: int | None, restart: Restart | None = None) -> None:
+    def __init__(
+        self,
+        config: Config,
+        columns: int | None,
+        restart: Restart | None = None,
+        run_id: str | None = None,
+    ) -> None:
         """Bad input is found before the folder is touched."""
         self.stopped_by: str | None = None  # why it ended early, unless it was asked to
         self._restart = restart
@@ -43,10 +50,11 @@ class Run:
         self.parameters = self._build_real_network().size
         self.model = config.build_global_model(self.build_network())
         self.folder = RunFolder.claim(config.out, config.resume)
+        if config.resume:
+            self._find_checkpoint(run_id)
         self.config = replace(config, out=str(self.folder.path))
-        if restart and restart.from_copy and self.folder.copy.exists():
-            self.folder.recover()
-        self._start = self._starting_point()
+        self._start = self._starting_point(run_id)
+        self.id = self._start.run_id
         self.ledger = Ledger(len(self.dataset.train), config.epochs, self._start.applied)
         require(
             all(span.stop <= self.ledger.total for span in self.ledger.applied),
@@ -160,10 +168,21 @@ class Run:
             self.folder.write_summary(self._summary)
         say(describe_end(self._summary))
 
-    def _starting_point(self) -> Checkpoint:
+    def _find_checkpoint(self, run_id: str | None) -> None:
+        """After a restart this may be another host, and the folder's name be taken there."""
+        standing, copy = self.folder.standing, self.folder.copy
+        if standing and run_id not in (None, standing.run_id):
+            self.folder = RunFolder.claim(f"{self.folder.path}-{run_id}", resume=True)
+            self.folder.copy = copy
+        # The testbed's nodes share a disk, which a lost host must seem to have taken with it.
+        pretend = self.config.cluster.name == "testbed"
+        self.folder.recover(run_id, bool(pretend and self._restart and self._restart.from_copy))
+
+    def _starting_point(self, run_id: str | None) -> Checkpoint:
         data_sha256 = self.dataset.fingerprint()
         if not (self.config.resume and self.folder.checkpoint.exists()):
-            return Checkpoint(self.model.weights, {}, 0, [], Progress(), History(), data_sha256)
+            origin = data_sha256, secrets.token_hex(4) if run_id is None else run_id
+            return Checkpoint(self.model.weights, {}, 0, [], Progress(), History(), *origin)
         checkpoint = read_checkpoint(self.folder.checkpoint)
         require(
             checkpoint.data_sha256 == data_sha256,

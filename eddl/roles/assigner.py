@@ -44,7 +44,7 @@ class Assigner:
     def employ(self, workers: Sequence[int]) -> None:
         self._workers, self._speeds = workers, dict.fromkeys(workers, 1.0)
         self._config.fit_outer(self._outer, len(workers))
-        self._follow_speeds()
+        self.follow_speeds()
 
     def new_dispatch(self) -> Lookahead:
         """For a new crew. What workers have trained ahead is dropped, and handed out again."""
@@ -67,9 +67,8 @@ class Assigner:
     def record(self, reports: Iterable[Report]) -> None:
         for report in reports:
             self.profiler.record(report.worker, report.samples, report.compute_seconds)
-        self._follow_speeds()
 
-    def _follow_speeds(self) -> None:
+    def follow_speeds(self) -> None:
         method = self._config.method
         if method.follows_speed:
             speeds = self.profiler.relative_speeds(self._workers)

@@ -34,10 +34,15 @@ class Courier:
     """It also keeps from the roles whatever is malformed, or overtaken by a later order."""
 
     def __init__(
-        self, port: Port, config: Config, model: Model, checker: Checker | None = None
+        self,
+        port: Port,
+        config: Config,
+        model: Model,
+        checker: Checker | None = None,
+        workers: int = 0,
     ) -> None:
         self.roles: list[Role] = []
-        self.exchanges: deque[Exchange] = deque(maxlen=len(config.worker_ranks))
+        self.exchanges: deque[Exchange] = deque(maxlen=workers or config.workers)
         self.uplink: Uplink | None = None
         self._downlink: Downlink | None = None
         self._port = port

@@ -117,12 +117,12 @@ class Leader:
         for report in flight.reports:
             if not isfinite(report.loss):
                 raise Diverged(f"The loss became {report.loss} on rank {report.worker}")
+            self.roster.vouch(report.worker)
         self._watch.returned(flight)
-        if flight.turn.answer is not flight:  # it still shows the speed that deadlines go by
-            self._assigner.record(flight.reports)
+        self._assigner.record(flight.reports)
 
     def landed(self, flights: list[Flight]) -> None:
-        self._assigner.record(report for flight in flights for report in flight.reports)
+        self._assigner.follow_speeds()
         for flight in flights:
             if flight.staleness is None:
                 self._observer.event("stale", rank=flight.member.rank, samples=len(flight.span))

@@ -29,6 +29,9 @@ class Chronicle(Observer, Protocol):
     @property
     def leader_bytes(self) -> int: ...
 
+    def expect(self, workers: Collection[int]) -> None:
+        """These are at work as a job starts."""
+
     def relayed(self, jobs: list[JobRecord], leader_bytes: int) -> None:
         """As `applied`, for the jobs that another rank has applied."""
 
@@ -63,6 +66,7 @@ class Manager:
         self._begun = self._stopping = False
 
     def start(self) -> None:
+        self._chronicle.expect(self._polls.present)
         if self._config.leader != "auto" or len(self._workers) < FEWEST_TO_MOVE:
             self._lead()
             return

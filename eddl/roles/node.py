@@ -27,7 +27,7 @@ def build_node(
     """The port must hand its messages to the result. Its first timer starts the roles."""
     workers = config.worker_ranks if workers is None else workers
     checker = Checker(model.size, len(entries), config.method.codec != "none", [0, *workers])
-    node = Courier(port, config, model, checker)
+    node = Courier(port, config, model, checker, len(workers))
     presence = Presence(node, config)
     port.after(0, presence.start)
     node.roles += [Prober(node), presence]

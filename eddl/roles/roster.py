@@ -71,6 +71,14 @@ class Roster:
             self._port.send(rank, Ping())
             self._count_silence(rank, call, 0.0, self._heard)
 
+    def vouch(self, rank: int) -> None:
+        """A job of its has come back, so its link's delay is measured now."""
+        self._silences.pop(rank, None)
+
+    def lose_the_silent(self) -> None:
+        for rank in list(self._calls):
+            self._lose(rank)
+
     def receive(self, source: int, message: Message) -> None:
         if source not in self._ranks or source in self._dead:
             return

@@ -74,11 +74,16 @@ class Inquirer:
         self._id, self._answers = next(self._ids), {}
         self._proceed = lambda: self.run(inquiry, self._answers)
         seconds = DEADLINE_SECONDS + self.grace_seconds
-        self._port.after(seconds, lambda: _require_answered(silent, seconds))
+        self._port.after(seconds, lambda: self._expire(silent, seconds))
         # A rank may be waiting for any other, so all are called.
         self._roster.keep_calling(self._roster.present, lambda: bool(silent))
         for rank, request in requests.items():
             self._port.send(rank, replace(request, id=self._id))
+
+    def _expire(self, silent: set[int], seconds: float) -> None:
+        if silent:
+            self._roster.lose_the_silent()  # which abandons the inquiry
+        _require_answered(silent, seconds)
 
     def abandon(self) -> None:
         self._silent.clear()

@@ -17,21 +17,23 @@ class Watch:
         self._observer = observer
 
     def follow(self, crew: Crew, flight: Flight) -> None:
-        def check() -> None:
-            if not crew.awaits(flight):
-                return
-            # It is worked out anew, since other jobs may have shown that the link is slower now.
-            allowed = self._deadlines.allowed_seconds(flight.member, len(flight.span))
-            left = flight.issued_at + (allowed or SLACK_SECONDS) - self._port.now()
-            if left > 1e-6:
-                self._port.after(left, check)
-                return
-            self._roster.keep_calling(flight.member.ranks, lambda: crew.awaits(flight), 0.0)
-            if allowed and not flight.turn.answer:
-                self._observer.event("overdue", rank=flight.member.rank, seconds=allowed)
-                crew.cover(flight)
+        if not self._deadlines.knows(flight.member):  # its deadline is far off
+            self._roster.keep_calling(flight.member.ranks, lambda: crew.awaits(flight))
+        self._check(crew, flight, self._deadlines.exchange_seconds(flight.member.rank))
 
-        self._port.after(SLACK_SECONDS, check)
+    def _check(self, crew: Crew, flight: Flight, exchange: float) -> None:
+        if not crew.awaits(flight):
+            return
+        allowed = self._deadlines.allowed_seconds(flight.member, len(flight.span), exchange)
+        age = self._port.now() - flight.issued_at
+        left = max(SLACK_SECONDS, age) if allowed is None else allowed - age
+        if left > 1e-6:
+            self._port.after(left, lambda: self._check(crew, flight, exchange))
+            return
+        self._roster.keep_calling(flight.member.ranks, lambda: crew.awaits(flight), 0.0)
+        if not flight.turn.answer:
+            self._observer.event("overdue", rank=flight.member.rank, seconds=allowed)
+            crew.cover(flight)
 
     def returned(self, flight: Flight) -> None:
         compute = max(report.compute_seconds for report in flight.reports)

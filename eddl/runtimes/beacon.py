@@ -30,6 +30,7 @@ class Attempt:
     seconds: float | None = None  # into training, at `unix_time`
     unix_time: float = 0.0
     faults_done: int | None = None
+    run_id: str | None = None
     copied: bool = False  # a second host has a checkpoint, so there must be one
 
     def text(self) -> str:
@@ -47,6 +48,7 @@ class Beacon:
     def __init__(self, attempt: Attempt | None = None) -> None:
         self.attempt = attempt
         self.clock: Callable[[], float] | None = None
+        self.is_stuck: Callable[[], bool] = lambda: False
         self._state: dict[str, Any] = {}
         self._lock = Lock()
         self._lit_at = time.monotonic()
@@ -69,6 +71,6 @@ class Beacon:
                 os.write(sys.stderr.fileno(), f"{MARK}{json.dumps(self._state)}\n".encode())
 
     def _beat(self) -> None:
-        while "ended" not in self._state:
+        while "ended" not in self._state and not self.is_stuck():
             self.say()
             time.sleep(BEAT_SECONDS)

@@ -23,10 +23,13 @@ MATRIX_SIZE, BENCHMARK_SECONDS = 192, 0.1
 class HostDevice:
     """Where the device is emulated, its speed and rate are the emulated ones."""
 
-    def __init__(self, config: Config, rank: int, pace: Pace, pids: Sequence[int]) -> None:
+    def __init__(
+        self, config: Config, rank: int, pace: Pace, pids: Sequence[int], networked: bool
+    ) -> None:
         """`pids` are the ranks on this machine, whose work is not the device's own."""
         self._pace = pace
         self._pids = pids
+        self._networked = networked  # or else all ranks share a host, and no traffic is theirs
         elects = config.leader == "auto"
         self._speed, self._mbps = (_measure_speed(), _link_mbps()) if elects else (0.0, 0.0)
         self._minds_load = elects or config.presence.max_load is not None
@@ -46,7 +49,7 @@ class HostDevice:
 
     def link_is_busy(self) -> bool:
         now, (then, before) = time.monotonic(), self._carried
-        if now - then >= LINK_SECONDS:
+        if self._networked and now - then >= LINK_SECONDS:
             counters = psutil.net_io_counters(pernic=True).items()
             carried = sum(c.bytes_sent + c.bytes_recv for name, c in counters if name[:2] != "lo")
             self._busy = carried - before > BUSY_BYTES_PER_SECOND * (now - then)

@@ -73,6 +73,19 @@ def test_a_bare_mpirun_with_ulfm_outlasts_a_worker_but_not_rank_0(train, small):
     resumed.succeeds().trained_each_entry_once()
 
 
+def test_a_bare_mpirun_with_ulfm_ends_although_a_worker_stays_frozen(train, small):
+    run = train(*small, *PACED, under=(*WHEEL.mpirun(4), "--with-ft", "ulfm")).until_checkpoint()
+    run.rank(2).suspend()
+    run.wait()
+    assert run.trained_each_entry_once().summary["status"] == "finished"
+
+
+def test_a_rank_that_stands_by_is_not_waited_for(train, small, tmp_path):
+    (tmp_path / "busy-2").touch()
+    run = train(*small, FOREVER, "presence.standby_file=busy-{rank}", "stop_after_jobs=3")
+    assert run.succeeds().summary["jobs_per_worker"][1] == 0
+
+
 def test_with_no_worker_left_it_waits_saves_and_says_so(train, small):
     faults = "faults=[{kind:kill,rank:1,at:1},{kind:leave,rank:2,at:1}]"
     run = train(*small, *PACED, faults, "recovery.wait_seconds=1")

@@ -4,11 +4,21 @@ import shutil
 
 import pytest
 from launching import DEBIAN_OPEN_MPI, FOREVER, MPICH, WHEEL
+from small_table import TRAIN_ROWS
 
+from eddl.cli.compose import configure
 from eddl.errors import BadInput
 from eddl.record.folder import RunFolder
+from eddl.record.restart import Restart
+from eddl.record.run import Run
 
 PACED = ("step_ms=500", "epochs=5", "threads=1", "checkpoint_seconds=0.2")
+DIES_ONCE = """
+import os
+if os.environ.get("OMPI_COMM_WORLD_RANK") == "1" and not os.path.exists("died"):
+    open("died", "w").close()
+    os.kill(os.getpid(), 9)
+"""
 
 
 @pytest.mark.parametrize(
@@ -57,6 +67,37 @@ def test_a_run_resumes_from_its_copy_alone(train, small, copied):
     train(*small).fails(2, "already holds a run")
     run = train("resume=true", "epochs=2").succeeds().trained_each_entry_once()
     assert run.logged("resumed")
+
+
+def test_the_copy_is_taken_if_it_is_of_the_same_run_and_further_on(train, small, copied):
+    first = copied.copy.read_bytes()
+    train("resume=true", "epochs=2").succeeds()
+    second = copied.bundle()
+    other = train(*small, "cluster=sim", "epochs=3", out="other").succeeds()
+    copied.copy.write_bytes(first)
+    copied.recover(even_if_older=True)
+    for copy, epochs in ((RunFolder(other.path).bundle(), 1), (second, 2), (first, 2)):
+        copied.copy.write_bytes(copy)
+        copied.recover()
+        assert copied.standing.samples == epochs * TRAIN_ROWS
+
+
+def test_a_restart_on_another_host_spares_a_run_of_the_same_name(train, small, copied):
+    other = train(*small, "cluster=sim", "epochs=1", out="other").succeeds()
+    before = other.files()
+    copied.recover()
+    shutil.copy(copied.copy, other.path)
+    config = configure([f"out={other.path}", "resume=true", "epochs=2"])
+    run = Run(config, None, Restart("a host died", 1, [0, 1], [1]), copied.standing.run_id)
+    assert run.folder.path != other.path and run.folder.standing == copied.standing
+    assert before.items() <= other.files().items()
+
+
+def test_a_rank_that_dies_before_mpi_has_started(train, small, tmp_path):
+    """Under ULFM the others would wait for it for ever."""
+    (tmp_path / "sitecustomize.py").write_text(DIES_ONCE)
+    run = train(*small, "epochs=1", env={"PYTHONPATH": str(tmp_path)}).succeeds()
+    assert run.trained_each_entry_once().logged("restart")
 
 
 def test_a_damaged_copy_restores_nothing(copied):

@@ -94,6 +94,21 @@ def test_a_restart_repeats_only_the_work_since_the_checkpoint():
     assert restart["repeated_seconds"] == pytest.approx(2, abs=0.2)
 
 
+def test_a_first_job_has_a_deadline_too():
+    assert cluster(SHAPES[0], fault("slow", 2, 0, factor=3000), epochs=1).clock.now < 20
+
+
+def test_a_worker_that_is_lost_again_and_again_is_noticed_as_soon_each_time():
+    cuts = [fault("cut", 4, at, seconds=6) for at in range(2, 70, 9)]
+    run = cluster(SHAPES[3], *cuts, epochs=20)
+    assert story(run) == [("loss", 4), ("join", 4)] * len(cuts)
+
+
+def test_auto_goes_on_tuning_with_more_workers_than_it_began_with():
+    run = cluster(SHAPES[-1], {"kind": "join", "at": 1}, workers=2, epochs=1)
+    assert run.logged("tuned")[-1]["at"] > run.logged("restart")[0]["at"]
+
+
 def test_a_link_that_becomes_very_slow_loses_nobody():
     net = {"mbps": 1000, "changes": [{"at": 1, "mbps": 2}]}
     run = Bench(160, workers=4, epochs=2, step_ms=1600, net=net).run()

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import numpy
 from boards import SMALL
 from launching import BIN, FOREVER, HANG_SECONDS, wait_until
 
@@ -40,6 +41,18 @@ def test_a_host_that_is_added_is_taken_in(boards, tmp_path):
     summary, printed = stop(boards, process, "ada", tmp_path)
     assert [rank["host"] for rank in summary["ranks"]] == ["ada", "bob", "cy", "cy"]
     assert printed.count("warning: nameless: ssh fails") == 1
+
+
+def test_a_newcomer_that_cannot_run_a_rank_is_left_out(boards, tmp_path):
+    hostfile = Path(boards.write("ada\nbob\n"))
+    process = start(boards, hostfile, tmp_path)
+    wait_for_file(boards, process, "ada", tmp_path / "run.h5")
+    boards.cover("cy", Path(numpy.random.__file__), "raise MemoryError")
+    hostfile.write_text("ada\nbob\ncy\n")
+    wait_for_file(boards, process, "ada", tmp_path / "events.jsonl", '"restart"')
+    summary, printed = stop(boards, process, "ada", tmp_path)
+    assert [rank["host"] for rank in summary["ranks"]] == ["ada", "bob"]
+    assert "warning: cy: no job starts with it" in printed
 
 
 def test_the_run_outlives_a_reboot_that_wipes_the_leader_s_disk(boards, tmp_path):

@@ -19,6 +19,13 @@ def test_a_worker_is_cut_off_and_comes_back(train, small):
     assert not run.logged("restart")
 
 
+def test_a_run_may_end_in_the_middle_of_a_copy(train):
+    """Its one short round is over long before the large checkpoint has crossed."""
+    model = ("method=auto", "batch_size=2048", "cluster=testbed", "net.mbps=20")
+    train(*model, "epochs=1").succeeds()
+    train("resume=true", "epochs=2", "recovery.copy=true").succeeds()
+
+
 def test_the_leader_s_host_is_lost_and_a_new_one_joins(train, small):
     faults = "faults=[{kind:host_loss,rank:0,at:1},{kind:join,at:2}]"
     run = train(*small, *RUN, "checkpoint_seconds=0.2", faults).succeeds()

@@ -40,7 +40,7 @@ class Fleet(Ground):
         self._answer_seconds = max(LEAST_ANSWER_SECONDS, 2 * (time.monotonic() - began))
         self._machines = {machine.name: machine for machine in machines}
         self._slots = _slots_of(used)  # by number
-        self._spare = set(_slots_of(listed)) - set(self._slots)  # left out by `workers`
+        self._spare = set(_slots_of(listed)) - set(self._slots)  # by `workers`, or rejected
         self._looker = ThreadPoolExecutor(1, "hostfile")
         self._looking: Future[list[Machine]] | None = None
         self._look_at = 0.0
@@ -82,6 +82,11 @@ class Fleet(Ground):
 
         answering, _ = in_parallel(clear, {self._slots[host][0] for host in self.hosts})
         self.hosts = {host for host in self.hosts if self._slots[host][0] in answering}
+
+    def reject(self, hosts: set[int]) -> None:
+        super().reject(hosts)
+        self._spare |= {self._slots[host] for host in hosts}
+        self._warn(f"{', '.join(sorted({*map(self.name_of, hosts)}))}: no job starts with it.")
 
     def name_of(self, host: int) -> str:
         return self._slots[host][0]

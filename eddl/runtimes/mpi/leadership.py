@@ -1,5 +1,6 @@
 """Rank 0 from the first job until the results are stored and the other ranks have left."""
 
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -62,16 +63,22 @@ class Leadership:
         usage = Usage()
         try:
             self._lead()
+        except world.Broken:
+            raise
         except Exception as error:
             self._failure = explain(error, self._run.config.traceback)
         self._port.silence()
+        self._copier, self._beacon.is_stuck = None, lambda: False
         self._beacon.say(training=False)
         self._hosts[0].update(usage.read(), pace_overrun=self._port.pace_overrun)
         if not self._failure:
-            self._announce_checkpoint(self._run.model.version)
+            with suppress(world.Broken):
+                self._announce_checkpoint(self._run.model.version)
         failure = self._run.conclude(self._failure)
         code = report(failure) if failure else 0
-        closed = self._dismiss(hastily=failure is not None)
+        closed = False
+        with suppress(world.Broken):
+            closed = self._dismiss(hastily=failure is not None)
         if not failure:
             overruns = [
                 self._hosts.get(r, {}).get("pace_overrun", 0.0) for r in range(max(self._hosts) + 1)
@@ -85,7 +92,7 @@ class Leadership:
         counters = self._site.counters() if self._site else []
         recorder = run.begin(port, "wall", {"ranks": list(self._hosts.values())}, self._seconds)
         recorder.on_checkpoint = self._announce_checkpoint
-        self._beacon.clock = port.now
+        self._beacon.clock, self._beacon.is_stuck = port.now, port.is_stuck
         self._beacon.say(training=True)
         if self._site:
             schedule_rates(run.config, self._site, port.now(), port.after, recorder)

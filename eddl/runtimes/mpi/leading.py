@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import asdict, replace
 from typing import Any, NoReturn
 
+from mpi4py import MPI
+
 from eddl.config import Config
 from eddl.errors import EddlError, explain, report, require
 from eddl.policies.tuner import for_crowded_cores
@@ -33,10 +35,13 @@ def lead(
     except world.Broken as error:
         if beacon.attempt:
             beacon.say(broken=str(error))
-            world.leave(1, together=False)
-        code, together = report(EddlError(f"{error}. Check the hosts, and run again.")), False
+            world.leave(1, together=False, supervised=True)
+        code, together = (
+            report(EddlError(f"{error}. Check the hosts, then resume=true goes on.")),
+            False,
+        )
     beacon.say(ended=code, together=together)
-    world.leave(code, together)
+    world.leave(code, together, supervised=beacon.attempt is not None)
 
 
 def _lead(
@@ -50,17 +55,18 @@ def _lead(
     config, attempt = None, beacon.attempt
     try:
         interrupt_on_stop()
+        beacon.say(gathered=True)
         _require_alike(hosts)
         config = configure()
         if attempt and attempt.out:
             config = replace(config, out=attempt.out, resume=True)
-        run = Run(config, columns, attempt.restart if attempt else None)
+        run = Run(config, columns, *((attempt.restart, attempt.run_id) if attempt else ()))
     except (Exception, KeyboardInterrupt) as error:
         code = report(explain(error, bool(config and config.traceback)))
         world.broadcast(None)
         return code, True
     try:
-        beacon.say(out=run.config.out)
+        beacon.say(out=run.config.out, run_id=run.id)
         if attempt and attempt.copied and not run.folder.checkpoint.exists():
             beacon.say(disk_lost=True)
             raise world.Broken("Rank 0 has lost the run's folder")
@@ -75,6 +81,8 @@ def _lead(
         return Leadership(run, fitted, hosts, site, beacon).train()
     except world.Broken:
         raise
+    except MPI.Exception as error:
+        raise world.Broken.by(error) from error
     except (Exception, KeyboardInterrupt) as error:
         return report(explain(error, config.traceback)), False
 

@@ -32,6 +32,7 @@ T = TypeVar("T")
 TRANSFER_NAP_SHARE = 0.2
 TRANSFER_NAP_SECONDS = 0.002
 LAST_WORDS_SECONDS = 1.0
+STUCK_SECONDS = 300.0  # planning a large cluster on a slow board takes long too
 
 Notice = dict[str, Any]  # JSON, but for any bytes under "payload"
 
@@ -67,6 +68,7 @@ class MpiPort:
         self._paced_seconds = self._taken_seconds = 0.0
         self._on_notice = on_notice
         self._origin = time.monotonic()
+        self._polled_at = inf
         self._agenda = Agenda()
         self._outbox = Outbox(self, self._transmit)
         # Not SimpleQueue: on Python 3.11 its get() can block for ever when a timeout is very short.
@@ -85,9 +87,13 @@ class MpiPort:
 
     @contextmanager
     def clock_stopped(self) -> Iterator[None]:
-        seconds = self.now()
+        seconds, self._polled_at = self.now(), inf
         yield
         self.set_clock(seconds)
+
+    def is_stuck(self) -> bool:
+        """From any thread: whether a call into MPI, or a role, has not returned."""
+        return time.monotonic() - self._polled_at > STUCK_SECONDS
 
     def cpu_seconds(self) -> float:
         return time.process_time()
@@ -142,6 +148,7 @@ class MpiPort:
 
     def run(self, until: Callable[[], bool]) -> None:
         while not until():
+            self._polled_at = time.monotonic()
             if not (self._transfers.poll() or self._run_due()):
                 self._nap()
 

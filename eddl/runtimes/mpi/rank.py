@@ -30,6 +30,8 @@ class Rank:
         pids = [host["pid"] for host in hosts if host["kernel_id"] == own["kernel_id"]]
         pace = Pace(config, own["rank"], model.size)
         self.workers = workers_of(ranks, config.workers)
-        self.port = MpiPort(pace, on_notice, ranks, HostDevice(config, own["rank"], pace, pids))
+        networked = any(host["host"] != own["host"] for host in hosts)
+        device = HostDevice(config, own["rank"], pace, pids, networked)
+        self.port = MpiPort(pace, on_notice, ranks, device)
         self.node = build_node(self.port, config, model, schema, entries, self.workers)
         self.port.roles.append(self.node)

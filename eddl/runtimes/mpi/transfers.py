@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from enum import IntEnum
 from functools import partial
 from typing import NamedTuple
@@ -12,7 +11,7 @@ from mpi4py import MPI
 
 from eddl.codecs.wire import Frame
 from eddl.runtimes.mpi.groups import Channel, Groups
-from eddl.runtimes.mpi.world import survives_deaths
+from eddl.runtimes.mpi.world import Broken, survives_deaths
 
 
 class Tag(IntEnum):
@@ -42,8 +41,7 @@ class Transfers:
         self._purposes: list[Purpose] = []
         self._abandoned: list[MPI.Request] = []  # MPI may still hold their buffers
         self._status = MPI.Status()
-        # Without ULFM, an error of MPI's is the end of the job.
-        self._survived = (MPI.Exception,) if survives_deaths() else ()
+        self._survives = survives_deaths()
 
     @property
     def is_idle(self) -> bool:
@@ -51,13 +49,11 @@ class Transfers:
 
     def post(self, to: int, tag: Tag, frame: Frame, channel: Channel) -> None:
         if to not in self.dead:
-            with suppress(*self._survived):
-                # mpi4py keeps the frame alive until the request completes.
-                self._watch(channel.comm.Issend(frame, channel.ranks.index(to), tag), Purpose(to))
+            # mpi4py keeps the frame alive until the request completes.
+            self._begin(partial(channel.comm.Issend, frame, channel.ranks.index(to), tag), to)
 
     def barrier(self) -> None:
-        with suppress(*self._survived):
-            self._watch(self._groups.world.comm.Ibarrier(), Purpose(None))
+        self._begin(self._groups.world.comm.Ibarrier, None)
 
     def poll(self) -> bool:
         """Advance the transfers, and say whether any began or ended."""
@@ -68,6 +64,17 @@ class Transfers:
         if active := any(began) or bool(completions):
             self.active_at = time.monotonic()
         return active
+
+    def _begin(self, call: Callable[[], MPI.Request], peer: int | None) -> None:
+        try:
+            self._watch(call(), Purpose(peer))
+        except MPI.Exception as error:
+            self._survive(error)
+
+    def _survive(self, error: MPI.Exception) -> None:
+        """Without ULFM a peer's death may show here first, and is the end of the job."""
+        if not self._survives:
+            raise Broken.by(error) from error
 
     def _watch(self, request: MPI.Request, purpose: Purpose) -> None:
         self.active_at = time.monotonic()
@@ -83,7 +90,8 @@ class Transfers:
                 arrived = partial(self._on_frame, source, self._status.tag, frame)
                 self._watch(matched.Irecv(frame), Purpose(source, arrived))
                 began = True
-        except self._survived:
+        except MPI.Exception as error:
+            self._survive(error)
             # Until a death is acknowledged, no probe for any sender goes through.
             channel.comm.Ack_failed()
             for place in channel.comm.Get_failed().Translate_ranks(None, channel.comm.group):
@@ -93,9 +101,10 @@ class Transfers:
     def _collect(self) -> list[Callable[[], None] | None]:
         statuses: list[MPI.Status] = []
         try:
-            ended = MPI.Request.Testsome(self._requests, statuses if self._survived else None) or []
+            ended = MPI.Request.Testsome(self._requests, statuses if self._survives else None) or []
             sound = set(ended)
-        except self._survived:
+        except MPI.Exception as error:
+            self._survive(error)
             # The indexes are lost with the exception, but the statuses come in their order.
             ended = [index for index, request in enumerate(self._requests) if not request]
             sound = {index for index, each in zip(ended, statuses, strict=False) if not each.error}

@@ -33,12 +33,12 @@ def work(rank: int, host: dict[str, Any], supervised: bool = False) -> NoReturn:
         if setup is None:
             world.leave(0, together=True)  # rank 0 reports why, and its exit code is the job's
         shift = Shift(setup, setup["hosts"][rank], supervised)
+        shift.serve(signal)
     except world.Broken:
-        os._exit(1)  # rank 0 finds the same, if it lives
+        os._exit(1)  # rank 0 or the launcher finds the same
     except Exception as error:
         failure = EddlError(f"Rank {rank} on {host['host']}: {explain(error)}")
-        world.leave(report(failure), together=False)
-    shift.serve(signal)
+        world.leave(report(failure), False, supervised)
 
 
 class Shift:
@@ -48,6 +48,7 @@ class Shift:
         self._supervised = supervised
         self._close_seconds: float | None = None
         self._unanswered = self._traffic_seen = 0
+        self._leaving = False
         schema = Schema.from_dict(setup["schema"])
         use_threads(host["blas_threads"])
         entries = Entries(world.broadcast_array(), world.broadcast_array())
@@ -74,17 +75,20 @@ class Shift:
             if self._close_seconds is None:
                 port.notify(0, interrupt=True)
                 port.run(until=self._is_dismissed)
+        except world.Broken:
+            raise
         except Exception as error:
             port.silence()
             port.notify(0, failure=f"{self._where}: {explain(error, self._config.traceback)}")
             port.run_for(UNANSWERED_CALLS * self._config.recovery.hang_seconds, self._is_dismissed)
         about = {"pace_overrun": port.pace_overrun, "residual_restored": self._keeper.restored}
         port.notify(0, usage={**usage.read(), **about})
+        self._leaving = True
         self._keeper.settle()
         self._copies.settle()
         # Rank 0 ends the job if closing takes too long. This deadline is for when it is gone.
         closed = port.close((self._close_seconds or 0) + 60)
-        world.leave(0 if closed else 1, together=closed)
+        world.leave(0 if closed else 1, closed, self._supervised)
 
     def _is_dismissed(self) -> bool:
         if self._close_seconds is None and 0 in self._port.dead:
@@ -114,9 +118,9 @@ class Shift:
     def _noticed(self, source: int, notice: Notice) -> None:
         self._unanswered = 0
         self._close_seconds = notice.get("close_seconds", self._close_seconds)
-        if "checkpoint" in notice:
+        if "checkpoint" in notice and not self._leaving:
             self._keeper.save(notice["checkpoint"])
-        if "copy" in notice:
+        if "copy" in notice and not self._leaving:
             self._copies.noticed(notice)
 
 

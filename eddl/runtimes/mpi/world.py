@@ -9,6 +9,7 @@ import zlib
 from typing import Any, NoReturn
 
 import numpy as np
+import psutil
 from mpi4py import MPI
 from numpy.typing import NDArray
 
@@ -26,7 +27,11 @@ def nap_seconds(idle_seconds: float, longest: float = LONGEST_NAP_SECONDS) -> fl
 
 
 class Broken(EddlError):
-    """A rank has died or stalled before training, where nothing can go on without it."""
+    """A rank has died or stalled where the job cannot go on without it. A new job may."""
+
+    @classmethod
+    def by(cls, error: MPI.Exception) -> "Broken":
+        return cls(f"MPI lost touch with a rank ({str(error).splitlines()[0]})")
 
 
 def survives_deaths() -> bool:
@@ -47,9 +52,7 @@ def wait(request: MPI.Request, longest_nap: float = LONGEST_NAP_SECONDS) -> None
                 raise Broken(f"A rank has stalled for {STEP_SECONDS} s while the job was starting")
             time.sleep(nap_seconds(waited, longest_nap))
     except MPI.Exception as error:
-        if not survives_deaths():
-            raise
-        raise Broken("A rank died while the job was starting") from error
+        raise Broken.by(error) from error
 
 
 def broadcast_bytes(data: bytes = b"") -> bytes:
@@ -94,7 +97,7 @@ def all_gather(value: Any) -> list[Any]:
     return [json.loads(row.tobytes()) for row in texts]
 
 
-def leave(code: int, together: bool) -> NoReturn:
+def leave(code: int, together: bool, supervised: bool = False) -> NoReturn:
     """Exit with the other ranks if they are all leaving too, or else end the whole job."""
     sys.stdout.flush()
     sys.stderr.flush()
@@ -105,8 +108,19 @@ def leave(code: int, together: bool) -> NoReturn:
         MPI.Finalize()
     else:
         time.sleep(0.1)  # MPICH drops output that is still on its way when a rank aborts
+        if survives_deaths() and not supervised:
+            _stop_launcher()
         MPI.COMM_WORLD.Abort(code)
     os._exit(code)  # without waiting for a thread that is still computing
+
+
+def _stop_launcher() -> None:
+    """Under ULFM an abort ends only the ranks that hear of it, and mpirun waits for the rest."""
+    for parent in psutil.Process().parents():
+        if parent.name() in ("prted", "prterun"):
+            parent.terminate()
+            time.sleep(5)  # it ends this rank too
+            return
 
 
 def _finalize_without_ucx() -> None:
