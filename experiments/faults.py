@@ -17,9 +17,9 @@ import runs
 
 from eddl.sweep.expand import as_text
 
-AT = 4  # seconds into training
+AT = 3  # seconds into training
 SETTINGS = (
-    *("cluster=testbed", "net.mbps=100", "workers=6", "step_ms=100", "epochs=6"),
+    *("cluster=testbed", "net.mbps=100", "workers=6", "step_ms=100", "epochs=5"),
     *("data=file", "model=mlp", "model.hidden=[128,64]"),
 )
 METHODS = {"sync": None, "async": None, "lrs": "1-2-6", "auto": None}
@@ -47,7 +47,7 @@ CASES = {
     # Rank 5's leaving calls for new groups, and rank 6 is frozen when they are made.
     "grouped, worker frozen in a split": [fault("leave", 5, seconds=8), fault("freeze", 6)],
 }
-KILLS = ("worker killed", "half the workers killed", "leader killed", "grouped, sub-leader killed")
+KILLS = ("worker killed", "leader killed", "grouped, sub-leader killed")
 
 
 def train(data: str, mpi: str, method: str, case: str) -> Path:

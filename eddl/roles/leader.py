@@ -22,7 +22,7 @@ from eddl.policies.topology import Tree
 from eddl.roles.assigner import Assigner
 from eddl.roles.courier import Courier
 from eddl.roles.crew import Brief, Crew, Flight
-from eddl.roles.messages import Message, Regroup, Update
+from eddl.roles.messages import Gone, Message, Regroup, Update
 from eddl.roles.records import JobRecord, Observer
 from eddl.roles.roster import Roster
 from eddl.roles.steering import Plan, Steering
@@ -38,7 +38,8 @@ class Term(NamedTuple):
     number: int
     workers: Sequence[int]
     absent: Collection[int] = ()
-    own_channels: bool = True  # until making groups has failed, which leaves MPI stuck in it
+    # MPI can make no more groups once a rank has died, or has left it stuck in making one.
+    own_channels: bool = True
 
 
 class Leader:
@@ -98,7 +99,11 @@ class Leader:
         return not busy and (self._stopping or self.deserted or self._ledger.complete)
 
     def receive(self, source: int, message: Message) -> None:
+        self.own_channels &= not isinstance(message, Gone)
+        was_lost = source in self.roster.lost
         self.roster.receive(source, message)
+        if isinstance(message, Gone) and was_lost and self._regrouping:
+            self._interrupt()  # any death breaks the making of groups, even an outsider's
         self._inquirer.receive(source, message)
         if isinstance(message, Update) and self._crew:
             self._crew.receive(source, message)

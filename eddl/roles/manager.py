@@ -16,7 +16,7 @@ from eddl.policies.model import GlobalModel
 from eddl.roles import baton
 from eddl.roles.courier import Courier
 from eddl.roles.leader import Leader, Term
-from eddl.roles.messages import Baton, Message, Note, Recall, Received, Status
+from eddl.roles.messages import Baton, Gone, Message, Note, Recall, Received, Status
 from eddl.roles.records import JobRecord, Observer
 from eddl.roles.roster import Roster
 
@@ -63,7 +63,7 @@ class Manager:
         self._polls = Roster(port, workers, absent, self._patience, self._changed)
         self._devices: dict[int, Resources] = {}
         self._election = Election()
-        self._begun = self._stopping = False
+        self._begun = self._stopping = self._any_died = False
 
     def start(self) -> None:
         self._chronicle.expect(self._polls.present)
@@ -101,6 +101,8 @@ class Manager:
             self._leader.receive(source, message)
         self._polls.receive(source, message)
         match message:
+            case Gone():
+                self._any_died = True
             case Status():
                 self._devices[source] = Resources(message.speed, message.load, message.mbps)
                 if len(self._devices) == len(self._workers):
@@ -184,16 +186,20 @@ class Manager:
         rank = rank if rank in self._polls.present else 0
         if rank != self._holder:
             self._chronicle.event("handover", rank=rank, previous=self._holder)
-        self._term = term = self._term._replace(number=self._term.number + 1, workers=self._workers)
+        self._term = self._term._replace(number=self._term.number + 1, workers=self._workers)
         self._holder = self._successor = rank
         self._leader, self._begun = None, True
         if not rank:
             self._lead()
             return
+        term = self._next_term()
         about = term.number, term.absent, term.own_channels, self._chronicle.leader_bytes
         self._port.send(rank, baton.pack(self._model, self._ledger, *about))
 
+    def _next_term(self) -> Term:
+        return self._term._replace(own_channels=self._term.own_channels and not self._any_died)
+
     def _lead(self) -> None:
         parts = self._port, self._config, self._model, self._ledger, self._chronicle
-        self._leader, self._begun = Leader(*parts, self._model_bytes, self._term), True
+        self._leader, self._begun = Leader(*parts, self._model_bytes, self._next_term()), True
         self._leader.start()

@@ -29,10 +29,11 @@ def ranks_of(events):
 
 @pytest.mark.parametrize("method", ["lrs", "auto"])
 def test_ulfm_survives_a_killed_sub_leader(train, small, method):
+    """What is left of its group is a new one, which MPI can no longer make."""
     faults = "faults=[{kind:kill,rank:1,at:1}]"
-    run = train(*small, *PACED, f"method={method}", "topology=1-2-4", faults).succeeds()
+    run = train(*small, *PACED, f"method={method}", "topology=1-2-5", faults).succeeds()
     assert 1 in ranks_of(run.logged("loss")) and not run.logged("restart")
-    assert run.trained_each_entry_once().summary["topology"] == "1-2-3"
+    assert run.trained_each_entry_once().summary["topology"] == "1-2-4"
 
 
 def test_a_worker_freezes_thaws_stands_by_and_returns(train, small, tmp_path):

@@ -44,6 +44,7 @@ class SimPort:
         """Become a new process, on this node of the network."""
         self.node = node
         self.process = Process()
+        self._has_seen_death = False
         self.roles: list[Role] = []
         self._outbox = Outbox(self, self._transmit)
 
@@ -68,7 +69,9 @@ class SimPort:
         return self._cpu_seconds
 
     def form_groups(self, groups: Sequence[Sequence[int]], then: Callable[[], None]) -> None:
-        self.after(0, then)
+        """As under ULFM, a death anywhere in the job makes this fail."""
+        if not (groups and self._has_seen_death):
+            self.after(0, then)
 
     def send(self, to: int, message: Message) -> None:
         if to == self.rank:
@@ -113,6 +116,7 @@ class SimPort:
         self._deliver(source.rank, message)
 
     def _bury(self, rank: int) -> None:
+        self._has_seen_death = True
         self._outbox.forget(rank)
         self._deliver(rank, Gone())
 
