@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from importlib.util import find_spec
 from itertools import pairwise
 from math import inf, prod
+from typing import Any
 
 from eddl.errors import require
 from eddl.nn.convolution import ConvolutionBlock
@@ -27,6 +29,8 @@ class ModelSettings:
     svm_lambda: float = 0.1
     # Read by conf/optimizer/, so that a model with a penalty in its loss is not decayed twice.
     default_weight_decay: float = 0.0005
+    module: str | None = None  # for PyTorch: package.module:Class, or a function that builds one
+    arguments: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         require(
@@ -41,6 +45,11 @@ class ModelSettings:
         require(
             self.name != "svm" or not self.hidden,
             "model.hidden does not apply to model=svm, which is linear. Use model=mlp.",
+        )
+        is_torch = MODELS[self.name] is _torch
+        require(
+            not self.hidden if is_torch else not (self.module or self.arguments),
+            "model.module and model.arguments go with model=torch, and model.hidden does not.",
         )
         for key in ("svm_lambda", "default_weight_decay"):
             value = getattr(self, key)
@@ -91,9 +100,21 @@ def _svm(settings: ModelSettings, shape: Shape, classes: int) -> Model:
     return Svm(prod(shape), classes, settings.svm_lambda)
 
 
+def _torch(settings: ModelSettings, shape: Shape, classes: int) -> Model:
+    require(settings.module, "model=torch needs a module. Add model.module=package.module:Class.")
+    require(
+        find_spec("torch"),
+        f"model={settings.name} needs PyTorch. Run pip install '.[torch]' in EDDL's folder.",
+    )
+    from eddl.nn.pytorch import TorchModel
+
+    return TorchModel(str(settings.module), settings.arguments, shape, classes)
+
+
 MODELS: dict[str, Callable[[ModelSettings, Shape, int], Model]] = {
     "pernet": _pernet,
     "lenet": _lenet,
     "mlp": _mlp,
     "svm": _svm,
+    **dict.fromkeys(("torch", "alexnet", "squeezenet", "mobilenet_v2"), _torch),
 }

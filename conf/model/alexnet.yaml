@@ -1,0 +1,3 @@
+# AlexNet for 32×32 images. It needs PyTorch.
+name: alexnet
+module: eddl.nn.zoo:alexnet

@@ -1,0 +1,3 @@
+# SqueezeNet for 32×32 images. It needs PyTorch.
+name: squeezenet
+module: eddl.nn.zoo:squeezenet
