@@ -48,6 +48,7 @@ net:
   duplex: full            # or half: both directions share the rate
   medium: switched        # or shared: all nodes on one channel, as on Wi-Fi
   latency_ms: 0           # one way
+  delay_ms: 0             # EDDL holds each message back this long: on any cluster, without netem
   loss: 0                 # the share of packets lost
   changes: []             # such as 'net.changes=[{at:30,mbps:10,rank:0}]'
   interface: null         # for cluster=hosts: the interface to use and to shape

@@ -1,13 +1,15 @@
 """Each method through each kind of fault on the testbed: results/faults.csv.
 
-    python experiments/faults.py NATICUSDROID_CSV [wheel] [mpich] [ompi4]
+    python experiments/faults.py NATICUSDROID_CSV [wheel] [mpich] [ompi4] [untimed]
 
-Keep the machine otherwise idle. Finished runs are kept under runs/faults, so it resumes.
+Keep the machine otherwise idle, or else say `untimed`: the runs made then report no times.
+Finished runs are kept under runs/faults, so it resumes.
 """
 
 import os
 import sys
 import sysconfig
+import time
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,7 @@ import runs
 
 from eddl.sweep.expand import as_text
 
+UNTIMED = "untimed"
 AT = 3  # seconds into training
 SETTINGS = (
     *("cluster=testbed", "net.mbps=100", "workers=6", "step_ms=100", "epochs=5"),
@@ -57,7 +60,10 @@ def train(data: str, mpi: str, method: str, case: str) -> Path:
     if library := LIBRARIES[mpi]:
         folder = Path("/usr/lib", sysconfig.get_config_var("MULTIARCH"))
         os.environ["MPI4PY_LIBMPI"] = str(folder / library)
+    began = time.time()
     run = runs.train(f"faults/{mpi}", *SETTINGS, f"data.path={data}", *own)
+    if UNTIMED in sys.argv and (run / "summary.json").stat().st_mtime > began:
+        (run / UNTIMED).touch()
     commands = (" ".join(each.info["cmdline"] or []) for each in psutil.process_iter(["cmdline"]))
     if any(str(run) in command for command in commands):
         sys.exit(f"A process of {run} is left.")
@@ -82,15 +88,18 @@ def measure(data: str, mpi: str, method: str, case: str) -> dict[str, Any]:
         kind: [event for event in summary["events"] if event["kind"] == kind]
         for kind in ("loss", "join", "restart")
     }
+    times = {
+        "train_seconds": summary["train_seconds"],
+        "pause_seconds": pause_seconds(run),
+        "repeated_seconds": sum(event["repeated_seconds"] for event in events["restart"]),
+    }
     return {
         "mpi": summary["ranks"][0]["mpi"],
         "method": method,
         "case": case,
         "accuracy": summary["accuracy"],
         "points_off": 100 * (summary["accuracy"] - baseline),
-        "train_seconds": summary["train_seconds"],
-        "pause_seconds": pause_seconds(run),
-        "repeated_seconds": sum(event["repeated_seconds"] for event in events["restart"]),
+        **(dict.fromkeys(times) if (run / UNTIMED).exists() else times),
         "losses": len(events["loss"]),
         "joins": len(events["join"]),
         "restarts": len(events["restart"]),
@@ -110,6 +119,6 @@ def main(data: str, *mpis: str) -> None:
 
 
 if __name__ == "__main__":
-    if len(sys.argv) < 2 or not {*sys.argv[2:]} <= {*LIBRARIES}:
+    if len(sys.argv) < 2 or not {*sys.argv[2:]} <= {*LIBRARIES, UNTIMED}:
         sys.exit(__doc__)
-    main(*sys.argv[1:])
+    main(*(word for word in sys.argv[1:] if word != UNTIMED))

@@ -4,6 +4,7 @@ import numpy as np
 
 from eddl.config import Config, from_dict
 from eddl.data import Entries, Schema
+from eddl.data.partition import divide
 from eddl.nn import build_model
 from eddl.policies.ledger import Ledger
 from eddl.record.history import Progress
@@ -29,10 +30,16 @@ class Bench:
         self.entries = Entries(features, features[:, :3].argmax(axis=1).astype(np.int32))
         self.network = build_model(self.config.model, SCHEMA.shape, 3)
         self.model = self.config.build_global_model(self.network)
-        self.ledger = Ledger(rows, self.config.epochs, applied)
+        self.ledger, held = Ledger(rows, self.config.epochs, applied), self.entries
+        if self.config.method.keeps_data_on_nodes:
+            holders, name = self.config.holders, self.config.data.partition or "uniform"
+            parts = divide(held.labels, len(holders), name, 1, 0)
+            held = dict(zip(holders, map(held.take, parts), strict=True))
+            self.ledger = Ledger(sum(map(len, parts)), 10**6)
         parameters = self.network.size if hidden else PERNET_BYTES // 4
-        self.cluster = SimCluster(self.config, self.network, SCHEMA, self.entries, parameters)
+        self.cluster = SimCluster(self.config, self.network, SCHEMA, held, parameters)
         self.clock, self.ports = self.cluster.clock, self.cluster.ports
+        self.is_finished = False
         self.jobs, self.events, self.leader_bytes = [], [], 0
         self.supervisor = SimSupervisor(self.config, self.cluster, self.model, self.ledger, self)
 
@@ -45,6 +52,9 @@ class Bench:
 
     def expect(self, workers):
         self.first_workers = workers
+
+    def finish(self):
+        self.is_finished = True
 
     def relayed(self, jobs, leader_bytes):
         self.jobs += jobs
@@ -65,6 +75,11 @@ class Bench:
 
     def positions(self):
         return [p for job in self.jobs for p in range(job.position, job.position + job.samples)]
+
+    def accuracy(self):
+        inputs = SCHEMA.inputs(self.entries, range(len(self.entries)))
+        predicted = self.network.scores(self.model.result, inputs).argmax(axis=1)
+        return (predicted == self.entries.labels).mean()
 
     def gradient(self, weights, indexes):
         out = np.empty_like(weights)

@@ -118,7 +118,7 @@ def _split(argument: str) -> tuple[str, str]:
             value in options[key],
             f"{key}={value} is unknown. Choose from {', '.join(options[key])}.",
         )
-    elif key not in KEYS and key not in options:
+    elif key not in KEYS and key not in options and not key.startswith("model.arguments."):
         known = [*KEYS, *options]
         near = [name for name in known if name.endswith(f".{key}")]
         near += difflib.get_close_matches(key, known, n=1)

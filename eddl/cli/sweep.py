@@ -10,12 +10,16 @@ from typing import Any
 from hydra.errors import HydraException
 
 from eddl.cli.compose import LITERAL_KEYS, SWEEPS, configure, parse_override
+from eddl.data.download import NotAtHand
+from eddl.data.named import NAMED_SETS
 from eddl.errors import EddlError, explain, report, require
+from eddl.record.display import say
 from eddl.runtimes.signals import interrupt_on_stop
 from eddl.sweep.cache import Cache
 from eddl.sweep.definition import Part, Sweep, find_sweeps
 from eddl.sweep.expand import Axes, as_text, expand
 from eddl.sweep.plan import Plan
+from eddl.sweep.point import Point
 from eddl.sweep.runner import Runner
 from eddl.sweep.table import ROOT
 
@@ -134,12 +138,23 @@ def _plans(
         points = expand(sweep, axes, seeds, configure)
         points = [each for each in points if not only or only & {each.part, each.clock}]
         changes = {**own, "seeds": options.get("seeds", ""), "traceback": ""}
+        if "data" not in own and all(each.config.data.name in NAMED_SETS for each in points):
+            changes["data.path"] = ""  # a copy of the sweep's own data
         tag = options.get("name") or _tag(sweep, {k: v for k, v in changes.items() if v}, options)
         table = results / ".".join(filter(None, [sweep.name, tag, "csv"]))
-        if points:
+        if points and (len(sweeps) == 1 or _has_data(sweep, points)):
             plans.append(Plan(sweep, points, table, whole=not only))
     require(plans, f"only={options.get('only')} leaves no point to run. Leave it out.")
     return plans
+
+
+def _has_data(sweep: Sweep, points: list[Point]) -> bool:
+    """Offline, a run of several sweeps goes on with those that it can do."""
+    try:
+        return all(point.work for point in points)
+    except NotAtHand as error:
+        say(f"warning: sweep={sweep.name} is left out. {error}")
+        return False
 
 
 def _axis(key: str, text: str, is_label: bool) -> list[Any]:

@@ -17,6 +17,11 @@ ENDING = re.compile(
     r"|plm:[rs]sh: Warning: setpgid"
 )
 KILLED = re.compile(r"rank (\d+) with PID \d+ on node (\S+) exited on (signal \d+ \(.*?\))")
+# What MPI says on each host when a rank on another has died.
+AFTERMATH = re.compile(
+    r"^\[(proxy:|mpiexec@)|failed to TCP connect to a peer|has unexpectedly disconnected"
+    r"|peer hung up|_base_help_aggregate"
+)
 DAEMON = re.compile(r"(?:Remote host:|Remote daemon: .*? on node) (\S+)")
 
 
@@ -43,6 +48,8 @@ class Remarks:
                 continue
             elif "out" in self.state and (found := DAEMON.search(flat)):
                 self.killed = f"MPI's daemon on {found[1]} died"
+            elif "training" in self.state and AFTERMATH.search(flat):
+                continue
             elif found := KILLED.search(flat):
                 self.killed = "Rank {} on {} was killed by {}".format(*found.groups())
             elif text.startswith("eddl: ") or not ENDING.search(flat):

@@ -24,6 +24,7 @@ class NetSettings:
     changes: list[Any] = field(default_factory=list)
     interface: str | None = None
     subnet: str | None = None
+    delay_ms: float = 0.0  # that EDDL itself holds each message back, so it needs no netem
 
     def __post_init__(self) -> None:
         require(self.duplex in ("full", "half"), f"net.duplex={self.duplex} must be full or half.")
@@ -32,6 +33,7 @@ class NetSettings:
             f"net.medium={self.medium} must be switched or shared.",
         )
         require(is_number(self.latency_ms), f"net.latency_ms={self.latency_ms} must be 0 or more.")
+        require(is_number(self.delay_ms), f"net.delay_ms={self.delay_ms} must be 0 or more.")
         require(0 <= self.loss < 1, f"net.loss={self.loss} must be below 1. Write 1% as 0.01.")
         require_records("net.changes", self.changes, {"at", "mbps"}, "{at:30,mbps:10,rank:0}")
         require(all(each.mbps for each in self.schedule()), "net.changes needs mbps above 0.")

@@ -16,6 +16,7 @@ from eddl.config.values import require_numbers
 from eddl.data import DataSettings
 from eddl.errors import require
 from eddl.nn import Model, ModelSettings, Optimizer, OptimizerSettings, build_optimizer
+from eddl.nn.buffers import WithBuffers, buffers_of
 from eddl.policies import tuner
 from eddl.policies.dispatch import DISPATCHES
 from eddl.policies.method import MethodSettings
@@ -121,6 +122,7 @@ class Config:
         self._require_emulable()
         self._require_consistent_shape()
         self._require_inflictable()
+        self._require_fitting_protocol()
         require(
             self.leader in (None, "0", "auto"),
             f"leader={self.leader} is unknown. Leave it out for rank 0, or set leader=auto.",
@@ -139,6 +141,33 @@ class Config:
             name != "hosts" or schedule.last_rank == self.workers,
             f"faults cannot make up rank {schedule.last_rank}. Add a host to the hostfile instead.",
         )
+
+    def _require_fitting_protocol(self) -> None:
+        data, method = self.data, self.method
+        if method.keeps_data_on_nodes:
+            needless = {
+                "topology": self.topology,
+                "leader": self.leader == "auto",
+                "dispatch": self.dispatch != "dynamic",
+                "saturation.ramp": self.saturation.ramp,
+                "cluster.timing_only": self.cluster.timing_only,
+            }
+            remedy = "Leave it out."
+        else:
+            needless = {"data.partition": data.partition, "data.on_leader": data.on_leader}
+            remedy = "Nodes keep their data under method=adaptive_tau, gosgd and edgegossip."
+        for key, given in needless.items():
+            require(not given, f"{key} does not apply to method={method.name}. {remedy}")
+        strangers = {rank for each in method.platforms for rank in each} - {*self.holders}
+        require(
+            not strangers, f"method.platforms names ranks {sorted(strangers)}, which hold no data."
+        )
+
+    @property
+    def holders(self) -> list[int]:
+        """The ranks that train, under a method whose data stays on its node."""
+        ranks = range(0 if self.data.on_leader else 1, self.schedule().last_rank + 1)
+        return list(ranks) or [0]
 
     def schedule(self) -> Schedule:
         return Schedule(self.faults, self.workers)
@@ -251,8 +280,8 @@ class Config:
     def outer_boost(self) -> float:
         return self.build_outer(()).boost
 
-    def build_outer(self, blocks: Blocks) -> OuterOptimizer:
-        outer = OuterOptimizer(blocks, self.method.outer_lr)
+    def build_outer(self, blocks: Blocks, buffers: int = 0) -> OuterOptimizer:
+        outer = OuterOptimizer(blocks, self.method.outer_lr, buffers=buffers)
         self.fit_outer(outer, len(self.worker_ranks))
         return outer
 
@@ -265,14 +294,15 @@ class Config:
         outer.momentum = tuner.outer_momentum(workers) if given is None else given
         outer.boost = self.method.outer_boost or tuner.outer_boost(workers)
 
-    def build_optimizer(self, size: int) -> Optimizer:
-        return build_optimizer(self.optimizer, self.learning_rate, size)
+    def build_optimizer(self, size: int, buffers: int = 0) -> Optimizer:
+        optimizer = build_optimizer(self.optimizer, self.learning_rate, size - buffers)
+        return WithBuffers(optimizer, size - buffers) if buffers else optimizer
 
     def build_global_model(self, network: Model) -> GlobalModel:
         return GlobalModel(
             network.initial_weights(self.seed),
-            self.build_optimizer(network.size),
-            outer=self.build_outer(network.blocks),
+            self.build_optimizer(network.size, buffers_of(network)),
+            outer=self.build_outer(network.blocks, buffers_of(network)),
             averaging=self.method.averaging,
         )
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,10 +23,25 @@ class Dataset:
     train: Entries
     test: Entries
     notes: tuple[str, ...] = ()
+    strata: NDArray[np.int32] | None = None  # the training rows' classes before data.even_odd
+    holdings: Mapping[int, NDArray[np.int64]] | None = None  # if nodes keep it: their rows by class
+    pooled: bool = False  # the splits are only those of the nodes' files that are at hand
+
+    @property
+    def rows(self) -> int:
+        """That an epoch trains."""
+        held = sum(int(counts.sum()) for counts in (self.holdings or {}).values())
+        return held or len(self.train)
 
     def fingerprint(self) -> str:
         """SHA-256 of both splits and the classes. It does not depend on how a file was saved."""
         arrays = [self.train.features, self.train.labels, self.test.features, self.test.labels]
+        if self.pooled:  # which files are at hand depends on the host
+            return hashlib.sha256(
+                json.dumps(
+                    [self.schema.classes, self.schema.feature_names, self.schema.shape]
+                ).encode()
+            ).hexdigest()
         layout = [(array.dtype.str, array.shape) for array in arrays]
         digest = hashlib.sha256(json.dumps([self.schema.classes, layout]).encode())
         for array in arrays:

@@ -32,6 +32,10 @@ class Remote:
             return hashlib.file_digest(file, lambda: digest).hexdigest() == self.checksum
 
 
+class NotAtHand(EddlError):
+    """A named set is neither in the cache nor to be had."""
+
+
 class _Unavailable(Exception):
     """This mirror failed, but another may work. A failure of the local disk is an OSError."""
 
@@ -64,11 +68,11 @@ def fetch(remote: Remote, folder: Path) -> Path:
             finally:
                 partial.unlink(missing_ok=True)
     except OSError as error:
-        raise EddlError(
+        raise NotAtHand(
             f"Cannot store {remote.name} in {folder}: {error.strerror}. Set EDDL_CACHE to a "
             "writable folder with room, or set data.path to a copy of the data."
         ) from error
-    raise EddlError(
+    raise NotAtHand(
         f"Cannot download {remote.name} ({'; '.join(failures)}). If this machine is offline, "
         "download the data elsewhere and set data.path to the copy."
     )

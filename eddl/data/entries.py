@@ -17,6 +17,9 @@ class Entries:
     def __len__(self) -> int:
         return len(self.labels)
 
+    def none(self) -> "Entries":
+        return self.take(np.zeros(0, np.intp))
+
     def take(self, indexes: NDArray[np.integer[Any]]) -> "Entries":
         """A copy of these rows."""
         return Entries(self.features[indexes], self.labels[indexes])

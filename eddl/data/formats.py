@@ -10,7 +10,7 @@ from eddl.data.table import read_table
 from eddl.errors import BadInput, require
 
 
-def read(path: Path, settings: DataSettings) -> Source:
+def read(path: Path, settings: DataSettings, one_class_will_do: bool = False) -> Source:
     """Read a table, IDX files or CIFAR-10."""
     source = _read_any(path, settings)
     if not source.schema.feature_names:
@@ -21,7 +21,7 @@ def read(path: Path, settings: DataSettings) -> Source:
             )
     labels = source.entries.labels
     require(
-        labels.min() != labels.max(),
+        one_class_will_do or labels.min() != labels.max(),
         f"{path} has only one class: '{source.schema.label}' is always "
         f"'{source.schema.classes[labels[0]]}'. Add entries of another class"
         + (", or set data.label=COLUMN." if source.schema.feature_names else "."),

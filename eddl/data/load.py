@@ -1,4 +1,4 @@
-"""From settings to a data set. Only the manager imports this."""
+"""From settings to a data set. A worker imports this only if its data stays with it."""
 
 import os.path
 from dataclasses import replace
@@ -9,6 +9,7 @@ import numpy as np
 from eddl.data import formats
 from eddl.data.community import population_of, share_of
 from eddl.data.dataset import Dataset
+from eddl.data.entries import Entries
 from eddl.data.named import NAMED_SETS
 from eddl.data.population import Population, generate
 from eddl.data.scaling import with_scaling
@@ -25,6 +26,25 @@ _BENIGN_NAMES = {"benign", "goodware", "benignware"}
 
 def load_dataset(settings: DataSettings) -> Dataset:
     """Generate, read or download the data, and split it."""
+    dataset = _load(settings)
+    return _even_or_odd(dataset) if settings.even_odd else dataset
+
+
+def _even_or_odd(dataset: Dataset) -> Dataset:
+    classes = dataset.schema.classes
+    require(
+        all(name.isdecimal() for name in classes),
+        f"data.even_odd needs classes that are whole numbers, not {listed(list(classes))}.",
+    )
+    is_even = np.array([int(name) % 2 == 0 for name in classes], np.int32)
+    train, test = (
+        Entries(each.features, is_even[each.labels]) for each in (dataset.train, dataset.test)
+    )
+    schema = replace(dataset.schema, classes=("odd", "even"), benign=None)
+    return replace(dataset, schema=schema, train=train, test=test, strata=dataset.train.labels)
+
+
+def _load(settings: DataSettings) -> Dataset:
     if settings.community:
         return _community(settings)
     if settings.name == "synthetic":
@@ -50,7 +70,7 @@ def load_dataset(settings: DataSettings) -> Dataset:
     return Dataset(settings.name, False, schema, train, test, tuple(notes))
 
 
-def load_source(settings: DataSettings) -> Source:
+def load_source(settings: DataSettings, one_class_will_do: bool = False) -> Source:
     """Read a file or a named set, without splitting it."""
     named = NAMED_SETS.get(settings.name)
     if settings.path is None:
@@ -58,12 +78,12 @@ def load_source(settings: DataSettings) -> Source:
     else:
         # Unlike Path's method, this leaves a name such as ~draft.csv alone.
         path = Path(os.path.expanduser(settings.path))  # noqa: PTH111
-    source = formats.read(path, settings)
+    source = formats.read(path, settings, one_class_will_do)
     benign = settings.benign
     if named:
         source = named.adopt(source, settings.name, path)
-        benign = benign or named.benign
-    schema = replace(source.schema, benign=_benign(source.schema.classes, benign))
+        benign = benign or (None if one_class_will_do else named.benign)
+    schema = replace(source.schema, benign=find_benign(source.schema.classes, benign))
     return replace(source, schema=schema)
 
 
@@ -84,7 +104,7 @@ def _community(settings: DataSettings) -> Dataset:
     return Dataset(settings.name, settings.name == "synthetic", schema, train, test, notes)
 
 
-def _benign(classes: tuple[str, ...], name: str | None) -> int | None:
+def find_benign(classes: tuple[str, ...], name: str | None) -> int | None:
     """Only a name tells: public tables use both 0 and 1 for benign."""
     keys = [class_key(label) for label in classes]
     if name is None:

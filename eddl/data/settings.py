@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, fields
 
+from eddl.data.partition import PARTITIONS
 from eddl.errors import require
 
 _SPLIT = {"test_fraction", "seed"}
@@ -33,6 +34,10 @@ class DataSettings:
     seed: int = 0  # of the generator and the split
     community: str | None = None  # train on this model's share, and test on its community's
     groups: str | None = None  # a column that divides classes into categories or families
+    even_odd: bool = False  # two classes in place of numbered ones
+    partition: str | None = None  # for methods whose data stays on its node
+    alpha: float = 0.5  # of the Dirichlet partition
+    on_leader: bool = False  # rank 0 holds data and trains too
 
     def __post_init__(self) -> None:
         require(
@@ -48,8 +53,22 @@ class DataSettings:
             self.community is None or self.community in SCENARIO_OF,
             f"data.community={self.community} is unknown. Choose from {', '.join(SCENARIO_OF)}.",
         )
+        require(
+            self.partition in (None, *PARTITIONS),
+            f"data.partition={self.partition} is unknown. Choose from {', '.join(PARTITIONS)}.",
+        )
+        require(0 < self.alpha < 1e9, f"data.alpha={self.alpha} must be a number above 0.")
+        require(
+            self.partition == "dirichlet" or "alpha" not in self.changed(),
+            "data.alpha applies to data.partition=dirichlet alone.",
+        )
+        require(
+            self.partition != "own" or (self.path and not (self.community or self.even_odd)),
+            "data.partition=own reads data.path on each node, with no community or even_odd.",
+        )
         # A community is always split here, even where there is an official test split.
         applicable = _APPLICABLE[self.name] | ({"community", *_SPLIT} if self.community else set())
+        applicable |= {"even_odd", "partition", "alpha", "on_leader"}
         for key in self.changed():
             value = getattr(self, key)
             require(value != "", f"data.{key} is empty. Give it a value or leave it out.")
@@ -66,6 +85,12 @@ class DataSettings:
             self.name != "file" or self.path is not None,
             "data=file needs a file or folder. Add data.path=FILE.",
         )
+
+    @property
+    def is_own(self) -> bool:
+        """Whether each node has a file of its own, under a method whose data stays on its node."""
+        templated = any(field in (self.path or "") for field in ("{rank}", "{host}"))
+        return self.partition == "own" or (templated and self.partition is None)
 
     def changed(self) -> list[str]:
         """The keys, other than `name`, that differ from their defaults."""

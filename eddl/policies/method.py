@@ -1,16 +1,18 @@
 """The `method` config group: a choice of parts."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from math import inf
 
 from eddl.codecs import CODECS
 from eddl.errors import require
+from eddl.policies.protocols import GossipSettings, TauSettings
 
 AGGREGATION_NAMES = ("sync", "async", "ssp")
+PROTOCOL_SETTINGS = {"tau": TauSettings, "gossip": GossipSettings}
 
 
 @dataclass
-class MethodSettings:
+class MethodSettings(TauSettings, GossipSettings):
     name: str = "sync"
     aggregation: str = "sync"
     group_aggregation: str = "sync"
@@ -31,12 +33,14 @@ class MethodSettings:
     link_share: float | None = None  # of a job's compute time, that its exchange may take
     averaging: float = 0.0
     scale_lr: bool = False
+    protocol: str = "jobs"
 
     def __post_init__(self) -> None:
         choices = {
             "aggregation": [*AGGREGATION_NAMES, "auto"],
             "group_aggregation": [*AGGREGATION_NAMES],
             "codec": ["none", *CODECS],
+            "protocol": ["jobs", *PROTOCOL_SETTINGS],
         }
         for key, known in choices.items():
             value = getattr(self, key)
@@ -69,6 +73,29 @@ class MethodSettings:
             self.ratio is None or 1 <= self.ratio < inf,
             f"method.ratio={self.ratio} must be a finite number, 1 or more. For 2%, write 50.",
         )
+        self.require_sound_tau()
+        self.require_sound_gossip()
+        owners = {
+            each.name: name for name, kind in PROTOCOL_SETTINGS.items() for each in fields(kind)
+        }
+        for each in fields(self):
+            value = getattr(self, each.name)
+            applies = (
+                each.name in ("name", "protocol") or owners.get(each.name, "jobs") == self.protocol
+            )
+            require(
+                applies or value in (each.default, []),
+                f"method.{each.name}={value} does not apply to method={self.name}. Leave it out.",
+            )
+
+    @property
+    def budget(self) -> float | None:
+        """The seconds that end a run, in place of its epochs."""
+        return self.budget_seconds if self.protocol == "tau" else None
+
+    @property
+    def keeps_data_on_nodes(self) -> bool:
+        return self.protocol != "jobs"
 
     @property
     def steps_locally(self) -> bool:

@@ -29,6 +29,10 @@ class GlobalModel:
         """What is scored and saved. Training goes on from `weights`."""
         return self.weights if self._average is None else self._average
 
+    def keep(self, weights: Vector) -> None:
+        """Make these the result, until others are kept."""
+        self._average = weights
+
     def advance(self, proposed: Vector) -> None:
         """Take the aggregation's weights, which become this model's to change."""
         if not self.outer.is_idle:

@@ -26,6 +26,7 @@ class OuterOptimizer:
     momentum: float = 0.0
     boost: float = 1.0
     velocity: Vector | None = None  # replaced, never changed, so any thread may save it
+    buffers: int = 0  # values at the end, whose change is taken as it is
 
     @property
     def is_idle(self) -> bool:
@@ -33,6 +34,7 @@ class OuterOptimizer:
 
     def step(self, change: Vector) -> None:
         """In place."""
+        measured = change[len(change) - self.buffers :].copy()
         velocity = np.zeros_like(change) if self.velocity is None else self.momentum * self.velocity
         for d, v in zip(*(matrices(each, self.blocks) for each in (change, velocity)), strict=True):
             if self.boost != 1 and min(d.shape) > 2 * STEEP_DIRECTIONS:
@@ -45,3 +47,4 @@ class OuterOptimizer:
                 d += self.momentum * v
         self.velocity = velocity if self.momentum else None
         change *= self.lr
+        change[len(change) - self.buffers :] = measured

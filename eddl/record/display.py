@@ -32,6 +32,8 @@ ANNOUNCEMENTS = {
     "regroup": "regrouped into {topology}, predicted {predicted_gain:.2f} times as fast",
     "merge": "merged into {topology}, predicted {predicted_gain:.2f} times as fast",
     "gain": "{topology} is {achieved_gain:.2f} times as fast",
+    "balance": "rank {rank} trains {ratio:.0%} of its entries",
+    "balancing_halted": "too many platforms have failed, so the shares stay as they are",
     "fault": "fault: {fault} of rank {rank}",
     "loss": "lost rank {rank}",
     "leave": "rank {rank} stands by",
@@ -53,10 +55,13 @@ def say(text: str) -> None:
 
 
 class Display:
-    def __init__(self, rows: int, epochs: int, columns: int | None) -> None:
+    def __init__(
+        self, rows: int, epochs: int, columns: int | None, budget: float | None = None
+    ) -> None:
         """`columns` is the terminal's width, or None if the output does not reach one."""
         self._rows = rows
         self._epochs = epochs
+        self._budget = budget  # seconds, if they end the run
         self._shown_at = time.monotonic()
         self._shown_epoch = 0
         self._bar = None
@@ -71,15 +76,19 @@ class Display:
                 redirect_stdout=False,
                 redirect_stderr=False,
             )
-            self._task = self._bar.add_task("starting", total=rows * epochs)
+            self._task = self._bar.add_task("starting", total=budget or rows * epochs)
 
     def update(self, progress: Progress, loss: float | None, curve: Sequence[Score]) -> None:
         epoch = progress.samples // self._rows
+        if self._budget:
+            epoch = int(10 * progress.seconds / self._budget)
         waited = time.monotonic() - self._shown_at
         if epoch == self._shown_epoch and waited < (BAR_SECONDS if self._bar else LINE_SECONDS):
             return
         self._shown_at, self._shown_epoch = time.monotonic(), epoch
-        text = f"epoch {progress.samples / self._rows:.1f}/{self._epochs}"
+        text = f"epoch {progress.samples / self._rows:.1f}" + f"/{self._epochs}" * (
+            not self._budget
+        )
         if loss is not None:
             text += f"  loss {loss:.3f}"
         if curve:
@@ -90,7 +99,10 @@ class Display:
                     self._bar.start()
                     self._bar.console.show_cursor()  # a killed rank could not bring it back
                 self._bar.update(
-                    self._task, completed=progress.samples, description=text, refresh=True
+                    self._task,
+                    completed=progress.seconds if self._budget else progress.samples,
+                    description=text,
+                    refresh=True,
                 )
         else:
             say(f"{timedelta(seconds=round(progress.seconds))}  {text}")
@@ -117,10 +129,16 @@ def describe_start(about: dict[str, Any]) -> str:
             f"Training {config['model']['name']} ({about['parameters']:,} parameters) on "
             f"{data['train_rows']:,} entries of {_data_name(about)}: method "
             f"{config['method']['name']}, {_count(config['workers'], 'worker')}, "
-            f"{_count(config['epochs'], 'epoch')}",
+            f"{_length(config)}",
             *(f"note: {note}" for note in [*data["notes"], *_pretence(about)]),
         ]
     )
+
+
+def _length(config: dict[str, Any]) -> str:
+    if config["method"]["protocol"] == "tau":
+        return f"{config['method']['budget_seconds']:g} s"
+    return _count(config["epochs"], "epoch")
 
 
 def _pretence(about: dict[str, Any]) -> list[str]:

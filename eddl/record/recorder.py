@@ -52,6 +52,7 @@ class Recorder:
         self.on_saved: Callable[[], None] = lambda: None  # called on the writer's thread
         self.progress = start.progress
         self.history = start.history
+        self.is_finished = False
         self.scoring_pause_seconds = 0.0
         self._config = config
         self._model = model
@@ -77,6 +78,9 @@ class Recorder:
     @property
     def leader_bytes(self) -> int:
         return self._meter.traffic_bytes
+
+    def finish(self) -> None:
+        self.is_finished = True
 
     def expect(self, workers: Collection[int]) -> None:
         self._working = set(workers)

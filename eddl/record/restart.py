@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from eddl.config import Config
 from eddl.roles.records import Observer
 
 
@@ -29,9 +30,12 @@ def ranks_of(hosts: Sequence[int]) -> list[int]:
     return [0, *(host or hosts[0] for host in hosts[1:])]
 
 
-def workers_of(ranks: Sequence[int], workers_asked: int) -> list[int]:
-    """Rank 0 trains only if it was meant to be alone."""
-    return sorted(ranks[1:]) or [0] * (not workers_asked)
+def workers_of(ranks: Sequence[int], config: Config) -> list[int]:
+    """Rank 0 trains only if it was meant to be alone, or holds data."""
+    if config.method.keeps_data_on_nodes:
+        holders = set(config.holders)
+        return sorted(rank for rank in ranks if rank in holders or (rank and config.data.is_own))
+    return sorted(ranks[1:]) or [0] * (not config.workers)
 
 
 def gave_up(cause: str, restarts: int) -> str:

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 from eddl.config import Config
+from eddl.data import Dataset
 from eddl.data.load import load_dataset
 from eddl.errors import EddlError, explain, require
 from eddl.nn import Model, Vector, build_model
@@ -31,6 +32,7 @@ from eddl.record.restart import Restart
 from eddl.record.scorer import Scorer
 from eddl.record.summary import describe_run, ramp_warnings, summarise
 
+ENDLESS = 2**32
 LOG_ONLY = ("started", "finished", "interrupted", "failed")
 
 
@@ -41,11 +43,12 @@ class Run:
         columns: int | None,
         restart: Restart | None = None,
         run_id: str | None = None,
+        dataset: Dataset | None = None,
     ) -> None:
         """Bad input is found before the folder is touched."""
         self.stopped_by: str | None = None  # why it ended early, unless it was asked to
         self._restart = restart
-        self.dataset = load_dataset(config.data)
+        self.dataset = dataset or load_dataset(config.data)
         self.config = config
         self.parameters = self._build_real_network().size
         self.model = config.build_global_model(self.build_network())
@@ -55,7 +58,9 @@ class Run:
         self.config = replace(config, out=str(self.folder.path))
         self._start = self._starting_point(run_id)
         self.id = self._start.run_id
-        self.ledger = Ledger(len(self.dataset.train), config.epochs, self._start.applied)
+        # Where nodes keep their data the ledger only counts, and the method says when it is over.
+        epochs = ENDLESS if config.method.keeps_data_on_nodes else config.epochs
+        self.ledger = Ledger(self.dataset.rows, epochs, self._start.applied)
         require(
             all(span.stop <= self.ledger.total for span in self.ledger.applied),
             f"The run in {config.out} is already past epochs={config.epochs}. Ask for more.",
@@ -64,7 +69,7 @@ class Run:
             self.config, self.dataset, self._start.data_sha256, self.parameters
         )
         self._summary = self.folder.read_summary() if config.resume else None
-        self._display = Display(self.ledger.rows, config.epochs, columns)
+        self._display = Display(self.ledger.rows, config.epochs, columns, config.method.budget)
         self._scorer = Scorer(
             self.build_network, self.dataset, self._start.history.curve, config.target_accuracy
         )
@@ -209,7 +214,7 @@ class Run:
         self.folder.log({**event, "clock": self.about["clock"]})
 
     def _store_timings(self, recorder: Recorder) -> EddlError | None:
-        done = self.ledger.complete or recorder.has_enough_jobs
+        done = self.ledger.complete or recorder.has_enough_jobs or recorder.is_finished
         status = "finished" if done else "interrupted"
         write_history(self.folder.history, recorder.history, self.about)
         self._log({"at": recorder.progress.seconds, "kind": status})
@@ -223,7 +228,7 @@ class Run:
     def _store(self, recorder: Recorder) -> EddlError | None:
         if self.config.cluster.timing_only:
             return self._store_timings(recorder)
-        done = self.ledger.complete or recorder.has_enough_jobs
+        done = self.ledger.complete or recorder.has_enough_jobs or recorder.is_finished
         if not done and not self._scorer.reached:
             recorder.save_now()  # before scoring, for which mpirun may leave no time
         recorder.snapshot()

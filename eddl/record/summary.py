@@ -29,10 +29,11 @@ def describe_run(
         "data": {
             "name": dataset.name,
             "synthetic": dataset.synthetic,
-            "train_rows": len(dataset.train),
+            "train_rows": dataset.rows,
             "test_rows": len(dataset.test),
             "sha256": data_sha256,
             "notes": list(dataset.notes),
+            **_holdings(dataset),
         },
         "config": asdict(config),
         "versions": {
@@ -80,6 +81,18 @@ def ramp_warnings(config: Config, events: list[dict[str, Any]]) -> list[str]:
         f"The run ended when the ramp had measured {reached} of {config.workers} workers. "
         "Add epochs to see the rest."
     ]
+
+
+def _holdings(dataset: Dataset) -> dict[str, Any]:
+    classes = dataset.schema.classes
+    held = [
+        {
+            "rank": rank,
+            "classes": {name: n for name, n in zip(classes, counts.tolist(), strict=True) if n},
+        }
+        for rank, counts in (dataset.holdings or {}).items()
+    ]
+    return {"holdings": held} if held else {}
 
 
 def _latest(history: History, key: str, kinds: set[str]) -> Any:

@@ -14,9 +14,15 @@ from eddl.roles.messages import (
     Job,
     Measure,
     Message,
+    Outcome,
+    Push,
     Regroup,
     Report,
+    Round,
+    Snapshot,
+    Start,
     Status,
+    Tally,
     Update,
 )
 from eddl.roles.records import JobRecord
@@ -56,6 +62,12 @@ class Checker:
             case Status():
                 amounts = (message.speed, message.load, 1 - message.load, message.mbps)
                 _require(all(map(_is_amount, amounts)), "its device is impossible")
+            case Round() | Outcome() | Start() | Push() | Snapshot():
+                _require(len(message.weights) == self._parameters, "its model has another size")
+                self._check_own_data(message)
+            case Tally():
+                amounts = (message.lap, message.pushes, message.rows - 1, message.throughput)
+                _require(all(map(_is_amount, amounts)), "its counts are impossible")
             case Baton():
                 edges = message.applied
                 ordered = np.isfinite(edges).all() and (np.diff(edges, prepend=-1) > 0).all()
@@ -64,6 +76,30 @@ class Checker:
                 _require(len(message.records) % width == 0, "a job is cut short")
                 _require(np.isfinite(message.records).all(), "a job is impossible")
                 _require(len(message.weights) == self._parameters, "its model has another size")
+
+    def _check_own_data(self, message: Round | Outcome | Start | Push | Snapshot) -> None:
+        amounts: list[float] = []
+        match message:
+            case Round():
+                amounts = [message.tau - 1]
+            case Outcome():
+                amounts = [message.rows - 1, message.samples - 1, message.seconds]
+                _require(len(message.gradient) <= self._parameters, "its gradient is too long")
+            case Start():
+                amounts = [message.epoch, message.patience_seconds, len(message.peers) - 1]
+                self._require_ranks(message.peers.tolist())
+            case Snapshot():
+                amounts = [
+                    message.lap,
+                    message.covered,
+                    message.samples,
+                    message.seconds,
+                    message.ratio,
+                ]
+                amounts += [message.building_seconds, message.scoring_seconds]
+        if isinstance(message, Push | Snapshot):
+            _require(0 < message.alpha <= 1 + 1e-9, "its weight is impossible")
+        _require(all(map(_is_amount, amounts)), "its counts are impossible")
 
     def check_answer(self, update: Update, samples: int) -> None:
         """Its reports must cover the job's entries exactly once. A loss may be NaN."""

@@ -17,7 +17,7 @@ from eddl.config import Config
 from eddl.nn import Model, Vector
 from eddl.policies.tuner import Exchange
 from eddl.roles.checker import Checker
-from eddl.roles.messages import WIRE, Job, Message, Regroup, Update
+from eddl.roles.messages import WIRE, Job, Message, Regroup, Update, Upkeep
 from eddl.roles.port import Port, Role
 
 NO_VALUES = np.zeros(0, np.float32)
@@ -50,6 +50,7 @@ class Courier:
         self._awaited: dict[int, int] = {}  # child → its latest job
         self._in_step: set[int] = set()  # children known to have taken every patch
         self._newest_id = 0
+        self._delay_seconds = config.net.delay_ms / 1000
         self._budget, self._received_at = 0, 0.0
         if build := CODECS.get(config.method.codec):
             ends = build(model.blocks), Origin(model.initial_weights(config.seed))
@@ -75,9 +76,9 @@ class Courier:
             case Regroup():
                 self._newest_id = max(self._newest_id, message.id)
                 self._forget_children()
-                self._port.send(to, message)
+                self._post(to, message)
             case _:
-                self._port.send(to, message)
+                self._post(to, message)
 
     def receive(self, source: int, message: Message) -> None:
         deliver, now = partial(self._deliver, source), self._port.now()
@@ -106,6 +107,12 @@ class Courier:
                 deliver(message)
             case _:
                 deliver(message)
+
+    def _post(self, to: int, message: Message) -> None:
+        if self._delay_seconds and to != self._port.rank and not isinstance(message, Upkeep):
+            self._port.after(self._delay_seconds, partial(self._port.send, to, message))
+        else:
+            self._port.send(to, message)
 
     def _code(self, work: "partial[Any]", then: "partial[None]") -> None:
         """A pass over the model takes as long as folding in an update, and shares its thread."""
@@ -139,10 +146,10 @@ class Courier:
 
     def _issue(self, to: int, base: Vector | None, job: Job) -> None:
         self._issued[to] = Issued(base, WIRE.size(job), self._port.now(), len(job.indexes))
-        self._port.send(to, job)
+        self._post(to, job)
 
     def _reply(self, to: int, update: Update) -> None:
-        self._port.send(to, replace(update, held_seconds=self._port.now() - self._received_at))
+        self._post(to, replace(update, held_seconds=self._port.now() - self._received_at))
 
     def _forget_children(self) -> None:
         self._awaited.clear()

@@ -32,8 +32,16 @@ class Chronicle(Observer, Protocol):
     def expect(self, workers: Collection[int]) -> None:
         """These are at work as a job starts."""
 
+    def finish(self) -> None:
+        """The method has come to an end of its own, whatever the ledger says."""
+
     def relayed(self, jobs: list[JobRecord], leader_bytes: int) -> None:
         """As `applied`, for the jobs that another rank has applied."""
+
+
+def no_worker_left(config: Config) -> str:
+    seconds = config.recovery.wait_seconds
+    return f"No worker is left, and none came within {seconds:g} s (recovery.wait_seconds)."
 
 
 class Manager:
@@ -87,10 +95,7 @@ class Manager:
     @property
     def gave_up(self) -> str | None:
         """Why, in words for the user."""
-        if not (self._leader and self._leader.deserted):
-            return None
-        seconds = self._config.recovery.wait_seconds
-        return f"No worker is left, and none came within {seconds:g} s (recovery.wait_seconds)."
+        return no_worker_left(self._config) if self._leader and self._leader.deserted else None
 
     @property
     def lost(self) -> set[int]:

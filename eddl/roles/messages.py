@@ -163,9 +163,80 @@ class Note:
     text: Frame = field(metadata=BYTES)
 
 
+@dataclass(frozen=True, eq=False)
+class Round:
+    """Take `tau` steps from these weights, on your own data."""
+
+    id: int
+    tau: int
+    keep_previous: bool  # the last round began with the best weights so far
+    weights: Vector = field(metadata=MODEL)
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """A node's weights after a round. Its losses and gradient are from the round's first batch."""
+
+    id: int
+    rows: int  # that it holds
+    samples: int
+    seconds: float
+    loss: float
+    best_loss: float  # NaN if it has no best weights, as are rho and beta without a gradient
+    rho: float
+    beta: float
+    gradient: Vector = field(metadata=MODEL)
+    weights: Vector = field(metadata=MODEL)
+
+
+@dataclass(frozen=True, eq=False)
+class Start:
+    """Gossip with these peers, from the end of this epoch."""
+
+    epoch: int
+    patience_seconds: float
+    peers: Indexes = field(metadata=INTEGERS)
+    weights: Vector = field(metadata=MODEL)
+
+
+@dataclass(frozen=True, eq=False)
+class Push:
+    alpha: float
+    weights: Vector = field(metadata=MODEL)
+
+
+@dataclass(frozen=True)
+class Tally:
+    """A peer has ended a lap, having pushed to the receiver this often in all."""
+
+    lap: int
+    pushes: int
+    rows: int
+    throughput: float
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    """A peer's weights for the record, and its work since the last."""
+
+    lap: int
+    final: bool
+    covered: int  # the entries of the epochs that it has ended, trained or left out
+    samples: int
+    loss: float
+    seconds: float
+    ratio: float  # of its entries, that it trains
+    halted: bool
+    building_seconds: float
+    scoring_seconds: float
+    alpha: float
+    weights: Vector = field(metadata=MODEL)
+
+
 Training = Job | Update | Regroup | Measure | Done | Fetch | Padding
 Upkeep = Ping | Status | Gone | Recall | Received | Note  # too small to count as traffic
-Message = Training | Baton | Upkeep
+OnOwnData = Round | Outcome | Start | Push | Tally | Snapshot
+Message = Training | Baton | Upkeep | OnOwnData
 WIRE: WireFormat[Message] = WireFormat(get_args(Message))
 
 

@@ -10,9 +10,8 @@ from eddl.roles.courier import Courier
 from eddl.roles.deputy import Deputy
 from eddl.roles.port import Port
 from eddl.roles.presence import Presence
-from eddl.roles.subleader import SubLeader
+from eddl.roles.protocols import HANDS
 from eddl.roles.survey import Prober
-from eddl.roles.worker import Worker
 
 
 def build_node(
@@ -32,8 +31,9 @@ def build_node(
     port.after(0, presence.start)
     node.roles += [Prober(node), presence]
     if port.rank in workers:
-        node.roles.append(Worker(node, config, model, schema, entries))
-        node.roles.append(SubLeader(node, config, model.size))
+        node.roles += HANDS[config.method.protocol](
+            (node, config, model, schema, entries), presence
+        )
     if port.rank and config.leader == "auto":
         size = model_bytes or 4 * model.size
         node.roles.append(Deputy(node, config, model, len(entries), workers, size))

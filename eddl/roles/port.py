@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Protocol, TypeVar
 
+from eddl.policies.predictor import Contention
 from eddl.roles.messages import Message, Status
 
 T = TypeVar("T")
@@ -13,6 +14,9 @@ class Device(Protocol):
 
     def status(self, now: float) -> Status:
         """It is unavailable only if its owner says so. Load is the worker's to judge."""
+
+    def contention(self, now: float) -> Contention:
+        """Over the last half second or so."""
 
     def link_is_busy(self) -> bool:
         """Whether data has been crossing the link, so that an answer may be stuck behind it."""

@@ -39,6 +39,10 @@ class Presence:
             self._listeners.add(source)
             self._port.send(source, self.status())
 
+    def is_available(self) -> bool:
+        """As it last said."""
+        return self._said_available
+
     def status(self) -> Status:
         now = self._port.now()
         status = self._port.device.status(now)

@@ -7,6 +7,7 @@ sound cluster has no traffic for this, and even a very slow device is never take
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
+from math import inf
 
 from eddl.roles.messages import Gone, Message, Ping, Status
 from eddl.roles.port import Port
@@ -53,7 +54,11 @@ class Roster:
             self._port.send(rank, Ping())
 
     def keep_calling(
-        self, ranks: Iterable[int], awaited: Callable[[], bool], delay: float = CALL_SECONDS
+        self,
+        ranks: Iterable[int],
+        awaited: Callable[[], bool],
+        delay: float = CALL_SECONDS,
+        longest: float = inf,
     ) -> None:
         began = self._port.now()
 
@@ -61,7 +66,8 @@ class Roster:
             if awaited():
                 for rank in ranks:
                     self.call(rank)
-                self._port.after(max(CALL_SECONDS, BACK_OFF * (self._port.now() - began)), again)
+                waited = self._port.now() - began
+                self._port.after(min(max(CALL_SECONDS, BACK_OFF * waited), longest), again)
 
         self._port.after(delay, again)
 

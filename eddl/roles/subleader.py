@@ -39,10 +39,10 @@ class PassGradient:
 class SubLeader:
     """Every worker's rank has one, idle unless the topology puts others under it."""
 
-    def __init__(self, port: Port, config: Config, size: int) -> None:
+    def __init__(self, port: Port, config: Config, size: int, buffers: int = 0) -> None:
         self._port = port
         self._config = config
-        self._size = size
+        self._sizes = size, buffers
         self._team = Team(Tree(port.rank), config)
         self._round: GroupRound | None = None
 
@@ -61,7 +61,7 @@ class SubLeader:
 
     @cached_property
     def _optimizer(self) -> Optimizer:
-        return self._config.build_optimizer(self._size)
+        return self._config.build_optimizer(*self._sizes)
 
     def _regroup(self, leader: int, order: Regroup) -> None:
         root, self._round = Tree.from_edges(order.edges.tolist(), 0), None

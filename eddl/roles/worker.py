@@ -12,6 +12,7 @@ import numpy as np
 from eddl.config import Config
 from eddl.data import Entries, Schema
 from eddl.nn import Model, Optimizer, Vector
+from eddl.nn.buffers import buffers_of
 from eddl.policies.ledger import Indexes
 from eddl.roles.messages import Job, Message, Report, Update
 from eddl.roles.port import Port
@@ -107,7 +108,7 @@ class Worker:
     @cached_property
     def _optimizer(self) -> Optimizer:
         """Made on first use: a worker that sends gradients holds no state."""
-        return self._config.build_optimizer(self._model.size)
+        return self._config.build_optimizer(self._model.size, buffers_of(self._model))
 
     @cached_property
     def _gradient(self) -> Vector:

@@ -3,7 +3,6 @@
 import os
 import time
 from collections.abc import Sequence
-from contextlib import suppress
 from math import inf
 
 import numpy as np
@@ -11,10 +10,11 @@ import psutil
 from threadpoolctl import threadpool_limits
 
 from eddl.config import Config
+from eddl.policies.predictor import Contention
 from eddl.roles.messages import Status
+from eddl.runtimes.gauge import Gauge
 from eddl.runtimes.pace import Pace
 
-LOAD_SECONDS = 0.5  # the shortest stretch that load is measured over
 LINK_SECONDS = 0.2
 BUSY_BYTES_PER_SECOND = 10_000
 MATRIX_SIZE, BENCHMARK_SECONDS = 192, 0.1
@@ -28,14 +28,13 @@ class HostDevice:
     ) -> None:
         """`pids` are the ranks on this machine, whose work is not the device's own."""
         self._pace = pace
-        self._pids = pids
         self._networked = networked  # or else all ranks share a host, and no traffic is theirs
         elects = config.leader == "auto"
         self._speed, self._mbps = (_measure_speed(), _link_mbps()) if elects else (0.0, 0.0)
-        self._minds_load = elects or config.presence.max_load is not None
+        minds_load = elects or config.presence.max_load or config.method.balance
+        self._gauge = Gauge(pids) if minds_load else None
         file = config.presence.standby_file if rank else None
         self._standby_file = file and os.path.expanduser(file.replace("{rank}", str(rank)))  # noqa: PTH111
-        self._load, self._loaded = 0.0, (time.monotonic(), self._native_seconds())
         self._busy, self._carried = False, (-inf, 0)
 
     def status(self, now: float) -> Status:
@@ -43,9 +42,13 @@ class HostDevice:
         return Status(
             available=not (self._standby_file and os.path.exists(self._standby_file)),  # noqa: PTH110
             speed=emulated.speed or self._speed / self._pace.slowdown(now),
-            load=max(emulated.load, self._measure_load()),
+            load=self.contention(now).cpu,
             mbps=emulated.mbps or self._mbps,
         )
+
+    def contention(self, now: float) -> Contention:
+        measured = self._gauge.read() if self._gauge else Contention()
+        return measured._replace(cpu=max(measured.cpu, self._pace.status(now).load))
 
     def link_is_busy(self) -> bool:
         now, (then, before) = time.monotonic(), self._carried
@@ -55,24 +58,6 @@ class HostDevice:
             self._busy = carried - before > BUSY_BYTES_PER_SECOND * (now - then)
             self._carried = now, carried
         return self._busy
-
-    def _measure_load(self) -> float:
-        now, (then, before) = time.monotonic(), self._loaded
-        if self._minds_load and now - then >= LOAD_SECONDS:
-            self._loaded = now, self._native_seconds()
-            share = (self._loaded[1] - before) / (now - then) / (os.cpu_count() or 1)
-            self._load = min(max(share, 0.0), 0.99)
-        return self._load
-
-    def _native_seconds(self) -> float:
-        if not self._minds_load:
-            return 0.0
-        times = psutil.cpu_times()
-        seconds = times.user + times.nice + times.system
-        for pid in self._pids:
-            with suppress(psutil.Error):
-                seconds -= sum(psutil.Process(pid).cpu_times()[:2])
-        return seconds
 
 
 def _measure_speed() -> float:

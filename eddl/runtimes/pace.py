@@ -6,9 +6,11 @@ from math import inf, log1p, sqrt
 import numpy as np
 
 from eddl.config import Config
+from eddl.policies.effort import STEP_SAMPLES
+from eddl.policies.predictor import Contention
 from eddl.roles.messages import Status
 
-STEP_SAMPLES = 128
+__all__ = ["STEP_SAMPLES", "Pace"]
 
 
 class Pace:
@@ -39,6 +41,9 @@ class Pace:
         speed = 1 / (self.step_ms * self.slowdown(now)) if self.step_ms else 0.0
         load = [0.0, *(share for at, share in self._load if at <= now)][-1]
         return Status(True, speed, load, [mbps for at, mbps in self._rates if at <= now][-1])
+
+    def contention(self, now: float) -> Contention:
+        return Contention(self.status(now).load)
 
     def link_is_busy(self) -> bool:
         """In the simulator a short message never queues."""

@@ -11,9 +11,10 @@ import pandas as pd
 
 from eddl.cluster.launch import launch
 from eddl.errors import EddlError
+from eddl.policies.effort import reference_step_ms
 from eddl.record.folder import RunFolder
 from eddl.record.hdf5 import open_hdf5
-from eddl.runtimes.sim.simulation import DENSE_STEP_MS_PER_PARAMETER, LENET_STEP_MS, simulate
+from eddl.runtimes.sim.simulation import simulate
 from eddl.sweep.point import Point, Row
 from eddl.sweep.steady import Steady
 
@@ -31,14 +32,18 @@ def seconds(point: Point) -> float:
     config, work = point.config, point.work
     workers = len(config.worker_ranks)
     jobs = ceil(work.train_rows / config.batch_size) * config.epochs
+    if budget := config.method.budget:
+        step_ms = config.step_ms_of(1) or reference_step_ms(config.model.name, work.parameters)
+        jobs = ceil(workers * budget * 1000 / step_ms * 128 / config.batch_size)
     if config.stop_after_jobs:
         jobs = min(jobs, (config.stop_after_jobs + 1) * workers)
     batch = config.batch_size / 128 / 1000
-    dense_ms = work.parameters * DENSE_STEP_MS_PER_PARAMETER
-    arithmetic = batch * (LENET_STEP_MS if config.model.name == "lenet" else dense_ms)
+    arithmetic = batch * reference_step_ms(config.model.name, work.parameters)
     arithmetic += work.parameters * UPDATE_SECONDS_PER_PARAMETER
     if point.clock == "virtual":
         return 0.4 + jobs * (EVENT_SECONDS_PER_JOB + arithmetic * (not config.cluster.timing_only))
+    if budget:
+        return START_SECONDS + START_SECONDS_PER_WORKER * workers + budget
     compute = max(arithmetic, *(batch * (config.step_ms_of(r) or 0) for r in config.worker_ranks))
     transfers = 2 * 32e-6 * work.parameters / (config.net.rate_of(0) or 10_000)
     period = max(compute + transfers, len(config.first_topology().children) * transfers)

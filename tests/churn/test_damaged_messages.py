@@ -14,9 +14,22 @@ from eddl.codecs import CODECS
 from eddl.codecs.wire import DamagedFrame
 from eddl.errors import EddlError
 from eddl.roles.checker import Checker
-from eddl.roles.messages import WIRE, Gone, Job, Message, Recall, Regroup, Report, Update
+from eddl.roles.messages import (
+    WIRE,
+    Gone,
+    Job,
+    Message,
+    OnOwnData,
+    Outcome,
+    Recall,
+    Regroup,
+    Report,
+    Round,
+    Update,
+)
 
 SENT = [kind for kind in Message.__args__ if kind not in (Gone, Recall)]
+OWN_DATA = {kind: "tau" if kind in (Round, Outcome) else "gossip" for kind in OnOwnData.__args__}
 
 
 def run_with_damage(kind, codec, damage):
@@ -33,6 +46,11 @@ def run_with_damage(kind, codec, damage):
         40, workers=5, epochs=2, hidden=[4], leader="auto", step_ms=[9, 9, 1, 9, 9],
         method=METHODS["lrs"] | {"codec": codec}, net={"mbps": 10, "latency_ms": 1},
     )  # fmt: skip
+    if kind in OWN_DATA:
+        method = {"protocol": OWN_DATA[kind]} | (
+            {"budget_seconds": 2} if kind in (Round, Outcome) else {"balance": True}
+        )
+        bench = Bench(40, workers=2, hidden=[4], method=method)
     with patch.object(WIRE, "encode", encode), np.errstate(all="ignore"), suppress(EddlError):
         bench.run(200)
     return hits

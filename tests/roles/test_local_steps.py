@@ -4,7 +4,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from bench import SCHEMA, Bench
+from bench import Bench
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -14,12 +14,6 @@ from eddl.policies.model import GlobalModel
 from eddl.policies.outer import STEEP_DIRECTIONS, OuterOptimizer
 
 SHAPES = [("sync", None), ("async", None), ("ssp", None), ("async", "1-2-6"), ("sync", "1-1-2-6")]
-
-
-def accuracy(bench):
-    inputs = SCHEMA.inputs(bench.entries, range(len(bench.entries)))
-    predicted = bench.network.scores(bench.model.result, inputs).argmax(axis=1)
-    return (predicted == bench.entries.labels).mean()
 
 
 def samples_by_worker(jobs):
@@ -73,7 +67,7 @@ def test_each_part_learns_alone_with_each_method_and_level(aggregation, topology
     method = {"aggregation": aggregation, **part}
     shape = {"hidden": [32, 32], "topology": topology, "workers": 6, "net": {"mbps": 10}}
     bench = Bench(240, method=method, epochs=8, lr=0.03, **shape).run()
-    assert accuracy(bench) > 0.88
+    assert bench.accuracy() > 0.88
     if "codec" in part:
         whole = Bench(240, method=aggregation, epochs=1, **shape).run()
         for coded, plain in zip(bench.ports, whole.ports, strict=True):

@@ -5,10 +5,11 @@ from functools import partial
 from typing import Any
 
 from eddl.config import Config
+from eddl.data import Entries
 from eddl.errors import EddlError, explain, report
 from eddl.record.recorder import Recorder
 from eddl.record.run import Run
-from eddl.roles.manager import Manager
+from eddl.roles.protocols import HEADS, Head
 from eddl.runtimes import heap
 from eddl.runtimes.beacon import Beacon
 from eddl.runtimes.conditions import counted_since, pace_warnings, schedule_rates
@@ -34,6 +35,7 @@ class Leadership:
         hosts: list[dict[str, Any]],
         site: Site | None,
         beacon: Beacon | None = None,
+        own: Entries | None = None,
     ) -> None:
         self._fitted = fitted
         self._site = site
@@ -44,9 +46,9 @@ class Leadership:
         self._others = list(self._hosts)[1:]
         self._signal = StopSignal()
         self._failure: EddlError | None = None
-        self._manager: Manager | None = None
+        self._manager: Head | None = None
         self._copier: Copier | None = None
-        data = run.dataset.schema, run.dataset.train
+        data = run.dataset.schema, run.dataset.train if own is None else own
         self._rank = Rank(fitted, hosts, run.build_network(), *data, self._noticed)
         self._port, self._node = self._rank.port, self._rank.node
         if self._node.uplink:
@@ -98,7 +100,9 @@ class Leadership:
             schedule_rates(run.config, self._site, port.now(), port.after, recorder)
         self._schedule_faults(recorder)
         parts = self._fitted, run.model, run.ledger, recorder, 4 * run.parameters
-        manager = self._manager = Manager(self._node, *parts, self._rank.workers, self._absent)
+        manager = self._manager = HEADS[run.config.method.protocol](
+            self._node, *parts, self._rank.workers, self._absent
+        )
         self._node.roles.append(manager)
         self._keep_copies(recorder, manager)
         manager.start()
@@ -107,6 +111,7 @@ class Leadership:
         port.run(lambda: manager.done or self._failure is not None)
         run.stopped_by = manager.gave_up
         if self._site:
+            run.about["net"]["counters_at_start"] = counters
             run.about["net"]["counters"] = counted_since(counters, self._site)
 
     def _schedule_faults(self, recorder: Recorder) -> None:
@@ -127,7 +132,7 @@ class Leadership:
         for at in sorted({fault.at for fault in faults[first:]}):
             self._port.after(at - self._port.now(), partial(fall_due, at))
 
-    def _keep_copies(self, recorder: Recorder, manager: Manager) -> None:
+    def _keep_copies(self, recorder: Recorder, manager: Head) -> None:
         config, own = self._run.config, self._hosts[0]["host"]
         ranks = [rank for rank in self._others if self._hosts[rank]["host"] != own]
         # An experiment on the testbed should time the method alone.

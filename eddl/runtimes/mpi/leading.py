@@ -18,6 +18,7 @@ from eddl.runtimes.host import outnumber_cores, share_of_cores, use_threads
 from eddl.runtimes.mpi import world
 from eddl.runtimes.mpi.leadership import Leadership
 from eddl.runtimes.mpi.probe import probe_links, require_shaped
+from eddl.runtimes.mpi.sharding import gather_data
 from eddl.runtimes.signals import interrupt_on_stop
 from eddl.runtimes.site import Site
 
@@ -53,6 +54,10 @@ def _lead(
 ) -> tuple[int, bool]:
     """The exit code, and whether every rank is ready to exit."""
     config, attempt = None, beacon.attempt
+    for host, rank in zip(
+        hosts, ranks_of(attempt.hosts if attempt else range(len(hosts))), strict=True
+    ):
+        host["rank"] = rank
     try:
         interrupt_on_stop()
         beacon.say(gathered=True)
@@ -60,7 +65,13 @@ def _lead(
         config = configure()
         if attempt and attempt.out:
             config = replace(config, out=attempt.out, resume=True)
-        run = Run(config, columns, *((attempt.restart, attempt.run_id) if attempt else ()))
+        dataset, own = None, None
+        if config.method.keeps_data_on_nodes:
+            dataset, own = gather_data(config, hosts)
+        restart, run_id = (attempt.restart, attempt.run_id) if attempt else (None, None)
+        run = Run(config, columns, restart, run_id, dataset)
+    except world.Broken:
+        raise
     except (Exception, KeyboardInterrupt) as error:
         code = report(explain(error, bool(config and config.traceback)))
         world.broadcast(None)
@@ -76,9 +87,8 @@ def _lead(
         # mpirun sends this when a worker has aborted, and that worker has said why.
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         fitted = _fitted(run.config, hosts)
-        ranks = ranks_of(attempt.hosts if attempt else range(len(hosts)))
-        _relay(run, fitted, hosts, ranks, probing=not (attempt and attempt.restart))
-        return Leadership(run, fitted, hosts, site, beacon).train()
+        _relay(run, fitted, hosts, probing=not (attempt and attempt.restart))
+        return Leadership(run, fitted, hosts, site, beacon, own).train()
     except world.Broken:
         raise
     except MPI.Exception as error:
@@ -103,21 +113,20 @@ def _fitted(config: Config, hosts: list[dict[str, Any]]) -> Config:
     return replace(config, method=for_crowded_cores(config.method)) if crowded else config
 
 
-def _relay(
-    run: Run, config: Config, hosts: list[dict[str, Any]], ranks: list[int], probing: bool
-) -> None:
+def _relay(run: Run, config: Config, hosts: list[dict[str, Any]], probing: bool) -> None:
     """Workers prefetch every entry, so that a job need only name its batch."""
     # The number of threads changes the last bits of a product, and the simulator uses one.
     asked = config.threads or config.cluster.name == "testbed"
     threads = [int(asked) or share_of_cores(hosts, place) for place in range(len(hosts))]
-    for host, rank, count in zip(hosts, ranks, threads, strict=True):
-        host.update(rank=rank, blas_threads=count)
+    for host, count in zip(hosts, threads, strict=True):
+        host["blas_threads"] = count
     use_threads(threads[0])
     probing &= bool(config.net.mbps)
     setup = {"config": asdict(config), "schema": run.dataset.schema.to_dict(), "hosts": hosts}
     world.broadcast({**setup, "version": run.model.version, "probing": probing})
-    world.broadcast_array(run.dataset.train.features)
-    world.broadcast_array(run.dataset.train.labels)
+    if not config.method.keeps_data_on_nodes:
+        world.broadcast_array(run.dataset.train.features)
+        world.broadcast_array(run.dataset.train.labels)
     if probing:
         world.all_gather(None)  # the relay is over, so the links are idle
         probes = probe_links(config)

@@ -29,7 +29,7 @@ class Rank:
         own, ranks = hosts[MPI.COMM_WORLD.rank], [host["rank"] for host in hosts]
         pids = [host["pid"] for host in hosts if host["kernel_id"] == own["kernel_id"]]
         pace = Pace(config, own["rank"], model.size)
-        self.workers = workers_of(ranks, config.workers)
+        self.workers = workers_of(ranks, config)
         networked = any(host["host"] != own["host"] for host in hosts)
         device = HostDevice(config, own["rank"], pace, pids, networked)
         self.port = MpiPort(pace, on_notice, ranks, device)

@@ -1,6 +1,7 @@
-"""The life of a rank that works. It imports neither Hydra nor HDF5, and reads no data file."""
+"""The life of a rank that works. It imports neither Hydra nor HDF5."""
 
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NoReturn
 
@@ -29,10 +30,15 @@ def work(rank: int, host: dict[str, Any], supervised: bool = False) -> NoReturn:
     signal = StopSignal()
     try:
         world.all_gather(host)
-        setup = world.broadcast()
+        setup, own = world.broadcast(), None
+        if setup and "load" in setup:
+            from eddl.runtimes.mpi.sharding import load_own
+
+            own = load_own(setup["load"], setup["ranks"][rank], host["host"])
+            setup = world.broadcast()
         if setup is None:
             world.leave(0, together=True)  # rank 0 reports why, and its exit code is the job's
-        shift = Shift(setup, setup["hosts"][rank], supervised)
+        shift = Shift(setup, setup["hosts"][rank], supervised, own)
         shift.serve(signal)
     except world.Broken:
         os._exit(1)  # rank 0 or the launcher finds the same
@@ -42,7 +48,13 @@ def work(rank: int, host: dict[str, Any], supervised: bool = False) -> NoReturn:
 
 
 class Shift:
-    def __init__(self, setup: dict[str, Any], host: dict[str, Any], supervised: bool) -> None:
+    def __init__(
+        self,
+        setup: dict[str, Any],
+        host: dict[str, Any],
+        supervised: bool,
+        own: Callable[[Schema], Entries] | None,
+    ) -> None:
         config = self._config = from_dict(Config, setup["config"])
         self._where = f"Rank {host['rank']} on {host['host']}"
         self._supervised = supervised
@@ -51,7 +63,7 @@ class Shift:
         self._leaving = False
         schema = Schema.from_dict(setup["schema"])
         use_threads(host["blas_threads"])
-        entries = Entries(world.broadcast_array(), world.broadcast_array())
+        entries = own(schema) if own else Entries(world.broadcast_array(), world.broadcast_array())
         model = build_model(config.model, schema.shape, len(schema.classes))
         if setup["probing"]:
             world.all_gather(None)

@@ -1,6 +1,6 @@
 """The simulated machines: their clock, their network, and a process with roles on each."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from eddl.config import Config
 from eddl.data import Entries, Schema
@@ -19,7 +19,7 @@ class SimCluster:
         config: Config,
         model: Model,
         schema: Schema,
-        entries: Entries,
+        entries: Entries | Mapping[int, Entries],
         parameters: int,
         unpaced_step_ms: float = 0.0,
     ) -> None:
@@ -30,7 +30,8 @@ class SimCluster:
         self.model_bytes = 4 * parameters
         self.ports: list[SimPort] = []
         self._config = config
-        self._parts = config, model, schema, entries
+        self._parts = config, model, schema
+        self._entries = entries  # the same for all, or each rank's own
         for rank in range(count):
             pace = Pace(config, rank, parameters, unpaced_step_ms)
             hollow_bytes = 4 * (parameters - model.size)
@@ -38,6 +39,11 @@ class SimCluster:
                 SimPort(rank, self.ports, self.clock, self.network, pace, hollow_bytes)
             )
         self.boot(range(config.workers + 1))
+
+    def _entries_of(self, rank: int) -> Entries:
+        if isinstance(self._entries, Entries):
+            return self._entries
+        return self._entries.get(rank) or next(iter(self._entries.values())).none()
 
     def halt(self) -> None:
         self.network.drop_all()
@@ -47,10 +53,11 @@ class SimCluster:
     def boot(self, hosts: Sequence[int]) -> None:
         self.halt()
         self.hosts, self.ranks = list(hosts), ranks_of(hosts)
-        self.workers = workers_of(self.ranks, self._config.workers)
+        self.workers = workers_of(self.ranks, self._config)
         self.nodes = []
         for host, rank in zip(hosts, self.ranks, strict=True):
             port = self.ports[rank]
             port.boot(host)
-            self.nodes.append(build_node(port, *self._parts, self.workers, self.model_bytes))
+            own = self._entries_of(rank)
+            self.nodes.append(build_node(port, *self._parts, own, self.workers, self.model_bytes))
             port.roles.append(self.nodes[-1])

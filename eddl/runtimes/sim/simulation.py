@@ -4,7 +4,10 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from eddl.config import Config
+from eddl.data import Entries
+from eddl.data.shards import load_all
 from eddl.errors import explain, report
+from eddl.policies.effort import DENSE_STEP_MS_PER_PARAMETER, LENET_STEP_MS, reference_step_ms
 from eddl.record.run import Run
 from eddl.runtimes.conditions import schedule_rates
 from eddl.runtimes.host import describe_host, for_the_record
@@ -13,19 +16,20 @@ from eddl.runtimes.signals import StopSignal
 from eddl.runtimes.sim.cluster import SimCluster
 from eddl.runtimes.sim.supervisor import SimSupervisor
 
-# Timing the host would make runs differ, so unpaced nodes get about one x86-64 core's speed.
-DENSE_STEP_MS_PER_PARAMETER = 1.2e-5
-LENET_STEP_MS = 9.0
+__all__ = ["DENSE_STEP_MS_PER_PARAMETER", "LENET_STEP_MS", "simulate"]
 
 
 def simulate(config: Config, columns: int | None = None) -> int:
     """Run to the end, and return the exit code."""
     # The number of threads changes the last bits of a product, so it matches the testbed's.
     with threadpool_limits(config.threads or 1), np.errstate(all="ignore"):
-        run = Run(config, columns)
+        dataset, own = None, None
+        if config.method.keeps_data_on_nodes:
+            dataset, own = load_all(config.data, config.holders, config.seed)
+        run = Run(config, columns, dataset=dataset)
         failure = None
         try:
-            _train(run)
+            _train(run, own or run.dataset.train)
         except Exception as error:
             failure = explain(error, config.traceback)
         if failure := run.conclude(failure):
@@ -34,16 +38,15 @@ def simulate(config: Config, columns: int | None = None) -> int:
     return 0
 
 
-def _train(run: Run) -> None:
+def _train(run: Run, entries: Entries | dict[int, Entries]) -> None:
     config, signal = run.config, StopSignal()
-    dense_ms = run.parameters * DENSE_STEP_MS_PER_PARAMETER
-    assumed_ms = LENET_STEP_MS if config.model.name == "lenet" else dense_ms
+    assumed_ms = reference_step_ms(config.model.name, run.parameters)
     if config.step_ms_of(1) is None:
         run.about["warnings"].append(
             f"No device was named, so the simulation assumes {assumed_ms:.2g} ms for 128 samples. "
             "Set step_ms or device."
         )
-    data = run.dataset.schema, run.dataset.train
+    data = run.dataset.schema, entries
     cluster = SimCluster(config, run.build_network(), *data, run.parameters, assumed_ms)
     setting = {"simulated_on": for_the_record(describe_host()), "emulated_devices": True}
     recorder = run.begin(cluster.ports[0], "virtual", setting)

@@ -12,7 +12,8 @@ from eddl.policies.model import GlobalModel
 from eddl.record.history import Progress
 from eddl.record.restart import Restart, gave_up
 from eddl.roles import baton
-from eddl.roles.manager import Chronicle, Manager
+from eddl.roles.manager import Chronicle
+from eddl.roles.protocols import HEADS, Head
 from eddl.roles.records import JobRecord
 from eddl.runtimes.sim.cluster import SimCluster
 
@@ -79,7 +80,7 @@ class SimSupervisor:
         every = config.checkpoint_seconds if config.faults else inf
         self._record = Savepoints(record, model, ledger, every)
         self._hosts = set(cluster.hosts)  # those that have power
-        self._manager: Manager | None = None  # None between two jobs
+        self._manager: Head | None = None  # None between two jobs
         self._put_off: list[Fault] = []
         self._restarts = 0
         self._gave_up: str | None = None
@@ -107,7 +108,9 @@ class SimSupervisor:
     def _begin(self) -> None:
         node, cluster = self._cluster.nodes[0], self._cluster
         parts = self._config, self._model, self._ledger, self._record
-        self._manager = Manager(node, *parts, cluster.model_bytes, cluster.workers)
+        self._manager = HEADS[self._config.method.protocol](
+            node, *parts, cluster.model_bytes, cluster.workers
+        )
         node.roles.append(self._manager)
         self._manager.start()
 
@@ -136,7 +139,7 @@ class SimSupervisor:
             self._pass(fault, partial(self._mend, host), partial(self._network.is_cut, host))
 
     def _pass(self, fault: Fault, end: Callable[[], None], lasts: Callable[[], bool]) -> None:
-        def check(manager: Manager | None) -> None:
+        def check(manager: Head | None) -> None:
             if manager is self._manager and lasts():
                 self._fail("rank 0 fell silent")
 
@@ -155,7 +158,7 @@ class SimSupervisor:
         return sorted(hosts, key=lambda host: (host != self._cluster.hosts[0], host))
 
     def _take_in(self, force: bool = False) -> None:
-        def once_stopped(manager: Manager) -> None:
+        def once_stopped(manager: Head) -> None:
             if manager is not self._manager:
                 return
             if not manager.done:

@@ -1,0 +1,1 @@
+"""GoSGD and EdgeGossip: peers that keep their data, and have no leader."""
