@@ -22,6 +22,7 @@ checkpoint_seconds: 15
 threads: null             # BLAS threads a rank: its share of the machine's cores
 out: null                 # the run's folder: a new one under runs/
 resume: false             # continue the run in `out`
+init: null                # start from this model.h5 or run, not from random weights
 traceback: false          # show where an error arose
 
 leader: null              # rank 0, or auto: the device with the most to spare

@@ -2,6 +2,8 @@
 
 import sys
 import traceback
+from collections.abc import Sequence
+from importlib.util import find_spec
 
 
 class EddlError(Exception):
@@ -27,6 +29,21 @@ def require(condition: object, message: str) -> None:
         raise BadInput(message)
 
 
+def require_extra(module: str, extra: str, what: str) -> None:
+    if not find_spec(module):
+        raise BadInput(f"{what} needs {module}. Run pip install '.[{extra}]' in EDDL's folder.")
+
+
+def listed(names: Sequence[str], most: int = 8) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(f"'{name[:100]}'" for name in names[:most]) + more
+
+
+def printable(text: str) -> str:
+    """Names come from files, and a terminal would obey the control codes in them."""
+    return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
+
+
 def explain(
     error: BaseException, with_traceback: bool = False, option: str = "traceback=true"
 ) -> EddlError:
@@ -49,5 +66,5 @@ def explain(
 
 def report(error: EddlError) -> int:
     """Print the message, and return the exit code."""
-    print(f"eddl: {error}", file=sys.stderr, flush=True)
+    print(printable(f"eddl: {error}"), file=sys.stderr, flush=True)
     return error.exit_code

@@ -1,11 +1,15 @@
+import json
 import os
-from contextlib import closing
+import signal
+import sys
+from contextlib import ExitStack, closing
+from functools import cache
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
-pytest.register_assert_rewrite("launching")
+pytest.register_assert_rewrite("launching", "serving")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -47,6 +51,68 @@ def train(tmp_path):
 
     with closing(Trainer(tmp_path)) as trainer:
         yield trainer
+
+
+class Command:
+    """`eddl`, in this process."""
+
+    def __init__(self, capsys, monkeypatch):
+        self._capsys, self._monkeypatch = capsys, monkeypatch
+
+    def run(self, *arguments):
+        from eddl.cli.main import main
+
+        self._capsys.readouterr()
+        self._monkeypatch.setattr(sys, "argv", ["eddl", *map(str, arguments)])
+        code = main()
+        self.stdout, self.stderr = self._capsys.readouterr()
+        return code
+
+    def __call__(self, *arguments):
+        assert self.run(*arguments) == 0, self.stderr
+        return self.stdout
+
+    def json(self, *arguments):
+        return json.loads(self(*arguments, "--json"))
+
+    def refuses(self, *arguments):
+        assert self.run(*arguments) == 2, self.stderr
+        assert (self.stdout, self.stderr.count("\n")) == ("", 1)
+        return self.stderr
+
+
+@pytest.fixture
+def eddl(capsys, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    return Command(capsys, monkeypatch)
+
+
+@pytest.fixture(scope="session")
+def simulated(tmp_path_factory):
+    """From settings to the folder of a run that was simulated in this process."""
+    from eddl.cli.compose import configure
+    from eddl.runtimes.sim.simulation import simulate
+
+    def simulated(*settings):
+        out = tmp_path_factory.mktemp("run")
+        handlers = {number: signal.getsignal(number) for number in signal.valid_signals()}
+        try:
+            assert simulate(configure(["cluster=sim", *settings, f"out={out}"])) == 0
+        finally:
+            for number, handler in handlers.items():
+                if signal.getsignal(number) != handler:
+                    signal.signal(number, handler)
+        return out
+
+    return cache(simulated)
+
+
+@pytest.fixture
+def serve(tmp_path):
+    from serving import Service
+
+    with ExitStack() as stack:
+        yield lambda *words, **more: stack.enter_context(closing(Service(tmp_path, words, **more)))
 
 
 @pytest.hookimpl(wrapper=True)

@@ -95,6 +95,7 @@ class Config:
     presence: PresenceSettings = field(default_factory=PresenceSettings)
     recovery: RecoverySettings = field(default_factory=RecoverySettings)
     leader: str | None = None  # rank 0, or auto
+    init: str | None = None  # a model to start from
 
     def __post_init__(self) -> None:
         require(
@@ -232,6 +233,10 @@ class Config:
         require(
             not (self.cluster.timing_only and (self.target_accuracy or self.resume)),
             "cluster.timing_only=true trains no model, so it has no target_accuracy or resume.",
+        )
+        require(
+            not (self.cluster.timing_only and self.init),
+            "cluster.timing_only=true trains no model. Leave out init.",
         )
         require(
             not self.cluster.timing_only or self.method.codec == "none",

@@ -7,7 +7,8 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 
 from eddl.data.entries import Entries
-from eddl.data.files import damaged, open_bytes
+from eddl.data.files import chunks, damaged, open_bytes, read_whole
+from eddl.data.limits import require_unpackable
 from eddl.data.schema import Schema
 from eddl.data.source import Source
 from eddl.errors import require
@@ -37,6 +38,7 @@ def read_archive(path: Path) -> Source:
         try:
             with tarfile.open(fileobj=stream, mode="r|") as archive:
                 for member in archive:
+                    require_unpackable(member.offset_data + member.size, path)
                     name = PurePosixPath(member.name).name
                     if member.isfile() and is_batch(Path(name)):
                         content = archive.extractfile(member)
@@ -44,7 +46,8 @@ def read_archive(path: Path) -> Source:
                         batches[name] = _batch(content.read(), path / name)
         except tarfile.TarError as error:
             raise damaged(path, str(error)) from error
-        stream.read()  # gzip checks its checksum only at the very end
+        for _ in chunks(stream, path):  # gzip checks its checksum only at the very end
+            pass
     require(
         batches,
         f"{path} holds no data_batch_1.bin. For CIFAR-10, use the binary version, not the Python "
@@ -54,14 +57,10 @@ def read_archive(path: Path) -> Source:
 
 
 def read_batches(files: list[Path]) -> Source:
-    batches = {}
-    for path in files:
-        with open_bytes(path) as stream:
-            batches[path.name.removesuffix(".gz")] = _batch(stream.read(), path)
-    return _join(batches)
+    return _join({path.name.removesuffix(".gz"): _batch(read_whole(path), path) for path in files})
 
 
-def _batch(content: bytes, path: Path) -> Entries:
+def _batch(content: bytes | bytearray, path: Path) -> Entries:
     if not content or len(content) % _RECORD_BYTES:
         raise damaged(path, f"its {len(content):,} bytes are not a whole number of images")
     records = np.frombuffer(content, np.uint8).reshape(-1, _RECORD_BYTES)

@@ -24,6 +24,7 @@ class Dataset:
     test: Entries
     notes: tuple[str, ...] = ()
     strata: NDArray[np.int32] | None = None  # the training rows' classes before data.even_odd
+    strata_names: tuple[str, ...] = ()
     holdings: Mapping[int, NDArray[np.int64]] | None = None  # if nodes keep it: their rows by class
     pooled: bool = False  # the splits are only those of the nodes' files that are at hand
 

@@ -9,9 +9,11 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path, PurePosixPath
 from typing import IO, cast
 
+from eddl.data.limits import require_unpackable
 from eddl.errors import BadInput, require
 
-_TABLE_SUFFIXES = {".csv", ".tsv", ".gz"}
+_TABLE_SUFFIXES = {".csv", ".tsv", ".gz", ".arff", ".jsonl", ".libsvm"}
+_CHUNK_BYTES = 1 << 20
 
 
 @contextmanager
@@ -26,7 +28,13 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
             if _starts_with(stream, b"\x1f\x8b"):
                 stream = cast(IO[bytes], stack.enter_context(gzip.GzipFile(fileobj=stream)))
             yield stream
-    except (EOFError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error) as error:
+    except (
+        EOFError,
+        gzip.BadGzipFile,
+        zipfile.BadZipFile,
+        zlib.error,
+        NotImplementedError,
+    ) as error:
         raise damaged(path, str(error)) from error
     except OSError as error:
         raise BadInput(f"Cannot read {path}: {error.strerror}. Check the path.") from error
@@ -36,6 +44,30 @@ def head(path: Path, size: int = 4096) -> bytes:
     """The first bytes of the unpacked file."""
     with open_bytes(path) as stream:
         return stream.read(size)
+
+
+def require_bounded(path: Path) -> None:
+    """Unpacking is many times faster than parsing, so a file past a limit is refused sooner."""
+    require_unpackable(path.stat().st_size, path)
+    with open_bytes(path) as stream:
+        if not isinstance(stream, io.BufferedReader):
+            for _ in chunks(stream, path):
+                pass
+
+
+def chunks(stream: IO[bytes], path: Path) -> Iterator[bytes]:
+    size = 0
+    while chunk := stream.read(_CHUNK_BYTES):
+        require_unpackable(size := size + len(chunk), path)
+        yield chunk
+
+
+def read_whole(path: Path) -> bytearray:
+    content = bytearray()
+    with open_bytes(path) as stream:
+        for chunk in chunks(stream, path):
+            content += chunk
+    return content
 
 
 def damaged(path: Path, detail: str) -> BadInput:

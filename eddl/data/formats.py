@@ -1,57 +1,115 @@
 """Tell formats apart by content, and hand each to its reader."""
 
+import zipfile
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
-from eddl.data import cifar, idx
-from eddl.data.files import head, visible_files
+from eddl.data import apk, arff, arrays, cifar, idx, libsvm, records, store
+from eddl.data.files import head, require_bounded, visible_files
+from eddl.data.leaks import leak_notes
+from eddl.data.purpose import TRAINING, Purpose
 from eddl.data.settings import DataSettings
 from eddl.data.source import Source
 from eddl.data.table import read_table
+from eddl.data.text import decoded, encodings, lines
 from eddl.errors import BadInput, require
+
+_SNIFFED_BYTES = 256_000  # an ARFF file may open with pages of comments
+_TEXT_FORMATS = (
+    (records.is_json, records.read_json),
+    (arff.is_arff, arff.read_arff),
+    (libsvm.is_libsvm, libsvm.read_libsvm),
+)
 
 
 def read(path: Path, settings: DataSettings, one_class_will_do: bool = False) -> Source:
-    """Read a table, IDX files or CIFAR-10."""
-    source = _read_any(path, settings)
-    if not source.schema.feature_names:
+    """Read a file or a folder to train on."""
+    return read_for(Purpose(partial=one_class_will_do), path, settings)
+
+
+def read_for(purpose: Purpose, path: Path, settings: DataSettings) -> Source:
+    source = _read_any(path, settings, purpose)
+    schema, labels = source.schema, source.entries.labels
+    require(
+        settings.first is None or source.grows,
+        f"data.first applies to an entry store, which {path} is not. Leave it out.",
+    )
+    if not schema.feature_names:
         for key in ("label", "columns", "drop", "groups"):
             require(
                 getattr(settings, key) is None,
                 f"{path} holds images, which have no columns. Leave out data.{key}.",
             )
-    labels = source.entries.labels
+    if not schema.classes:
+        return source
     require(
-        one_class_will_do or labels.min() != labels.max(),
-        f"{path} has only one class: '{source.schema.label}' is always "
-        f"'{source.schema.classes[labels[0]]}'. Add entries of another class"
-        + (", or set data.label=COLUMN." if source.schema.feature_names else "."),
+        purpose.partial or labels.min() != labels.max(),
+        f"{path} has only one class: '{schema.label}' is always "
+        f"'{schema.classes[labels[0]]}'. Add entries of another class"
+        + (", or set data.label=COLUMN." if schema.feature_names else "."),
     )
+    if schema.feature_names and not purpose.like:
+        return replace(source, notes=(*leak_notes(source), *source.notes))
     return source
 
 
-def _read_any(path: Path, settings: DataSettings) -> Source:
+def read_text(path: Path, settings: DataSettings, purpose: Purpose = TRAINING) -> Source:
+    """Any of the formats that are text."""
+    require_bounded(path)
+    start = head(path, _SNIFFED_BYTES)
+    require(start, f"{path} is empty. Check how it was saved or copied.")
+    first = start.decode(encodings(start)[0], "replace").splitlines(keepends=True)
+    reader = next((reader for fits, reader in _TEXT_FORMATS if fits(first)), None)
+    if reader:
+        return decoded(
+            path, lambda raw, encoding: reader(lines(raw, encoding, path), path, settings, purpose)
+        )
+    return read_table(path, settings, purpose)
+
+
+def _read_any(path: Path, settings: DataSettings, purpose: Purpose) -> Source:
+    if store.is_store(path):
+        return store.read_store(path, settings, purpose)
     try:
         if path.is_dir():
-            return _read_folder(path)
+            return _read_folder(path, settings, purpose)
         # The readers open a file more than once, which a pipe would not survive.
         require(
             path.is_file() or not path.exists(),
             f"{path} is a pipe or a device. Save the data to a file first.",
         )
+        with path.open("rb") as file:
+            magic = file.read(16)
     except OSError as error:
         raise BadInput(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    if magic.startswith(arrays.HDF5_MAGIC):
+        return arrays.read_hdf5(path, settings, purpose)
+    members = _members(path) if magic.startswith(b"PK") else []
+    if apk.MANIFEST in members:
+        return apk.read_apks([path], path, settings, purpose)
+    if members and all(name.endswith(".npy") for name in members):
+        return arrays.read_npz(path, settings, purpose)
     start = head(path)
-    require(start, f"{path} is empty. Check how it was saved or copied.")
     if cifar.is_batch(path):
         return cifar.read_batches([path])
     if cifar.is_archive(start):
         return cifar.read_archive(path)
     if idx.is_idx(start):
         return idx.read_idx(idx.siblings(path))
-    return read_table(path, settings)
+    return read_text(path, settings, purpose)
 
 
-def _read_folder(folder: Path) -> Source:
+def _members(path: Path) -> list[str]:
+    flaws = zipfile.BadZipFile, OSError, ValueError, RuntimeError  # which `head` will name
+    with suppress(*flaws), zipfile.ZipFile(path) as archive:
+        return archive.namelist()
+    return []
+
+
+def _read_folder(folder: Path, settings: DataSettings, purpose: Purpose) -> Source:
+    if apks := [*visible_files(folder, "*.apk"), *visible_files(folder, "*/*.apk")]:
+        return apk.read_apks(apks, folder, settings, purpose)
     # Unpacking an archive usually adds one level.
     for pattern in ("*", "*/*"):
         files = visible_files(folder, pattern)
@@ -65,5 +123,6 @@ def _read_folder(folder: Path) -> Source:
         if pattern == "*" and len(archives) == 1:
             return cifar.read_archive(archives[0])
     raise BadInput(
-        f"The folder {folder} holds neither IDX files nor CIFAR-10. For a table, name its file."
+        f"The folder {folder} holds neither IDX files nor CIFAR-10 nor APKs. "
+        "For a table, name its file."
     )

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eddl.data.entries import Entries
-from eddl.data.files import damaged, head, open_bytes, visible_files
+from eddl.data.files import damaged, head, read_whole, visible_files
 from eddl.data.schema import Schema
 from eddl.data.source import Source
 from eddl.errors import BadInput, require
@@ -75,8 +75,7 @@ def _pair(images_path: Path, labels_path: Path) -> Entries:
 
 
 def _array(path: Path) -> NDArray[np.uint8]:
-    with open_bytes(path) as stream:
-        content = stream.read()
+    content = read_whole(path)
     start = 4 + 4 * content[3]
     if len(content) < start:
         raise damaged(path, "it ends inside its header")

@@ -15,11 +15,10 @@ from eddl.data.population import Population, generate
 from eddl.data.scaling import with_scaling
 from eddl.data.settings import DataSettings
 from eddl.data.source import Source
-from eddl.data.split import stratified
+from eddl.data.split import lasting, stratified
 from eddl.data.synthetic import synthetic
-from eddl.data.table.columns import listed
 from eddl.data.table.labels import class_key
-from eddl.errors import require
+from eddl.errors import listed, require
 
 _BENIGN_NAMES = {"benign", "goodware", "benignware"}
 
@@ -41,7 +40,14 @@ def _even_or_odd(dataset: Dataset) -> Dataset:
         Entries(each.features, is_even[each.labels]) for each in (dataset.train, dataset.test)
     )
     schema = replace(dataset.schema, classes=("odd", "even"), benign=None)
-    return replace(dataset, schema=schema, train=train, test=test, strata=dataset.train.labels)
+    return replace(
+        dataset,
+        schema=schema,
+        train=train,
+        test=test,
+        strata=dataset.train.labels,
+        strata_names=classes,
+    )
 
 
 def _load(settings: DataSettings) -> Dataset:
@@ -52,7 +58,8 @@ def _load(settings: DataSettings) -> Dataset:
     source = load_source(settings)
     notes = list(source.notes)
     if source.test is None:
-        train, test = stratified(source.entries, settings.test_fraction, settings.seed)
+        split = lasting if source.grows else stratified
+        train, test = split(source.entries, settings.test_fraction, settings.seed)
         if not source.schema.feature_names:
             notes.append(f"Found no test files, so {len(test):,} of the images are held out.")
     else:

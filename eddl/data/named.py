@@ -111,3 +111,9 @@ NAMED_SETS = {
         benign="0",
     ),
 }  # fmt: skip
+
+
+def is_at_hand(name: str) -> bool:
+    """Whether this data needs no download."""
+    files = NAMED_SETS[name].files if name in NAMED_SETS else ()
+    return all((cache_folder() / name / remote.name).is_file() for remote in files)

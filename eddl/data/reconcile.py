@@ -9,9 +9,8 @@ import numpy as np
 from eddl.data.entries import Entries
 from eddl.data.scaling import Moments, moments_of, scaled_by
 from eddl.data.schema import Schema
-from eddl.data.table.columns import listed
 from eddl.data.table.labels import class_key
-from eddl.errors import require
+from eddl.errors import listed, require
 
 
 @dataclass(frozen=True)

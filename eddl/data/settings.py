@@ -9,7 +9,7 @@ _SPLIT = {"test_fraction", "seed"}
 _TABLE = {"path", "label", "benign", "columns", "drop", "groups"}
 _APPLICABLE = {
     "synthetic": _SPLIT,
-    "file": _SPLIT | _TABLE,
+    "file": _SPLIT | _TABLE | {"first"},
     "mnist": {"path"},
     "fashion_mnist": {"path"},
     "cifar10": {"path"},
@@ -28,7 +28,7 @@ class DataSettings:
     path: str | None = None
     label: str | None = None
     benign: str | None = None  # the benign class's name
-    columns: str | None = None  # the only feature columns to use: "a,b,first..last"
+    columns: str | None = None  # the only feature columns to use: "a,b,first..last,READ_*"
     drop: str | None = None  # columns to leave out, written the same way
     test_fraction: float = 0.2
     seed: int = 0  # of the generator and the split
@@ -38,6 +38,7 @@ class DataSettings:
     partition: str | None = None  # for methods whose data stays on its node
     alpha: float = 0.5  # of the Dirichlet partition
     on_leader: bool = False  # rank 0 holds data and trains too
+    first: int | None = None  # of an entry store, only this many of its oldest entries
 
     def __post_init__(self) -> None:
         require(
@@ -48,6 +49,7 @@ class DataSettings:
             0 < self.test_fraction < 1,
             f"data.test_fraction={self.test_fraction} must be above 0 and below 1.",
         )
+        require(self.first is None or self.first > 0, f"data.first={self.first} must be 1 or more.")
         require(self.seed >= 0, f"data.seed={self.seed} must be 0 or more.")
         require(
             self.community is None or self.community in SCENARIO_OF,

@@ -105,8 +105,8 @@ def partitioned(
         rank: dataset.train if len(rows) == whole else dataset.train.take(rows)
         for rank, rows in parts.items()
     }
-    classes = len(dataset.schema.classes)
-    holdings = {rank: np.bincount(own.labels, minlength=classes) for rank, own in entries.items()}
+    classes = len(dataset.strata_names or dataset.schema.classes)
+    holdings = {rank: np.bincount(labels[rows], minlength=classes) for rank, rows in parts.items()}
     return replace(dataset, holdings=holdings), entries
 
 

@@ -5,6 +5,8 @@ import numpy as np
 from eddl.data.entries import Entries
 from eddl.errors import require
 
+_GOLDEN = (5**0.5 - 1) / 2
+
 
 def stratified(entries: Entries, test_fraction: float, seed: int) -> tuple[Entries, Entries]:
     """Shuffle, and hold out a fraction of each class. A class is in both parts if it can be."""
@@ -22,3 +24,18 @@ def stratified(entries: Entries, test_fraction: float, seed: int) -> tuple[Entri
     for label, quota in enumerate(quotas.astype(int)):
         held_out[np.flatnonzero(labels == label)[:quota]] = True
     return entries.take(order[~held_out]), entries.take(order[held_out])
+
+
+def lasting(entries: Entries, test_fraction: float, seed: int) -> tuple[Entries, Entries]:
+    """Hold out a fraction of each class, such that an entry stays in its part as more are added.
+
+    So a model that starts from an earlier one is never tested on what that one trained on.
+    """
+    held_out = np.zeros(len(entries), bool)
+    phase = np.random.default_rng(seed).random()
+    for label in np.unique(entries.labels):
+        later = np.flatnonzero(entries.labels == label)[1:]
+        # Multiples of the golden ratio spread evenly, and repeat no pattern in the rows.
+        held_out[later] = (phase + _GOLDEN * np.arange(len(later))) % 1 < test_fraction
+    require(held_out.any(), f"{len(entries):,} entries are too few to split. Add more.")
+    return entries.take(np.flatnonzero(~held_out)), entries.take(np.flatnonzero(held_out))

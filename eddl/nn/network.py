@@ -19,21 +19,21 @@ class Network:
         self.size = bounds[-1]
         self.blocks = [block for layer in layers for block in layer.blocks]
         self._classes = layers[-1].kernel_shape[0]
-        self._layers = [
+        self.layers = [
             (layer, slice(*span)) for layer, span in zip(layers, pairwise(bounds), strict=True)
         ]
 
     def initial_weights(self, seed: int) -> Vector:
         random = np.random.default_rng(seed)
         weights = np.empty(self.size, np.float32)
-        for layer, span in self._layers:
+        for layer, span in self.layers:
             layer.initialize(weights[span], random)
         return weights
 
     def gradient(self, weights: Vector, inputs: Tensor, labels: Labels, out: Vector) -> float:
         delta = self._forward(weights, inputs)
         loss = cross_entropy(delta, labels)
-        for layer, span in reversed(self._layers):
+        for layer, span in reversed(self.layers):
             layer.backward(delta, out[span])
             if span.start > 0:
                 delta = layer.input_delta(weights[span])
@@ -51,6 +51,6 @@ class Network:
 
     def _forward(self, weights: Vector, inputs: Tensor) -> Tensor:
         activations = inputs.transpose(*range(1, inputs.ndim), 0)
-        for layer, span in self._layers:
+        for layer, span in self.layers:
             activations = layer.forward(weights[span], activations)
         return activations

@@ -59,14 +59,18 @@ class TorchModel:
         return float(loss.detach())
 
     def scores(self, weights: Vector, inputs: Tensor) -> Tensor:
-        self._load(weights)
-        self._module.eval()
+        module = self.loaded(weights)
         with torch.no_grad():
-            parts = [self._module(part) for part in torch.split(torch.tensor(inputs), SCORING_ROWS)]
+            parts = [module(part) for part in torch.split(torch.tensor(inputs), SCORING_ROWS)]
         return np.asarray(torch.cat(parts).numpy(), np.float32)
 
     def probabilities(self, weights: Vector, inputs: Tensor) -> Tensor:
         return softmax(self.scores(weights, inputs))
+
+    def loaded(self, weights: Vector) -> torch.nn.Module:
+        """Ready to predict, until this model is next used."""
+        self._load(weights)
+        return self._module.eval()
 
     def _load(self, weights: Vector) -> None:
         torch.set_num_threads(self._threads)  # each thread has its own setting

@@ -3,6 +3,7 @@
 import fcntl
 import json
 import os
+import time
 from contextlib import suppress
 from dataclasses import asdict
 from datetime import datetime
@@ -18,6 +19,8 @@ from eddl.record.copy import bundle, copy_path, unbundle
 from eddl.record.files import FORMAT_VERSION, require_known_version, write_atomically, writing
 from eddl.record.history import Standing, read_standing
 
+WATCHED_SECONDS = 10
+
 
 class RunFolder:
     def __init__(self, path: str | Path) -> None:
@@ -29,12 +32,13 @@ class RunFolder:
         self.events = self.path / "events.jsonl"
         self.summary = self.path / "summary.json"
         self.copy = copy_path(self.path)
+        self.watched = self.path / ".watched"  # touched while a page shows the run
 
     @classmethod
     def claim(cls, out: str | None, resume: bool) -> "RunFolder":
         """Create the folder, and hold it until this process ends."""
         try:
-            folder = cls(out or _new_folder())
+            folder = cls(out or new_folder())
             folder.path.mkdir(parents=True, exist_ok=True)
             fcntl.flock(os.open(folder.path, os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError as error:
@@ -65,6 +69,11 @@ class RunFolder:
     @property
     def standing(self) -> Standing | None:
         return read_standing(self.checkpoint) if self.checkpoint.exists() else None
+
+    def is_watched(self) -> bool:
+        with suppress(OSError):
+            return abs(time.time() - self.watched.stat().st_mtime) < WATCHED_SECONDS
+        return False
 
     def recover(self, run_id: str | None = None, even_if_older: bool = False) -> None:
         """Take the checkpoint from the copy that this host was sent, if that is further on."""
@@ -125,7 +134,7 @@ class RunFolder:
             file.write(b"\n" * torn + line)
 
 
-def _new_folder() -> Path:
+def new_folder() -> Path:
     stamp = datetime.now().strftime("%Y-%m-%d_%H-%M-%S")
     for attempt in count():
         path = Path("runs", f"{stamp}_{attempt}" if attempt else stamp)

@@ -22,7 +22,12 @@ def new_hdf5(path: Path, kind: str) -> Iterator[h5py.File]:
 
 
 @contextmanager
-def open_hdf5(path: Path, kind: str, content: bytes | None = None) -> Iterator[h5py.File]:
+def open_hdf5(
+    path: Path,
+    kind: str,
+    content: bytes | None = None,
+    remedy: str = "Restore it, or start anew with another out.",
+) -> Iterator[h5py.File]:
     try:
         with h5py.File(
             path if content is None else io.BytesIO(content), "r", locking=False
@@ -31,6 +36,4 @@ def open_hdf5(path: Path, kind: str, content: bytes | None = None) -> Iterator[h
             require_known_version(path, file.attrs["format_version"])
             yield file
     except (OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
-        raise BadInput(
-            f"{path} is missing, truncated or damaged. Restore it, or start anew with another out."
-        ) from error
+        raise BadInput(f"{path} is missing, truncated or damaged. {remedy}") from error

@@ -21,6 +21,8 @@ from eddl.roles.records import JobRecord
 
 # An epoch's end brings a checkpoint too, unless the last one is younger than this.
 LEAST_CHECKPOINT_SECONDS = 2.0
+# While a page shows the run they come this often, if writing them takes at most this share.
+WATCHED_CHECKPOINT_SECONDS, WATCHED_SHARE = 1.0, 0.05
 
 
 class Meter(Protocol):
@@ -50,6 +52,7 @@ class Recorder:
     ) -> None:
         self.on_checkpoint: Callable[[int], None] = lambda version: None
         self.on_saved: Callable[[], None] = lambda: None  # called on the writer's thread
+        self.is_watched: Callable[[], bool] = lambda: False
         self.progress = start.progress
         self.history = start.history
         self.is_finished = False
@@ -69,7 +72,8 @@ class Recorder:
         self._snapshot_samples = config.score_every_samples(ledger.rows)
         self._writer = ThreadPoolExecutor(1, "checkpoint")
         self._writing: Future[None] | None = None
-        self._saved_at = -inf
+        self._saved_at = self._looked_at = -inf
+        self._write_seconds = 0.0
         self._checkpoint_seconds = config.checkpoint_seconds
         self._started_at = time.monotonic()
         meter.traffic_bytes = start.progress.leader_bytes
@@ -168,7 +172,9 @@ class Recorder:
         self._save(self._checkpoint())
 
     def _write(self, checkpoint: Checkpoint) -> None:
+        began = time.monotonic()
         self._save(checkpoint)
+        self._write_seconds = time.monotonic() - began
         self.on_saved()
 
     def _checkpoint_due(self, epoch_ended: bool) -> bool:
@@ -177,6 +183,11 @@ class Recorder:
             return False
         if epoch_ended and now - self._saved_at >= LEAST_CHECKPOINT_SECONDS:
             return True
+        pause = max(WATCHED_CHECKPOINT_SECONDS, self._write_seconds / WATCHED_SHARE)
+        if now - max(self._saved_at, self._looked_at) >= pause:
+            self._looked_at = now
+            if self.is_watched():
+                return True
         return now - max(self._saved_at, self._started_at) >= self._checkpoint_seconds
 
     def _checkpoint(self) -> Checkpoint:

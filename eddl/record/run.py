@@ -27,6 +27,7 @@ from eddl.record.history import (
     write_model,
 )
 from eddl.record.metrics import measure, predict
+from eddl.record.model import SavedModel
 from eddl.record.recorder import Meter, Recorder
 from eddl.record.restart import Restart
 from eddl.record.scorer import Scorer
@@ -52,6 +53,9 @@ class Run:
         self.config = config
         self.parameters = self._build_real_network().size
         self.model = config.build_global_model(self.build_network())
+        if config.init and not (config.resume and RunFolder(config.out or "").standing):
+            start = config.model, self.dataset.schema, self.build_network(), config.seed
+            self.model.weights = SavedModel.read(config.init).start_for(*start)
         self.folder = RunFolder.claim(config.out, config.resume)
         if config.resume:
             self._find_checkpoint(run_id)
@@ -132,6 +136,7 @@ class Run:
             partial(self._save, deepcopy(self.about)),  # it runs on another thread
             self._log,
         )
+        self._recorder.is_watched = self.folder.is_watched
         meter.set_clock(seconds)
         if self._restart:
             self._restart.log(self._recorder, self.resumed_seconds)

@@ -84,7 +84,7 @@ def ramp_warnings(config: Config, events: list[dict[str, Any]]) -> list[str]:
 
 
 def _holdings(dataset: Dataset) -> dict[str, Any]:
-    classes = dataset.schema.classes
+    classes = dataset.strata_names or dataset.schema.classes
     held = [
         {
             "rank": rank,

@@ -13,10 +13,11 @@ from pathlib import Path
 import eddl
 from eddl.errors import BadInput
 from eddl.record.files import write_atomically
+from eddl.record.model import SavedModel
 from eddl.sweep.point import TRAINING, Point
 
 PACKAGE = Path(eddl.__file__).parent
-OUTSIDE_A_RUN = ("cli", "sweep")
+OUTSIDE_A_RUN = ("cli", "manager", "serving", "sweep", "use", "watch")
 FINISHED = "point.json"
 
 
@@ -38,6 +39,9 @@ def key_of(point: Point) -> str:
     config = asdict(point.config)
     config["data"]["path"] = point.work.data_sha256
     config["traceback"] = False
+    if point.config.init:
+        start = SavedModel.read(point.config.init).path.read_bytes()
+        config["init"] = hashlib.sha256(start).hexdigest()
     if point.config.hostfile:
         config["hostfile"] = Path(point.config.hostfile).expanduser().read_text()
     # Training sees a label only through the config, so sweeps with other labels share its runs.

@@ -57,6 +57,7 @@ def test_text_and_messages_speak_of_options(inspect, tmp_path):
         ("as-saved/no-header.csv", 558, 241, "column_242", {"0": 447, "1": 111}),
         ("as-saved/question-marks.csv", 1008, 215, "class", {"B": 632, "S": 376}),
         ("as-saved/id-column.csv", 1027, 86, "Result", {"0": 522, "1": 505}),
+        ("as-saved/unlabelled.csv", 220, 86, None, {}),
         ("mnist", 70_000, 784, "label", 10),
         ("cifar10", 12_000, 3072, "label", 10),
     ],

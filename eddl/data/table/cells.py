@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 _MISSING = {"", "?", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
 _TRUTH = {"yes": 1.0, "y": 1.0, "true": 1.0, "no": 0.0, "n": 0.0, "false": 0.0}
 _FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
-_LARGEST = 1e30  # leaves room in float32 for the differences that scaling takes
+LARGEST = 1e30  # leaves room in float32 for the differences that scaling takes
 
 # For each decimal mark, a number with or without groups of thousands.
 _NUMBER = {
@@ -82,7 +82,7 @@ class Notation:
         if "_" not in text and (self.decimal_marks == "." or "." not in text):
             try:
                 values = np.fromiter(map(float, cells), np.float64, len(cells))
-                if not (np.abs(values) > _LARGEST).any():
+                if not (np.abs(values) > LARGEST).any():
                     return values
             except ValueError:
                 pass
@@ -99,7 +99,7 @@ class Notation:
         values = sorted(set(readings(text).values()), key=abs)
         if not values:
             raise ValueError("is not a finite number")
-        if abs(values[0]) > _LARGEST:
+        if abs(values[0]) > LARGEST:
             raise ValueError("is too large")
         if len(values) == 1 or any(mark in text for mark in self.decimal_marks):
             return values[0]

@@ -1,15 +1,21 @@
 """Decide which column is the label, which are features, and which are left out."""
 
 import re
-from dataclasses import dataclass
-from difflib import get_close_matches
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from itertools import zip_longest
 from pathlib import Path
 
+from eddl.data.limits import MOST_COLUMNS, require_within
+from eddl.data.names import is_permission, match
+from eddl.data.purpose import TRAINING, Purpose
 from eddl.data.settings import DataSettings
-from eddl.data.table.cells import is_missing, is_numeric, tidy
+from eddl.data.table.cells import is_missing, is_numeric
 from eddl.data.table.header import Header
-from eddl.errors import BadInput, require
+from eddl.data.table.selection import find, find_known, select
+from eddl.errors import BadInput, listed, require
+
+__all__ = ["LABEL_NAMES", "Columns", "choose_columns", "conventional_label", "listed"]
 
 LABEL_NAMES = {"label", "labels", "class", "target"}
 _WEAKER_LABEL_NAMES = {"result", "outcome", "category", "categories", "malware", "is_malware"}
@@ -20,82 +26,127 @@ _ID_NAME = re.compile(
 _COUNT = re.compile(r" *\d{1,18} *")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Columns:
-    label: int
-    features: list[int]
-    groups: int | None
-    notes: list[str]
+    label: int | None = None
+    features: list[int] = field(default_factory=list)
+    groups: int | None = None
+    notes: list[str] = field(default_factory=list)
+    names: list[str] = field(default_factory=list)  # the features', as a model or a store has them
+    id: int | None = None  # what tells the rows apart, if the label is unused
+    label_is_guessed: bool = False
 
 
-def choose_columns(header: Header, settings: DataSettings, path: Path) -> Columns:
-    names = header.names
+def choose_columns(
+    header: Header, settings: DataSettings, path: Path, purpose: Purpose = TRAINING
+) -> Columns:
+    names, chosen = header.names, Columns()
     samples = list(zip_longest(names, *(row.cells for row in header.body), fillvalue=""))
     values = [[cell for cell in column[1:] if not is_missing(cell)] for column in samples]
-    dropped = _select("drop", settings.drop, names, path)
-    wanted = _select("columns", settings.columns, names, path)
-
-    groups = None if settings.groups is None else _find("groups", settings.groups, names, path)
-
-    notes = []
-    if settings.label is not None:
-        label = _find("label", settings.label, names, path)
-        require(
-            label not in dropped,
-            f"data.drop leaves out '{names[label]}', which is the label. Take it off that list.",
+    dropped = select("drop", settings.drop, names, path)
+    wanted = select("columns", settings.columns, names, path)
+    if settings.groups is not None:
+        chosen.groups = find("groups", settings.groups, names, path)
+    label = header.label if settings.label is None else find("label", settings.label, names, path)
+    if label in dropped:
+        raise BadInput(
+            f"data.drop leaves out '{names[label]}', which is the label. Take it off that list."
         )
-    else:
-        label, why = _guess_label(names, [c for c in range(len(names)) if c not in dropped], path)
-        notes.append(f"The label is '{names[label]}', {why}. Set data.label=COLUMN for another.")
-    require(
-        f"{names[label]} (2)" not in names,
-        f"{path} has several columns called '{names[label]}'. Rename all but the label.",
-    )
+    kept = [c for c in range(len(names)) if c not in dropped and c != label]
+    require(kept or not dropped, f"data.drop leaves out every column of {path}. Shorten the list.")
 
+    if purpose.like:
+        known, chosen.notes = find_known(purpose.like, header, kept, path)
+        chosen.names, chosen.features = list(known), list(known.values())
+        kept = sorted({*kept} - {*chosen.features})
+    if label is None and not header.declares:
+        label = _guess_label(names, kept, path, purpose, chosen)
     require(
-        groups != label,
-        f"data.groups names the label '{names[label]}', whose classes are groups already. "
-        "Leave the setting out, or name a column that divides them.",
+        label is not None or purpose.label != "needed",
+        f"{path} has no label. Add a column called label, or name one with data.label=COLUMN.",
     )
+    if label is not None and purpose.label != "unused":
+        chosen.label = label
+        require(
+            f"{names[label]} (2)" not in names,
+            f"{path} has several columns called '{names[label]}'. Rename all but the label.",
+        )
+        require(
+            chosen.groups != label,
+            f"data.groups names the label '{names[label]}', whose classes are groups already. "
+            "Leave the setting out, or name a column that divides them.",
+        )
 
-    features = sorted(set(wanted or range(len(names))) - {label, groups, *dropped})
-    if not wanted:
-        ids = [c for c in features if _is_id(names[c], values[c], c)]
-        texts = [c for c in features if c not in ids and _is_text(values[c])]
-        features = sorted(set(features).difference(ids, texts))
-        for kind, columns in [("row numbers or ids", ids), ("text", texts)]:
-            if columns:
-                notes.append(f"Left out as {kind}: {listed([names[c] for c in columns])}.")
-        suspects = [c for c in features if names[c].casefold() in LABEL_NAMES | _WEAKER_LABEL_NAMES]
-        notes += [
-            f"'{names[c]}' is a feature. If it gives the label away, set data.drop={names[c]}."
-            for c in suspects
-        ]
+    rest = [c for c in kept if c not in (label, chosen.groups) and (c in wanted or not wanted)]
+    ids = [] if wanted else [c for c in rest if _is_id(names[c], values[c], c)]
+    texts = [] if wanted else [c for c in rest if c not in ids and _is_text(values[c], purpose)]
+    if purpose.label == "unused":
+        chosen.id = next(
+            iter(ids + texts + [c for c in rest if _ID_NAME.fullmatch(names[c])]), None
+        )
+    if purpose.like:
+        return chosen
+
+    chosen.features = sorted(set(rest).difference(ids, texts))
+    chosen.names = [names[c] for c in chosen.features]
+    for kind, columns in [("row numbers or ids", ids), ("text", texts)]:
+        if columns:
+            chosen.notes.append(f"Left out as {kind}: {listed([names[c] for c in columns])}.")
+    chosen.notes += [
+        f"'{name}' is a feature. If it gives the label away, set data.drop={name}."
+        for name in chosen.names
+        if not wanted and name.casefold() in LABEL_NAMES | _WEAKER_LABEL_NAMES
+    ]
+    may_be_bare = header.sparse and (purpose.partial or label is None)  # an app may ask for nothing
+    beside = "" if label is None else f" beside the label '{names[label]}'"
     require(
-        features,
-        f"{path} has no column of numbers to use as a feature beside the label '{names[label]}'. "
+        chosen.features or may_be_bare,
+        f"{path} has no column of numbers to use as a feature{beside}. "
         "Check data.label, data.columns and data.drop.",
     )
-    return Columns(label, features, groups, notes)
+    require_within(len(chosen.features), MOST_COLUMNS, "columns", path)
+    return chosen
 
 
-def listed(names: list[str], most: int = 8) -> str:
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(f"'{name}'" for name in names[:most]) + more
-
-
-def _guess_label(names: list[str], columns: list[int], path: Path) -> tuple[int, str]:
-    require(columns, f"data.drop leaves out every column of {path}. Shorten the list.")
+def conventional_label(
+    names: list[str], columns: Iterable[int], path: Path, needed: bool = True
+) -> int | None:
+    """The column whose name says that it is the label."""
     for conventional in (LABEL_NAMES, _WEAKER_LABEL_NAMES):
         found = [c for c in columns if names[c].casefold() in conventional]
         require(
-            len(found) < 2,
+            len(found) < 2 or not needed,
             f"Any of {listed([names[c] for c in found])} could be the label of {path}. Set "
             "data.label=COLUMN, and leave out with data.drop=COLUMNS any that give it away.",
         )
         if found:
-            return found[0], "going by its name"
-    return columns[-1], "the last column"
+            return found[0]
+    return None
+
+
+def _guess_label(
+    names: list[str],
+    columns: list[int],
+    path: Path,
+    purpose: Purpose,
+    chosen: Columns,
+) -> int | None:
+    like, is_used = purpose.like, purpose.label != "unused"
+    if like and (place := match([like.label], [names[c] for c in columns])[0]) is not None:
+        return columns[place]
+    label, why = conventional_label(names, columns, path, is_used), "going by its name"
+    if label is None and columns and is_used:
+        label, why, chosen.label_is_guessed = columns[-1], "the last column", True
+        if like and label != len(names) - 1:
+            return None
+        if is_permission(names[label]) and sum(map(is_permission, names)) > len(names) / 4:
+            chosen.notes.append("There is no label: the last column is a permission like the rest.")
+            return None
+    if label is not None and is_used:
+        chosen.notes.append(
+            f"The label is '{names[label]}', {why}. Set data.label=COLUMN for another."
+        )
+    return label
 
 
 def _is_id(name: str, values: list[str], column: int) -> bool:
@@ -112,33 +163,7 @@ def _is_id(name: str, values: list[str], column: int) -> bool:
     return counts_up or (name == "column_1" and sorted(numbers) == list(range(len(numbers))))
 
 
-def _is_text(values: list[str]) -> bool:
+def _is_text(values: list[str], purpose: Purpose) -> bool:
     """Strict on purpose: a column of numbers with stray text must be an error, not left out."""
-    return len(values) > 1 and sum(map(is_numeric, values)) < 0.05 * len(values)
-
-
-def _select(key: str, choice: str | None, names: list[str], path: Path) -> set[int]:
-    """The columns in a list such as `a,b,first..last`."""
-    chosen: set[int] = set()
-    if choice is None:
-        return chosen
-    for item in [choice] if choice in names else choice.split(","):
-        ends = [item] if item.strip() in names else item.split("..", 1)
-        places = [_find(key, end, names, path) for end in ends]
-        chosen.update(range(min(places), max(places) + 1))
-    return chosen
-
-
-def _find(key: str, name: str, names: list[str], path: Path) -> int:
-    """A column by its name, else by its name in another case, else by its place from 1."""
-    name = tidy(name)
-    folded = [other.casefold() for other in names]
-    if name in names:
-        return names.index(name)
-    if folded.count(name.casefold()) == 1:
-        return folded.index(name.casefold())
-    if name.isdecimal() and 1 <= int(name) <= len(names):
-        return int(name) - 1
-    close = get_close_matches(name, names)
-    hint = f"Did you mean {listed(close)}?" if close else f"It has {listed(names)}."
-    raise BadInput(f"data.{key}: {path} has no column '{name}'. {hint}")
+    enough = len(values) > (0 if purpose.like else 1)
+    return enough and sum(map(is_numeric, values)) < 0.05 * len(values)

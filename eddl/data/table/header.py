@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
+from eddl.data.names import numbered
 from eddl.data.table.cells import is_missing, is_numeric, tidy
 from eddl.data.table.rows import Row
 from eddl.errors import require
@@ -18,9 +19,14 @@ class Header:
     row: Row | None
     body: list[Row]  # the sample's rows below it
     notes: list[str]
+    sparse: bool = False  # entries name only what they have, so any other feature is 0
+    declares: bool = False  # the format itself says which column is the label, if any is
+    label: int | None = None  # that column
 
 
-def find_header(sample: list[Row], label_names: set[str], path: Path) -> Header:
+def find_header(
+    sample: list[Row], label_names: set[str], path: Path, one_row_will_do: bool = False
+) -> Header:
     """A header has text where the rows below have numbers. Rows above it are a title."""
     require(sample, f"{path} is empty. Check how it was saved or copied.")
     width = max(statistics.multimode(len(row.cells) for row in sample[-_ROWS_SEARCHED:]))
@@ -30,7 +36,10 @@ def find_header(sample: list[Row], label_names: set[str], path: Path) -> Header:
     )
     full = [row.cells for row in sample[-_ROWS_SEARCHED * 2 :] if len(row.cells) == width]
     numeric = [any(map(is_numeric, column)) for column in zip(*full, strict=True)]
-    require(len(sample) > 1, f"{path} has only a header or one row. Copy it again, whole.")
+    require(
+        len(sample) > 1 or (one_row_will_do and any(numeric)),
+        f"{path} has only a header or one row. Copy it again, whole.",
+    )
     require(any(numeric), f"{path} has no numbers. Features must be numbers or yes/no.")
 
     start, headings = 0, []
@@ -60,11 +69,18 @@ def find_header(sample: list[Row], label_names: set[str], path: Path) -> Header:
     # A separator at the end of each line makes no column.
     while not names[-1] and not any("".join(row.cells[len(names) - 1 :]).strip() for row in body):
         names.pop()
-    unique = _unique([name or f"column_{place}" for place, name in enumerate(names, 1)])
+    unique, renamed = unique_names(names)
+    return Header(unique, header, body, notes + renamed)
+
+
+def unique_names(names: list[str]) -> tuple[list[str], list[str]]:
+    """With a note on those that were changed."""
+    names = [tidy(name) for name in names]
+    taken = set(names)
+    spare = [f"unnamed {each}" if each in taken else each for each in numbered(len(names))]
+    unique = _unique([name or other for name, other in zip(names, spare, strict=True)])
     renamed = [new for old, new in zip(names, unique, strict=True) if old and old != new]
-    if renamed:
-        notes.append(f"Renamed columns whose names repeat: {', '.join(renamed)}.")
-    return Header(unique, header, body, notes)
+    return unique, [f"Renamed columns whose names repeat: {', '.join(renamed)}."] * bool(renamed)
 
 
 def _filled(row: Row) -> int:

@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eddl.data.table.cells import readings, tidy
-from eddl.data.table.columns import listed
-from eddl.errors import BadInput, require
+from eddl.errors import BadInput, listed, require
 
 # Fewer than for features: "none" and "NA" make fine class names.
 _NO_LABEL = {"", "?", "nan", "n/a", "#n/a", "null"}
@@ -28,15 +27,24 @@ def class_key(name: str) -> str:
     return name.casefold().removesuffix(".")
 
 
+def class_order(key: str) -> tuple[bool, float, str]:
+    """Numbers by their value, then words."""
+    value = _value(key)
+    return value is None, value or 0, key
+
+
 class Labels:
-    """Collects a label column, a row at a time."""
+    """Collects a label column, a row at a time. One with no name only counts the rows."""
 
     def __init__(self, column: str, path: Path) -> None:
-        self._column = column
+        self.column = column
         self._path = path
         self._codes: dict[str, int] = {}
         self._first_rows: list[int] = []
         self._rows = array("i")
+
+    def __len__(self) -> int:
+        return len(self._rows)
 
     def add(self, cell: str, row: int) -> None:
         if cell not in self._codes:
@@ -50,17 +58,20 @@ class Labels:
         is_new = self._rows.index(len(others)) == len(self._rows) - 1
         return is_new and _value(last) is None and any(o.startswith(last) for o in others)
 
-    def finish(self) -> tuple[tuple[str, ...], NDArray[np.int32], list[str]]:
+    def finish(self, checked: bool = True) -> tuple[tuple[str, ...], NDArray[np.int32], list[str]]:
         """The classes in order, each row's class, and notes."""
         codes = np.asarray(self._rows)
+        if not self.column:
+            return (), np.zeros(len(codes), np.int32), []
         keys = [class_key(cell) for cell in self._codes]
         spellings: dict[str, Counter[str]] = {}
         for key, cell, count in zip(keys, self._codes, np.bincount(codes).tolist(), strict=True):
             spellings.setdefault(key, Counter())[_spelling(cell)] += count
-        values = {key: _value(key) for key in spellings}
-        self._require_classes(values, {key: seen.total() for key, seen in spellings.items()}, keys)
+        if checked:
+            sizes = {key: seen.total() for key, seen in spellings.items()}
+            self._require_classes({key: _value(key) for key in spellings}, sizes, keys)
 
-        order = sorted(spellings, key=lambda key: (values[key] is None, values[key] or 0, key))
+        order = sorted(spellings, key=class_order)
         places = {key: place for place, key in enumerate(order)}
         classes = tuple(spellings[key].most_common(1)[0][0] for key in order)
         notes = [
@@ -78,7 +89,7 @@ class Labels:
         require(
             (rows < 10 or len(values) <= rows / 2)
             and not (fractional and len(values) > _MOST_FRACTIONAL_CLASSES),
-            f"The label '{self._column}' of {self._path} has {len(values):,} different values in "
+            f"The label '{self.column}' of {self._path} has {len(values):,} different values in "
             f"{rows:,} rows, so it is {'a measurement' if fractional else 'an id or a quantity'}, "
             "not a class. Set data.label=COLUMN.",
         )
@@ -87,7 +98,7 @@ class Labels:
         if words and len(values) - len(words) > 1 and stray <= max(1, rows / 100):
             code = keys.index(words[0])
             raise BadInput(
-                f"{self._path}, row {self._first_rows[code]}, column '{self._column}': the label "
+                f"{self._path}, row {self._first_rows[code]}, column '{self.column}': the label "
                 f"{list(self._codes)[code]!r} is text among numbers. Mend it or delete the row."
             )
 

@@ -1,8 +1,6 @@
 """From bytes to rows of cells: the encoding, the separator and the quoting."""
 
-import codecs
 import csv
-import io
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -10,23 +8,21 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import IO, NamedTuple
 
+from eddl.data.limits import MOST_COLUMNS, require_within
 from eddl.data.table.cells import is_numeric
+from eddl.data.text import encodings, lines
 from eddl.errors import BadInput, require
 
+__all__ = ["Row", "Rows", "encodings", "sample_of"]
+
 _SNIFFED_LINES = 50
+_SAMPLE_ROWS = 1000
+_SAMPLE_CELLS = 2_000_000
 # Spaces also pad cells and part words, so they must win clearly.
 _SEPARATORS = {",": 1.0, ";": 1.0, "\t": 1.0, "|": 1.0, " ": 0.5}
-_BOMS = {
-    codecs.BOM_UTF32_LE: "utf-32",  # first, since it starts like UTF-16's
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
 _CONTROL = re.compile("[\0-\x08]")
 _OTHER_FORMATS = {
     "a web page or XML": r"\A\s*<(!doctype|html|\?xml)",
-    "JSON": r'\A\s*(\[\s*[\[{]|\{\s*")',
-    "ARFF": r"^@relation\s",
     "a Git LFS pointer": r"\Aversion https://git-lfs",
 }
 
@@ -36,15 +32,14 @@ class Row(NamedTuple):
     cells: list[str]
 
 
-def encodings(start: bytes) -> list[str]:
-    """The encodings to try, in order, on a file that starts so."""
-    for bom, encoding in _BOMS.items():
-        if start.startswith(bom):
-            return [encoding]
-    for encoding, high_bytes in [("utf-16-le", start[1::2]), ("utf-16-be", start[::2])]:
-        if high_bytes.count(0) > 0.9 * len(high_bytes):
-            return [encoding]
-    return ["utf-8-sig", "cp1252", "latin-1"]
+def sample_of(rows: Iterator[Row]) -> list[Row]:
+    """The first ones, which decide the layout."""
+    sample, cells = [], 0
+    for row in islice(rows, _SAMPLE_ROWS):
+        sample.append(row)
+        if (cells := cells + len(row.cells)) > _SAMPLE_CELLS:
+            break
+    return sample
 
 
 class Rows:
@@ -53,8 +48,12 @@ class Rows:
     def __init__(self, stream: IO[bytes], encoding: str, path: Path) -> None:
         self._path = path
         self._last_line = ""
-        text = io.TextIOWrapper(stream, encoding, newline=None)
-        start = list(islice(text, _SNIFFED_LINES))
+        text = lines(stream, encoding, path)
+        start = []
+        for line in islice(text, _SNIFFED_LINES):
+            widest = max(*map(line.count, ",;\t|"), len(line.split(None, 2 * MOST_COLUMNS)) // 2)
+            require_within(widest, MOST_COLUMNS - 1, "separators in a line", path)
+            start.append(line)
         _require_table("".join(start), path)
         self.separator = _separator(start)
         self._lines = chain(start, text)
@@ -101,7 +100,7 @@ def _separator(lines: list[str]) -> str:
 def _require_table(start: str, path: Path) -> None:
     require(
         len(_CONTROL.findall(start)) <= len(start) / 100,
-        f"{path} is not CSV, IDX or CIFAR-10, plain or in gzip or zip. Save the table as CSV.",
+        f"{path} is not CSV, nor any other format that EDDL reads. Save the table as CSV.",
     )
     for kind, pattern in _OTHER_FORMATS.items():
         require(

@@ -1,0 +1,140 @@
+"""`eddl predict`, `evaluate` and `export`: use a trained model."""
+
+import argparse
+import csv
+import io
+import json
+import re
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from eddl.cli.options import Commands, add_command, remark, with_options
+from eddl.errors import BadInput, printable, require
+
+if TYPE_CHECKING:
+    from eddl.use.classifier import Evaluation, Prediction
+
+_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]")
+_NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
+
+
+def add_commands(commands: Commands) -> None:
+    predicting = add_command(commands, "predict", "give each entry's class and probabilities")
+    scoring = add_command(commands, "evaluate", "score a model on labelled entries")
+    exporting = add_command(commands, "export", "write a model as ONNX")
+    for parser, run in ((predicting, predict), (scoring, evaluate), (exporting, export)):
+        parser.add_argument("model", metavar="MODEL", help="a model.h5, or its run's folder")
+        parser.add_argument("--module", help="for model=torch: the import path, which you trust")
+        parser.set_defaults(run=run)
+    for parser in (predicting, scoring):
+        parser.add_argument("file", metavar="FILE", help="anything that eddl data inspect reads")
+        parser.add_argument("--json", action="store_true", help="print JSON")
+    predicting.add_argument("--out", metavar="FILE", help="write here, not to standard output")
+    scoring.add_argument("--label", metavar="COLUMN", help="if not the one that it was trained on")
+    exporting.add_argument("out", metavar="FILE", nargs="?", help="default: MODEL, as .onnx")
+
+
+def predict(args: argparse.Namespace) -> None:
+    from eddl.record.files import write_atomically
+    from eddl.use.classifier import Classifier
+
+    if args.out:
+        _require_writable(Path(args.out), args.file, _model_file(args))
+    prediction = Classifier(args.model, args.module).predict(args.file)
+    remark(prediction.notes)
+    text = _as_json(prediction) if args.json else _as_csv(prediction)
+    if args.out:
+        write_atomically(Path(args.out), text.encode())
+    else:
+        sys.stdout.write(text)
+
+
+def evaluate(args: argparse.Namespace) -> None:
+    from eddl.use.classifier import Classifier
+
+    try:
+        evaluation = Classifier(args.model, args.module).evaluate(args.file, args.label)
+    except BadInput as error:
+        raise BadInput(with_options(str(error))) from error
+    if args.json:
+        notes = list(map(with_options, evaluation.notes))
+        print(json.dumps({**asdict(evaluation), "notes": notes}, indent=2))
+    else:
+        remark(evaluation.notes)
+        print(printable(_as_text(evaluation)))
+
+
+def export(args: argparse.Namespace) -> None:
+    from eddl.use.classifier import Classifier
+
+    model = Classifier(args.model, args.module)
+    out = Path(args.out) if args.out else _model_file(args).with_suffix(".onnx")
+    _require_writable(out, _model_file(args))
+    model.export(out)
+    print(printable(f"Wrote {out}."))
+
+
+def _model_file(args: argparse.Namespace) -> Path:
+    path = Path(args.model)
+    return path / "model.h5" if path.is_dir() else path
+
+
+def _require_writable(out: Path, *inputs: str | Path) -> None:
+    require(
+        out.resolve() not in [Path(each).resolve() for each in inputs],
+        f"{out} is an input, and would be overwritten. Name another file.",
+    )
+    require(
+        out.parent.is_dir() and (out.is_file() or not out.exists()) and not out.is_symlink(),
+        f"Cannot write {out}. Name a plain file, in a folder that exists.",
+    )
+
+
+def _as_csv(prediction: "Prediction") -> str:
+    columns, text = prediction.columns(), io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(["entry", *map(_cell, columns)])
+    for number, row in enumerate(zip(*columns.values(), strict=True), 1):
+        writer.writerow([number, *map(_cell, row)])
+    return text.getvalue()
+
+
+def _cell(value: object) -> str:
+    """A spreadsheet would run text that looks like a formula, even the part after a semicolon."""
+    if not isinstance(value, str):
+        return f"{value:.6f}"
+    if _NUMBER.fullmatch(value):
+        return value
+    parts = printable(" ".join(value.split())).split(";")
+    return ";".join(f"'{part}" if _FORMULA.match(part.lstrip('"')) else part for part in parts)
+
+
+def _as_json(prediction: "Prediction") -> str:
+    ids = next(iter(prediction.ids.values()), None)
+    entries = [
+        {
+            "entry": row + 1,
+            **({"id": ids[row]} if ids else {}),
+            "class": predicted,
+            "probabilities": dict(zip(prediction.classes, probabilities, strict=True)),
+        }
+        for row, (predicted, probabilities) in enumerate(
+            zip(prediction.predicted, prediction.probabilities.tolist(), strict=True)
+        )
+    ]
+    return "[\n" + ",\n".join(map(json.dumps, entries)) + "\n]\n"
+
+
+def _as_text(evaluation: "Evaluation") -> str:
+    lines = [f"{'rows':<20}{evaluation.rows:,}"]
+    lines += [f"{name:<20}{x:.2%}" for name, x in evaluation.metrics.items() if x is not None]
+    width = max(len("class"), *map(len, evaluation.confusion))
+    lines += ["", f"{'class':<{width}}  {'rows':>9}  {'right':>7}  most often taken for"]
+    for name, guesses in evaluation.confusion.items():
+        rows, wrong = sum(guesses.values()), {k: n for k, n in guesses.items() if k != name}
+        other = max(wrong, key=wrong.__getitem__, default="")
+        mistake = f"  {other} ({wrong[other]:,})" if wrong else ""
+        lines.append(f"{name:<{width}}  {rows:>9,}  {guesses.get(name, 0) / rows:>7.1%}{mistake}")
+    return "\n".join(lines)

@@ -1,0 +1,34 @@
+"""What several of `eddl`'s commands share."""
+
+import argparse
+import re
+import sys
+from collections.abc import Iterable
+from typing import Any, TypeAlias
+
+from eddl.errors import printable
+
+Commands: TypeAlias = "argparse._SubParsersAction[Any]"
+
+_SETTING = re.compile(r"\bdata\.(label|columns|drop)\b(=?)")
+
+
+def add_command(commands: Commands, name: str, about: str) -> argparse.ArgumentParser:
+    description = f"{about[0].upper()}{about[1:]}."
+    parser: argparse.ArgumentParser = commands.add_parser(name, help=about, description=description)
+    return parser
+
+
+def add_address(parser: argparse.ArgumentParser, port: int) -> None:
+    parser.add_argument("--host", default="127.0.0.1", help="to listen on (default: %(default)s)")
+    parser.add_argument("--port", type=int, default=port, help="0 for any (default: %(default)s)")
+
+
+def with_options(message: str) -> str:
+    """The readers name settings as eddl-train takes them, but here they are options."""
+    return _SETTING.sub(lambda match: f"--{match[1]}{' ' if match[2] else ''}", message)
+
+
+def remark(notes: Iterable[str]) -> None:
+    for note in notes:
+        print(printable(f"note: {with_options(note)}"), file=sys.stderr)

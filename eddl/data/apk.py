@@ -1,0 +1,57 @@
+"""Read the permissions that Android apps ask for. Only an app's manifest is unpacked."""
+
+import zipfile
+import zlib
+from pathlib import Path
+
+from eddl.data.files import damaged
+from eddl.data.frame import read_frame
+from eddl.data.limits import MOST_LINE_BYTES, require_within
+from eddl.data.purpose import Purpose
+from eddl.data.settings import DataSettings
+from eddl.data.source import Source
+from eddl.data.sparse import Lists
+from eddl.errors import require, require_extra
+
+MANIFEST = "AndroidManifest.xml"
+_TAGS = ("uses-permission", "uses-permission-sdk-23", "uses-permission-sdk-m")
+_NAME = "{http://schemas.android.com/apk/res/android}name"
+
+
+def read_apks(files: list[Path], path: Path, settings: DataSettings, purpose: Purpose) -> Source:
+    """One file or a folder of them. In a folder of folders, each is a class."""
+    require_extra("androguard", "apk", "Reading an APK")
+    lists = Lists()
+    for file in files:
+        lists.add(_permissions(file))
+    classes = ["" if path in (file, file.parent) else file.parent.name for file in files]
+    require(
+        any(classes) or purpose.label != "needed",
+        f"Nothing says which class {path} is of. Put the APKs in one folder a class, "
+        "and name the folder above those.",
+    )
+    names = [file.name if file == path else str(file.relative_to(path)) for file in files]
+    frame = lists.frame({"label": classes} if any(classes) else {}, {"file": names})
+    return read_frame(frame, path, settings, purpose)
+
+
+def _permissions(path: Path) -> list[str]:
+    from androguard.core.axml import AXMLPrinter
+    from loguru import logger
+
+    logger.disable("androguard")
+    try:
+        with zipfile.ZipFile(path) as archive:
+            size = archive.getinfo(MANIFEST).file_size
+            require_within(size, MOST_LINE_BYTES, "bytes in a manifest", path)
+            content = archive.read(MANIFEST)
+    except (OSError, KeyError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+        raise damaged(path, str(error)) from error
+    try:
+        printer = AXMLPrinter(content)
+        manifest = printer.get_xml_obj() if printer.is_valid() else None
+    except Exception:  # androguard has no error of its own for every flaw
+        manifest = None
+    if manifest is None or manifest.tag != "manifest":
+        raise damaged(path, "its manifest is unreadable")
+    return [each.get(_NAME) or each.get("name") or "" for each in manifest if each.tag in _TAGS]

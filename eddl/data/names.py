@@ -1,0 +1,36 @@
+"""Features' names: which two are the same, and which are Android permissions."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+# Tables often leave out the prefixes of Android's own permissions.
+_PREFIX = re.compile(r"^(android|com\.android\.(browser|launcher|alarm|voicemail))\.permission\.")
+_PERMISSION = re.compile(
+    r".*\.permission\..+|INTERNET|CAMERA|VIBRATE|NFC|BLUETOOTH|WAKE_LOCK"
+    r"|(ACCESS|BIND|CHANGE|GET|MANAGE|MODIFY|READ|RECEIVE|RECORD|SEND|SET|USE|WRITE)_[A-Z_]+"
+)
+
+
+def name_key(name: str) -> str:
+    return _PREFIX.sub("", name.casefold())
+
+
+def match(wanted: Sequence[str], names: Sequence[str]) -> list[int | None]:
+    """Each wanted name's place among `names`: the same name, or else its only other spelling."""
+    exact = {name: place for place, name in enumerate(names)}
+    taken = set(wanted)
+    others = [(name_key(name), place) for place, name in enumerate(names) if name not in taken]
+    rivals = Counter(name_key(name) for name in wanted if name not in exact)
+    counts = Counter(key for key, _ in others)
+    loose = {key: place for key, place in others if counts[key] == rivals[key] == 1}
+    return [exact.get(name, loose.get(name_key(name))) for name in wanted]
+
+
+def is_permission(name: str) -> bool:
+    return _PERMISSION.fullmatch(name) is not None
+
+
+def numbered(count: int) -> list[str]:
+    """For columns that have no names."""
+    return [f"column_{place}" for place in range(1, count + 1)]

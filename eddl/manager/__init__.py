@@ -1,0 +1,1 @@
+"""The paper's manager: it collects entries, has them trained, and serves the model."""

@@ -1,0 +1,81 @@
+"""The manager's folder: its store, its token, and the list of its training tasks."""
+
+import fcntl
+import json
+import os
+import secrets
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from eddl.errors import BadInput, require
+from eddl.record.files import FORMAT_VERSION, require_known_version, write_atomically
+
+LEAST_TOKEN_CHARACTERS = 16
+
+
+@dataclass(frozen=True)
+class Task:
+    number: int
+    entries: int  # it trains on this many, the store's oldest
+    status: str = "running"  # then served, worse, failed or interrupted
+    warm_start: int | None = None  # the task whose model it began with
+    accuracy: float | None = None
+    accuracy_before: float | None = None  # of the model then served, on the same held-out entries
+    error: str | None = None
+
+
+class Home:
+    def __init__(self, path: Path) -> None:
+        """Hold the folder until this process ends."""
+        self.path = path.absolute()
+        self.store = self.path / "entries.db"
+        self.token_file = self.path / "token"
+        self._tasks_file = self.path / "tasks.json"
+        try:
+            path.mkdir(parents=True, exist_ok=True)
+            fcntl.flock(os.open(path, os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError as error:
+            raise BadInput(f"Another manager is using {path}. Stop it first.") from error
+        except OSError as error:
+            raise BadInput(f"Cannot make the folder {path}: {error.strerror}.") from error
+        self.tasks = self._read_tasks()
+
+    @property
+    def served(self) -> Task | None:
+        return next((task for task in reversed(self.tasks) if task.status == "served"), None)
+
+    def run_of(self, task: Task) -> Path:
+        return self.path / "runs" / str(task.number)
+
+    def record(self, task: Task) -> None:
+        """Any thread may read `tasks`, which is replaced and never changed."""
+        tasks = (*(each for each in self.tasks if each.number != task.number), task)
+        content = {"format_version": FORMAT_VERSION, "tasks": list(map(asdict, tasks))}
+        write_atomically(self._tasks_file, json.dumps(content, indent=2).encode())
+        self.tasks = tasks
+
+    def token(self) -> str:
+        """$EDDL_TOKEN, or the folder's, which is made on first use."""
+        token, origin = os.environ.get("EDDL_TOKEN"), "EDDL_TOKEN"
+        if token is None:
+            if not (self.token_file.exists() and self.token_file.stat().st_size):
+                self.token_file.touch(mode=0o600)
+                self.token_file.write_text(f"{secrets.token_urlsafe(24)}\n")
+            token, origin = self.token_file.read_text("utf-8-sig").strip(), str(self.token_file)
+        require(
+            len(token) >= LEAST_TOKEN_CHARACTERS and token.isascii() and token.isprintable(),
+            f"The token in {origin} must have {LEAST_TOKEN_CHARACTERS} ASCII characters or more.",
+        )
+        return token
+
+    def _read_tasks(self) -> tuple[Task, ...]:
+        if not self._tasks_file.exists():
+            return ()
+        try:
+            stored = json.loads(self._tasks_file.read_bytes())
+            require_known_version(self._tasks_file, stored["format_version"])
+            return tuple(Task(**task) for task in stored["tasks"])
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise BadInput(
+                f"{self._tasks_file} is damaged. Restore it, or delete it to train anew."
+            ) from error

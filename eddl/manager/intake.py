@@ -1,0 +1,56 @@
+"""From an upload to stored entries."""
+
+import hashlib
+import tempfile
+import threading
+from dataclasses import replace
+from pathlib import Path
+
+from eddl.data import DataSettings
+from eddl.data.files import head
+from eddl.data.formats import read_text
+from eddl.data.store import Batch, Receipt, add_batches, contents_of
+from eddl.errors import BadInput
+
+MOST_BYTES = 8_000_000  # of an upload, packed and unpacked
+MOST_CELLS = 20_000_000
+
+
+class TooLarge(BadInput):
+    def __init__(self) -> None:
+        super().__init__(f"An upload may have {MOST_BYTES:,} bytes, unpacked. Send it in parts.")
+
+
+class Intake:
+    def __init__(self, store: Path) -> None:
+        self._store = store
+        self._turn = threading.Lock()  # reading one at a time bounds the memory
+
+    def take(
+        self, body: bytes, label: str | None, device: str, address: str, key: str | None
+    ) -> tuple[Receipt, list[str]]:
+        """Only text formats are read, so nothing from the network reaches HDF5's parser."""
+        with self._turn, tempfile.NamedTemporaryFile(prefix="eddl-upload-") as file:
+            file.write(body)
+            file.flush()
+            path = Path(file.name)
+            try:
+                if len(head(path, MOST_BYTES + 1)) > MOST_BYTES:
+                    raise TooLarge
+                purpose = replace(contents_of(self._store).purpose(), most_cells=MOST_CELLS)
+                source = read_text(path, DataSettings("file", file.name, label), purpose)
+                origin = f"{device} at {address}" if device else address
+                # A retry may come from another address, but two devices may send the same.
+                scope = f"device {device}" if device or key else f"address {address}"
+                batch = Batch(source, origin, key or hashlib.sha256(body).hexdigest(), scope)
+                (receipt,) = add_batches(self._store, [batch])
+            except BadInput as error:
+                error.args = (self._for_client(str(error), path),)
+                raise
+        return receipt, [self._for_client(note, path) for note in source.notes]
+
+    def _for_client(self, message: str, path: Path) -> str:
+        message = message.replace(str(path), "the upload").replace(str(self._store), "the store")
+        message = message.replace("data.label=", "?label=").replace("data.label", "?label")
+        message = message.replace(", or set EDDL_NO_LIMITS=1", "")
+        return message[:1].upper() + message[1:]

@@ -1,0 +1,109 @@
+"""Read model.h5, which may have come from anywhere."""
+
+import json
+import os.path
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from eddl.config import from_dict
+from eddl.data import Schema
+from eddl.data.hdf5 import own_datasets
+from eddl.data.names import match
+from eddl.data.table.labels import class_key
+from eddl.errors import BadInput, require
+from eddl.nn import Model, ModelSettings, Vector, build_model
+from eddl.nn.transfer import transferred
+from eddl.record.hdf5 import open_hdf5
+
+OWN_MODULES = {f"eddl.nn.zoo:{name}" for name in ("alexnet", "squeezenet", "mobilenet_v2")}
+
+
+@dataclass(frozen=True, eq=False)
+class SavedModel:
+    path: Path
+    settings: ModelSettings
+    schema: Schema
+    weights: Vector
+    about: dict[str, Any]
+
+    @classmethod
+    def read(cls, given: str | Path) -> "SavedModel":
+        """From the file, or from its run's folder."""
+        path = Path(os.path.expanduser(given))  # noqa: PTH111 (leaves an unknown ~name alone)
+        path = path / "model.h5" if path.is_dir() else path
+        require(path.is_file(), f"There is no model at {path}. Name a model.h5 or a run's folder.")
+        remedy = "Name a model.h5 or a run's folder, or copy the file again."
+        with open_hdf5(path, "model", remedy=remedy) as file:
+            stored = own_datasets(file, path)
+            about = json.loads(stored["about"][()])
+            schema = Schema.from_dict(json.loads(stored["schema"][()]))
+            settings = from_dict(ModelSettings, about["config"]["model"])
+            weights = stored["weights"][:].astype(np.float32, copy=False)
+            _check(schema, weights)
+        return cls(path, settings, schema, weights, about)
+
+    def network(self, module: str | None = None) -> Model:
+        """A file never decides which code runs: the caller must name any module but EDDL's own."""
+        own = self.settings.module
+        if own not in (None, module) and (own not in OWN_MODULES or self.settings.arguments):
+            raise BadInput(
+                f"{self.path} was trained with the PyTorch module {own}, and importing that runs "
+                f"its code. If you trust it, add --module {own}."
+            )
+        network = build_model(self.settings, self.schema.shape, len(self.schema.classes))
+        require(
+            (network.size,) == self.weights.shape,
+            f"{self.path} has {self.weights.size:,} weights, but its model takes {network.size:,}. "
+            + ("Restore the module as it was." if own else "Copy the file again."),
+        )
+        return network
+
+    def misfit(self, settings: ModelSettings, schema: Schema) -> str | None:
+        """Why such a model cannot start from this one."""
+        for key in ("name", "hidden", "module", "arguments"):
+            if (own := getattr(self.settings, key)) != getattr(settings, key):
+                return f"it has model.{key}={own}"
+        own, places = self.schema, match(schema.feature_names, self.schema.feature_names)
+        if not (own.feature_names and schema.feature_names):
+            if (own.shape, own.feature_names) != (schema.shape, schema.feature_names):
+                return "its entries have another shape"
+        elif all(place is None for place in places):
+            return "it has none of the data's features"
+        if settings.module and (own.feature_names, own.classes) != (
+            schema.feature_names,
+            schema.classes,
+        ):
+            return "a PyTorch module needs the very same features and classes"
+        return None
+
+    def start_for(self, settings: ModelSettings, schema: Schema, new: Model, seed: int) -> Vector:
+        """First weights for a new run. Features and classes are matched by name."""
+        why = self.misfit(settings, schema)
+        require(not why, f"Training cannot start from {self.path}: {why}. Leave out init.")
+        old = self.network(settings.module)
+        if settings.module:
+            return self.weights
+        known = {class_key(name): place for place, name in enumerate(self.schema.classes)}
+        features = match(schema.feature_names, self.schema.feature_names)
+        classes = [known.get(class_key(name)) for name in schema.classes]
+        return transferred(old, self.weights, new, new.initial_weights(seed), features, classes)
+
+
+def _check(schema: Schema, weights: Vector) -> None:
+    names, scaling = schema.feature_names, np.array([*schema.offset, *schema.scale], float)
+    is_sound = (
+        all(type(side) is int and side > 0 for side in schema.shape)
+        and (schema.shape == (len(names),) if names else len(schema.shape) == 3)
+        and all(isinstance(name, str) for name in (*names, *schema.classes, schema.label))
+        and {len(schema.offset), len(schema.scale)} <= {0, 1, len(names)}
+        and schema.benign in (None, *range(len(schema.classes)))
+        and (schema.limit is None or schema.limit > 0)
+        and all(schema.scale)
+        and np.isfinite(scaling).all()
+        and np.isfinite(weights).all()
+    )
+    if not is_sound:
+        raise ValueError("the schema contradicts itself")

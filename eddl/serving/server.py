@@ -1,0 +1,95 @@
+"""Serve a web application until a signal comes."""
+
+import ipaddress
+import os
+import signal
+import socket
+import ssl
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from eddl.errors import BadInput, require
+
+MOST_CONNECTIONS = 256
+GRACE_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class Address:
+    host: str
+    port: int
+    certificate: str | None = None
+    key: str | None = None
+
+    @property
+    def is_loopback(self) -> bool:
+        try:
+            return ipaddress.ip_address(self.host).is_loopback
+        except ValueError:
+            return self.host == "localhost"
+
+
+class Server:
+    """It listens from the start, so a bad address is found before anything else is done."""
+
+    def __init__(self, address: Address) -> None:
+        self.address = address
+        require(address.certificate or not address.key, "--tls-key needs --tls-cert.")
+        if address.certificate:
+            try:
+                context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+                context.load_cert_chain(address.certificate, address.key, password="")
+            except OSError as error:
+                raise BadInput(
+                    f"Cannot load the certificate {address.certificate} and its key ({error}). "
+                    "Both must be PEM files, with no password."
+                ) from error
+        is_six = ":" in address.host
+        try:
+            self._socket = socket.create_server(
+                (address.host, address.port),
+                family=socket.AF_INET6 if is_six else socket.AF_INET,
+                backlog=MOST_CONNECTIONS,
+            )
+        except (OSError, OverflowError, TypeError) as error:
+            number = getattr(error, "errno", None) or 0
+            raise BadInput(
+                f"Cannot listen on {address.host}, port {address.port}: "
+                f"{os.strerror(number) if number > 0 else error}. Change --host or --port."
+            ) from error
+        host = f"[{address.host}]" if is_six else address.host
+        self.url = f"http{'s' * bool(address.certificate)}://{host}:{self._socket.getsockname()[1]}"
+
+    def run(self, application: Any) -> None:
+        import uvicorn
+
+        config = uvicorn.Config(
+            application,
+            log_level="error",
+            lifespan="off",
+            ws="none",
+            proxy_headers=False,  # or a client could choose the address that is recorded
+            server_header=False,
+            limit_concurrency=MOST_CONNECTIONS,
+            timeout_graceful_shutdown=GRACE_SECONDS,
+            ssl_certfile=self.address.certificate,
+            ssl_keyfile=self.address.key,
+        )
+        server = uvicorn.Server(config)
+        with _stopping(server), self._socket:
+            server.run([self._socket])
+
+
+@contextmanager
+def _stopping(server: Any) -> Iterator[None]:
+    """Uvicorn raises its signal again once it has stopped, which would skip our own tidying up."""
+    numbers = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
+    wanted = [each for each in numbers if signal.getsignal(each) != signal.SIG_IGN]  # nohup
+    before = {each: signal.signal(each, server.handle_exit) for each in wanted}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -1,0 +1,62 @@
+"""Entries for a model, from a file or from memory. The same rules hold for both."""
+
+import json
+import os.path
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eddl.data import DataSettings, Schema
+from eddl.data.arrays import read_arrays, read_columns
+from eddl.data.formats import read_for
+from eddl.data.named import NAMED_SETS
+from eddl.data.purpose import Purpose
+from eddl.data.records import read_json
+from eddl.data.source import Source
+from eddl.errors import BadInput, require
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Records: TypeAlias = Sequence[Mapping[str, Any] | Sequence[str]]
+Data: TypeAlias = "str | os.PathLike[str] | pd.DataFrame | NDArray[Any] | Records"
+
+_IN_MEMORY = Path("The input")
+
+
+def read_input(data: Data, like: Schema, labelled: bool, label: str | None = None) -> Source:
+    purpose = Purpose("needed" if labelled else "unused", partial=True, like=like)
+    source = _read(data, DataSettings("file", "-", label), purpose)
+    require(
+        source.schema.shape == like.shape,
+        f"The model takes entries of shape {like.shape}, not {source.schema.shape}.",
+    )
+    for name, named in NAMED_SETS.items():  # their files number the classes that they name
+        is_its_model = like.shape == named.shape and set(like.classes) <= set(named.classes)
+        if is_its_model and labelled and all(map(str.isdecimal, source.schema.classes)):
+            return named.adopt(source, name, Path(str(data)))
+    return source
+
+
+def _read(data: Any, settings: DataSettings, purpose: Purpose) -> Source:
+    if isinstance(data, str | os.PathLike):
+        return read_for(purpose, Path(os.path.expanduser(data)), settings)  # noqa: PTH111
+    if hasattr(data, "columns"):
+        require(data.size, "The DataFrame is empty.")
+        columns = [each.to_numpy(object, na_value="") for _, each in data.items()]
+        return read_columns(list(map(str, data.columns)), columns, _IN_MEMORY, settings, purpose)
+    if isinstance(data, np.ndarray):
+        assert purpose.like
+        is_one = data.shape == purpose.like.shape or data.ndim < len(purpose.like.shape)
+        return read_arrays({"X": data[None] if is_one else data}, _IN_MEMORY, settings, purpose)
+    try:
+        lines = [json.dumps(each, default=lambda value: value.tolist()) for each in data]
+    except (TypeError, AttributeError) as error:
+        raise BadInput(
+            f"Give a path, a DataFrame, an array or a list of entries: {error}"
+        ) from None
+    require(lines, "The list of entries is empty.")
+    return read_json(lines, _IN_MEMORY, settings, purpose)

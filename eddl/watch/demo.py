@@ -1,0 +1,115 @@
+"""The demonstration of adaptive aggregation: the viewer picks the data case and the delay."""
+
+import tempfile
+import threading
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, Self
+
+from eddl.config import Config
+from eddl.data.named import is_at_hand
+from eddl.errors import require
+from eddl.record.folder import RunFolder
+from eddl.serving.training import Training
+from eddl.watch.view import View
+
+CASES = ("uniform", "by_class", "full", "mixed")
+MOST_DELAY_MS = 1000
+_SETTINGS = (
+    *("method=adaptive_tau", "model=svm", "workers=4", "data.on_leader=true", "batch_size=100"),
+    *(
+        "step_ms=16.66",
+        "method.budget_seconds=60",
+        "score_every_epochs=0.2",
+        "data.partition=uniform",
+    ),
+)
+
+
+def demo_settings(given: Sequence[str]) -> list[str]:
+    """Even against odd on MNIST if that is at hand, and else synthetic data. Nothing is fetched."""
+    keys = dict(each.lstrip("+").partition("=")[::2] for each in given)
+    for key in ("out", "resume"):
+        require(key not in keys, f"The demo keeps no results. Leave out {key}.")
+    data = keys.get("data", "mnist" if "data.path" in keys or is_at_hand("mnist") else "synthetic")
+    return [*_SETTINGS, f"data={data}", *["data.even_odd=true"] * (data == "mnist"), *given]
+
+
+class Demo:
+    title = "the demo"
+
+    def __init__(self, settings: Sequence[str], config: Config) -> None:
+        require(
+            config.data.partition in CASES and config.net.delay_ms <= MOST_DELAY_MS,
+            f"The demo's data.partition is one of {', '.join(CASES)}, "
+            f"and its delay is up to {MOST_DELAY_MS} ms.",
+        )
+        self._settings = settings
+        self._choice: dict[str, Any] = {
+            "case": config.data.partition,
+            "delay_ms": config.net.delay_ms,
+        }
+        self._trained: dict[str, Any] | None = None  # the choice that the run was started with
+        self._training: Training | None = None
+        self._switcher = ThreadPoolExecutor(1, "demo")  # its thread outlives each training
+        self._turn, self._wanted, self._done = threading.Lock(), 0, 0
+
+    def __enter__(self) -> Self:
+        self._scratch = tempfile.TemporaryDirectory(prefix="eddl-demo-")
+        self._folder = Path(self._scratch.name, "0")
+        self._view = View(self._folder)
+        self.choose(self._choice)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._wanted += 1  # so that switches which are waiting are passed over
+        self._switcher.submit(self._stop)
+        self._switcher.shutdown()
+        self._scratch.cleanup()
+
+    def choose(self, choice: Any) -> None:
+        delay = choice.get("delay_ms") if isinstance(choice, dict) else None
+        require(
+            isinstance(delay, int | float)
+            and 0 <= delay <= MOST_DELAY_MS
+            and choice.get("case") in CASES,
+            f"Send a case, one of {', '.join(CASES)}, and a delay_ms from 0 to {MOST_DELAY_MS}.",
+        )
+        with self._turn:
+            self._choice = {"case": choice["case"], "delay_ms": float(choice["delay_ms"])}
+            self._wanted += 1
+            self._switcher.submit(self._switch, self._wanted, self._choice)
+
+    def state(self, until: float = 1.0) -> dict[str, Any]:
+        is_switching, training = self._done != self._wanted, self._training
+        state = self._view.state(until) | {"title": "Adaptive aggregation", "demo": self._choice}
+        if is_switching or (training and training.is_running and state["status"] == "interrupted"):
+            state["status"] = "switching"
+        elif training and training.error:
+            state |= {"status": "failed", "error": training.error}
+        return state
+
+    def _switch(self, number: int, choice: dict[str, Any]) -> None:
+        """A new delay goes on with the same model. Any other choice starts from the beginning."""
+        if number != self._wanted:
+            return
+        self._stop()
+        before, summary = self._trained, RunFolder(self._folder).read_summary()
+        goes_on = bool(
+            before
+            and before["case"] == choice["case"]
+            and before != choice
+            and summary
+            and summary["status"] == "interrupted"
+        )
+        if not goes_on:
+            self._folder = self._folder.with_name(str(number))
+            self._view = View(self._folder)
+        own = f"data.partition={choice['case']}", f"net.delay_ms={choice['delay_ms']}"
+        self._training = Training([*self._settings, *own, f"resume={goes_on}"], self._folder)
+        self._trained, self._done = choice, number
+
+    def _stop(self) -> None:
+        if self._training:
+            self._training.stop()

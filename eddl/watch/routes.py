@@ -1,0 +1,56 @@
+"""The page's files, and the state that it polls."""
+
+import json
+from pathlib import Path
+
+from starlette.applications import Starlette
+from starlette.middleware import Middleware
+from starlette.middleware.trustedhost import TrustedHostMiddleware
+from starlette.requests import Request
+from starlette.responses import FileResponse, JSONResponse, Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from eddl.errors import BadInput, explain, require
+from eddl.serving.server import Address
+from eddl.watch.demo import Demo
+from eddl.watch.view import View
+
+PAGE = Path(__file__).parent / "page"
+POLICY = "default-src 'self'; img-src data:; frame-ancestors 'none'"
+MOST_CHOICE_BYTES = 1000
+
+
+def application(subject: View | Demo, address: Address) -> Starlette:
+    def page(request: Request) -> Response:
+        return FileResponse(PAGE / "index.html", headers={"Content-Security-Policy": POLICY})
+
+    def state(request: Request) -> Response:
+        try:
+            until = min(1.0, max(0.0, float(request.query_params.get("until", 1))))
+            return JSONResponse(subject.state(until), headers={"Cache-Control": "no-store"})
+        except Exception as error:
+            return JSONResponse({"error": str(explain(error, option="--traceback"))}, 503)
+
+    async def choose(request: Request) -> Response:
+        try:
+            # Another site's page cannot send this type without asking first.
+            require(request.headers.get("content-type") == "application/json", "Send JSON.")
+            size = int(request.headers.get("content-length", MOST_CHOICE_BYTES))
+            require(size < MOST_CHOICE_BYTES, f"Send under {MOST_CHOICE_BYTES:,} bytes.")
+            assert isinstance(subject, Demo)
+            subject.choose(json.loads(await request.body()))
+        except (BadInput, ValueError, RecursionError) as error:
+            return JSONResponse({"error": str(error)}, 400)
+        return JSONResponse({}, 202)
+
+    routes = [
+        Route("/", page),
+        Route("/state", state),
+        *[Route("/demo", choose, methods=["POST"])] * isinstance(subject, Demo),
+        Mount("/page", StaticFiles(directory=PAGE)),
+    ]
+    # Or a site could point its own name at this machine, and read the page.
+    is_guarded = address.is_loopback and ":" not in address.host
+    hosts = ["localhost", address.host] if is_guarded else ["*"]
+    return Starlette(routes=routes, middleware=[Middleware(TrustedHostMiddleware, hosts)])

@@ -1,0 +1,167 @@
+import shutil
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pytest
+from apps import PERMISSIONS, apps, json_lines
+from hypothesis import given
+from hypothesis import strategies as st
+from launching import BIN
+
+from eddl.data import DataSettings, Entries
+from eddl.data.load import load_dataset, load_source
+from eddl.data.split import lasting
+
+
+def write(name, content):
+    Path(name).write_text(content)
+    return name
+
+
+def stored(path="entries.db", **options):
+    return load_source(DataSettings("file", str(path), **options), one_class_will_do=True)
+
+
+def test_a_store_gives_back_its_file_once(eddl, table):
+    eddl("data", "import", table)
+    twin = write("twin.csv", table.read_text().replace(",", "\t"))
+    assert "375 entries were there already" in eddl("data", "import", twin)
+    source, original = stored(), stored(table)
+    assert source.schema == original.schema
+    assert np.array_equal(source.entries.features, original.entries.features)
+    assert np.array_equal(source.entries.labels, original.entries.labels)
+    eddl("data", "import", twin, "--origin", "the north campus")
+    origins = eddl.json("data", "inspect", "entries.db")["origins"]
+    assert {each["origin"]: each["entries"] for each in origins} == {
+        str(table): 375,
+        "the north campus": 375,
+    }
+    assert stored(columns="f1..f2").entries.features.shape == (750, 2)
+
+
+def test_later_files_are_matched_by_name(eddl):
+    eddl("data", "import", write("a.csv", "CAMERA,NFC,kind\n1,0,Benign\n0,1,adware\n"))
+    reordered = write("b.csv", "kind,extra,nfc,CAMERA\nbenign,7,0.5,1\n")
+    listed = write("c.jsonl", '{"permissions": ["android.permission.NFC", "NEW"], "label": "x"}')
+    eddl("data", "import", reordered, listed)
+    assert "unknown: 'NEW'" in eddl.stderr
+    source = stored()
+    assert source.entries.features.tolist() == [[1, 0], [0, 1], [1, 0.5], [0, 1]]
+    assert [source.schema.classes[c] for c in source.entries.labels] == [
+        "Benign",
+        "adware",
+        "Benign",
+        "x",
+    ]
+
+
+def test_a_store_of_lists_takes_in_new_permissions(eddl):
+    for number, names in enumerate([[], ["NFC"], ["CAMERA", "android.permission.NFC"]]):
+        eddl(
+            "data",
+            "import",
+            write("a.jsonl", json_lines([{"permissions": names, "label": number}])),
+        )
+    assert stored().schema.feature_names == ("NFC", "CAMERA")
+    assert stored().entries.features.tolist() == [[0, 0], [1, 0], [1, 1]]
+    earlier = stored(first=2).schema
+    assert (earlier.feature_names, earlier.classes) == (("NFC",), ("0", "1"))
+
+
+def test_a_rejected_file_stores_nothing(eddl, table):
+    bad = write("bad.csv", table.read_text() + "1,2\n")
+    eddl.refuses("data", "import", table, bad)
+    assert not Path("entries.db").exists()
+    eddl("data", "import", table)
+    before = Path("entries.db").read_bytes()
+    good = write("good.csv", table.read_text().replace("adware", "trojan"))
+    long = write("long.csv", table.read_text().replace("adware", "x" * 600))
+    assert "lacks 12 of the 12" in eddl.refuses(
+        "data", "import", good, write("o.csv", "a,b\n1,x\n")
+    )
+    assert "500 characters" in eddl.refuses("data", "import", good, long)
+    assert Path("entries.db").read_bytes() == before
+
+
+def test_other_files_are_left_alone(eddl, table):
+    shutil.copy(table, "apps.csv")
+    assert "not an entry store" in eddl.refuses("data", "import", table, "--store", "apps.csv")
+    assert Path("apps.csv").read_bytes() == table.read_bytes()
+    assert "Cannot open" in eddl.refuses("data", "import", table, "--store", "no/such.db")
+    changes = {
+        "PRAGMA application_id = 0": "not an entry store",
+        "PRAGMA user_version = 2": "newer EDDL",
+        "ALTER TABLE entries RENAME TO e; CREATE VIEW entries AS SELECT * FROM e": "changed",
+        "UPDATE entries SET features = x'00' WHERE id = 9": "do not agree",
+    }
+    for number, (change, message) in enumerate(changes.items()):
+        eddl("data", "import", table, "--store", f"{number}.db")
+        with closing(sqlite3.connect(f"{number}.db")) as database:
+            database.executescript(change)
+        assert message in eddl.refuses("data", "inspect", f"{number}.db")
+
+
+def test_names_stay_text(eddl):
+    name = "x'); DROP TABLE entries; --"
+    records = [{"permissions": [name], "label": name}, {"permissions": [], "label": "\x1b[2J"}]
+    eddl("data", "import", write("a.jsonl", json_lines(records)), "--origin", name)
+    assert stored().schema.feature_names == (name,)
+    assert "\x1b" not in eddl("data", "inspect", "entries.db")
+
+
+KILLED_MIDWAY = """
+import os, sys
+from pathlib import Path
+from eddl.data import DataSettings
+from eddl.data.load import load_source
+from eddl.data.store import Batch, add_batches
+
+def batches():
+    source = load_source(DataSettings("file", sys.argv[1]))
+    yield from (Batch(source, "doomed", str(number)) for number in range(200))
+    os.kill(os.getpid(), 9)
+
+add_batches(Path("entries.db"), batches())
+"""
+
+
+@pytest.mark.parametrize("before", [0, 375])
+def test_a_kill_in_the_middle_of_a_write(eddl, table, before):
+    if before:
+        eddl("data", "import", table)
+    assert subprocess.run([sys.executable, "-c", KILLED_MIDWAY, table]).returncode == -9
+    assert Path("entries.db").stat().st_size > 1e6  # it had begun to write
+    assert eddl.json("data", "import", table, "--origin", "again")["entries"] == before + 375
+    assert len(stored().entries) == before + 375
+
+
+def test_writers_at_once(eddl):
+    files = [write(f"{seed}.jsonl", json_lines(apps(50, seed))) for seed in range(4)]
+    command = [BIN / "eddl", "data", "import"]
+    writers = [subprocess.Popen([*command, file], stdout=subprocess.DEVNULL) for file in files * 2]
+    assert [writer.wait() for writer in writers] == [0] * 8
+    assert stored().entries.features.shape == (200, 6)
+
+
+@given(
+    st.lists(st.integers(0, 2), min_size=60, max_size=200), st.integers(30, 60), st.integers(0, 9)
+)
+def test_an_entry_stays_in_its_split(labels, first, seed):
+    entries = Entries(np.arange(len(labels)), np.array(labels, np.int32))
+    earlier, later = (
+        lasting(each, 0.2, seed)[1] for each in (entries.take(np.arange(first)), entries)
+    )
+    assert earlier.features.tolist() == [row for row in later.features if row < first]
+    assert abs(len(later) - 0.2 * len(labels)) < 6
+
+
+def test_format_1_opens_and_grows(eddl):
+    shutil.copy(Path(__file__).parent / "format-1" / "entries.db", ".")
+    flags = [[name in each["permissions"] for name in PERMISSIONS] for each in apps(20)]
+    assert stored().entries.features.tolist() == flags
+    eddl("data", "import", write("more.jsonl", json_lines(apps(20, seed=1))))
+    assert load_dataset(DataSettings("file", "entries.db")).schema.classes == ("benign", "spyware")

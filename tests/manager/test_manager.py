@@ -1,0 +1,211 @@
+import gzip
+import json
+import shutil
+import sqlite3
+import ssl
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+import httpx
+import onnxruntime
+import pytest
+import trustme
+from apps import apps, json_lines
+from launching import FOREVER, HANG_SECONDS, wait_until
+
+from eddl import Results
+
+QUICK = ("model=mlp", "model.hidden=[16]", "batch_size=16", "epochs=5")
+NEVER = ("--train-every", "1000000")
+
+
+@pytest.fixture
+def manager(serve, tmp_path):
+    def start(*words, **more):
+        service = serve("manager", *QUICK, *words, **more)
+        token = (tmp_path / "manager" / "token").read_text().strip()
+        service.client.headers["Authorization"] = f"Bearer {token}"
+        return service
+
+    return start
+
+
+def status(service):
+    return service.client.get("/status").json()
+
+
+def ended(service, number):
+    def task():
+        tasks = [each for each in status(service)["tasks"] if each["number"] == number]
+        return tasks[0] if tasks and tasks[0]["status"] != "running" else None
+
+    service.until(task, f"the end of task {number}")
+    return task()
+
+
+def post(service, records, **parameters):
+    return service.client.post("/entries", content=json_lines(records), params=parameters)
+
+
+def test_from_twenty_clients_through_a_kill_to_a_prediction(manager, eddl):
+    services, acknowledged, back = [manager(*NEVER)], [], threading.Event()
+
+    def upload(device):
+        with httpx.Client(
+            headers=services[0].client.headers, timeout=HANG_SECONDS, trust_env=False
+        ) as client:
+            for part in range(10):
+                request = {
+                    "content": json_lines(apps(4, seed=100 * device + part)),
+                    "params": {"device": f"phone {device}"},
+                    "headers": {"Idempotency-Key": str(part)},
+                }
+                if part == 9:  # so that the kill does come midway
+                    assert back.wait(HANG_SECONDS)
+                try:
+                    answer = (
+                        client.post(f"{services[0].url}/entries", **request)
+                        if not back.is_set()
+                        else None
+                    )
+                except httpx.TransportError:
+                    answer = None
+                    assert back.wait(HANG_SECONDS)
+                answer = answer or client.post(f"{services[1].url}/entries", **request)
+                acknowledged.append((device, answer.raise_for_status().json()["batch"]))
+
+    def batches():
+        with closing(sqlite3.connect("manager/entries.db")) as database:
+            query = "SELECT origin, batch FROM entries JOIN batches ON batch = batches.id"
+            return sorted(
+                (int(origin.split()[1]), batch) for origin, batch in database.execute(query)
+            )
+
+    with ThreadPoolExecutor(20) as clients:
+        uploads = [clients.submit(upload, device) for device in range(20)]
+        try:
+            wait_until(lambda: len(acknowledged) >= 60, "the first uploads")
+            services[0].kill()
+            assert {*acknowledged} <= {*batches()}
+            services.append(service := manager("--train-every", "800"))
+        finally:
+            back.set()
+        for each in uploads:
+            each.result()
+    assert batches() == sorted(acknowledged * 4)
+    assert status(service)["entries"] == 800
+
+    assert ended(service, 1)["status"] == "served"
+    assert Results("manager/runs/1").summary["clock"] == "wall"
+    Path("model.h5").write_bytes(service.client.get("/model").raise_for_status().content)
+    Path("new.jsonl").write_text(json_lines(new := apps(100, seed=9999)))
+    predicted = eddl.json("predict", "model.h5", "new.jsonl")
+    assert sum(p["class"] == each["label"] for p, each in zip(predicted, new, strict=True)) > 90
+    assert httpx.get(f"{service.url}/model", trust_env=False).status_code == 401
+    service.stop()
+
+
+def test_it_starts_warm_and_keeps_the_better_model(manager):
+    service = manager("cluster=sim", "--train-every", "200")
+    assert service.client.get("/model").status_code == 404
+    post(service, [{**app, "label": "benign"} for app in apps(200) if app["label"] == "benign"] * 2)
+    assert "only one class" in ended(service, 1)["error"]
+    post(service, apps(200, seed=1))
+    assert ended(service, 2)["status"] == "served"
+    tag = service.client.get("/model").headers["ETag"]
+    assert service.client.get("/model", headers={"If-None-Match": tag}).status_code == 304
+    onnx = onnxruntime.InferenceSession(service.client.get("/model.onnx").content)
+    assert json.loads(onnx.get_modelmeta().custom_metadata_map["classes"]) == ["benign", "spyware"]
+    post(service, [{"permissions": ["NFC"], "label": "adware"}] * 200)
+    third = ended(service, 3)
+    assert (third["status"], third["warm_start"]) == ("served", 2)
+    assert Results(service.path / "manager/runs/3").summary["config"]["init"].endswith("2/model.h5")
+    best = service.client.get("/model").content
+    service.stop()
+
+    service = manager("cluster=sim", "model.hidden=[1]", "lr=1e-9", *NEVER)
+    assert service.client.post("/tasks").status_code == 202
+    fourth = ended(service, 4)
+    assert (fourth["status"], fourth["accuracy_before"]) == ("worse", third["accuracy"])
+    assert service.client.get("/model").content == best
+
+
+def test_a_task_that_a_kill_cut_short_is_done_again(manager):
+    service = manager(FOREVER, "--train-every", "100")
+    post(service, apps(100))
+    service.until((service.path / "manager/runs/1/run.h5").exists, "training")
+    service.process.kill()
+    service.wait()  # the ranks end by themselves
+    service = manager("cluster=sim", "--train-every", "100")
+    assert [ended(service, number)["status"] for number in (1, 2)] == ["interrupted", "served"]
+
+
+def test_what_is_refused_stores_nothing(manager):
+    service, good = manager(*NEVER), json_lines(apps(4)).encode()
+    client = service.client
+    for method, route in [
+        ("POST", "entries"),
+        ("POST", "tasks"),
+        ("GET", "status"),
+        ("GET", "model"),
+    ]:
+        for credentials in ("", "Bearer", "Bearer wrong", "Bearer é".encode()):
+            headers = {"Authorization": credentials}
+            assert client.request(method, route, content=good, headers=headers).status_code == 401
+    refusals = [
+        (b"", 400, "is empty"),
+        (good + b'{"permissions": 5}\n', 400, "The upload, entry 5"),
+        (b'{"permissions": ["NFC"]}', 400, "?label="),
+        (b"\x89HDF\r\n\x1a\n" + bytes(600), 400, "upload"),
+        (bytes(8_000_001), 413, "8,000,000 bytes"),
+        (iter([bytes(1_000_000)] * 9), 413, "8,000,000 bytes"),
+        (gzip.compress(good * 100_000), 413, "8,000,000 bytes"),
+        (json_lines({"permissions": [str(n)], "label": 0} for n in range(5000)), 400, "cells"),
+        (json_lines({"permissions": [], "label": n} for n in range(1001)), 400, "1,000 classes"),
+    ]
+    for content, code, message in refusals:
+        answer = client.post("/entries", content=content)
+        assert (answer.status_code, message in answer.json()["error"]) == (code, True), answer.text
+        assert "/tmp" not in answer.text
+    assert client.post("/entries", files={"file": good}).status_code == 415
+    assert status(service)["entries"] == 0
+
+    key = {"Idempotency-Key": "k"}
+    answers = [
+        client.post("/entries", content=good, headers=key),
+        client.post("/entries", content=gzip.compress(good), headers=key),
+        client.post("/entries", content=json_lines(apps(3)), headers=key),
+        *(post(service, apps(4), device=device) for device in "aab"),
+        client.post("/entries?label=kind", content="NFC;kind\r\nyes;adware\r\n"),
+    ]
+    assert [answer.status_code for answer in answers] == [201, 200, 409, 201, 200, 201, 201]
+    assert status(service)["entries"] == 13
+    service.stop()
+
+
+def test_tls_and_bad_starts(manager, eddl, tmp_path, monkeypatch):
+    authority, context = trustme.CA(), ssl.create_default_context()
+    authority.configure_trust(context)
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path("both.pem")
+    service = manager("--tls-cert", "both.pem", verify=context)
+    assert service.url.startswith("https://127.0.0.1:")
+    assert post(service, apps(2)).status_code == 201
+    assert (tmp_path / "manager" / "token").stat().st_mode & 0o77 == 0
+
+    assert "Another manager" in eddl.refuses("manager", "--port", "0")
+    assert "Cannot listen" in eddl.refuses("manager", "--port", service.url.rpartition(":")[2])
+    assert "Cannot load the certificate" in eddl.refuses("manager", "--tls-cert", "absent.pem")
+    assert "decides out" in eddl.refuses("manager", "out=here")
+    assert "Did you mean epochs" in eddl.refuses("manager", "epoch=3")
+    monkeypatch.setenv("EDDL_TOKEN", "short")
+    assert "16 ASCII characters" in eddl.refuses("manager", "--port", "0", "--folder", "other")
+
+
+def test_format_1_goes_on(manager, tmp_path):
+    shutil.copytree(Path(__file__).parent / "format-1", tmp_path / "manager")
+    service = manager("cluster=sim", "--train-every", "20")
+    assert status(service)["model"]["number"] == 1
+    post(service, apps(20, seed=1))
+    assert ended(service, 2)["warm_start"] == 1
