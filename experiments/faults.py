@@ -49,6 +49,12 @@ CASES = {
     "grouped, sub-leader killed": [fault("kill", 4)],
     # Rank 5's leaving calls for new groups, and rank 6 is frozen when they are made.
     "grouped, worker frozen in a split": [fault("leave", 5, seconds=8), fault("freeze", 6)],
+    # The same while a slow worker holds up the round, so that rank 6 has no job to be missed by.
+    "grouped, idle worker frozen in a split": [
+        fault("slow", 2, at=AT - 0.5, seconds=2),
+        fault("leave", 5, seconds=8),
+        fault("freeze", 6, at=AT + 1),
+    ],
 }
 KILLS = ("worker killed", "leader killed", "grouped, sub-leader killed")
 

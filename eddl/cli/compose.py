@@ -202,7 +202,8 @@ def _blame(overrides: list[str]) -> str | None:
         except (HydraException, OmegaConfBaseException, ValueError):
             if override.startswith("faults="):
                 return f"{override} is not a list of faults. {EXAMPLE}"
-            kind = KEYS[override.partition("=")[0]]
+            if (kind := KEYS.get(override.partition("=")[0])) is None:
+                return f"{override} is not possible. Put a list in brackets, and all in quotes."
             forms = (text for base, text in wanted.items() if kind in (base, base | None))
             form = next(forms, "a list of numbers in quotes, such as '[1,2]'")
             several = kind in (int, float) and ("," in override or "range(" in override)
@@ -232,7 +233,9 @@ def _continued(stored: dict[str, Any], fresh: dict[str, Any], given: list[str]) 
             _put(values, key, _get(fresh, key))
     for key in KEYS:
         require(
-            key.split(".")[0] not in FIXED_ON_RESUME or _get(values, key) == _get(before, key),
+            key.split(".")[0] not in FIXED_ON_RESUME
+            or key == "method.budget_seconds"
+            or _get(values, key) == _get(before, key),
             f"The run in {fresh['out']} has {key}={_get(before, key)}, which cannot change on "
             "resuming. Leave the setting out, or choose another out.",
         )

@@ -36,7 +36,9 @@ class Mpirun:
     def environment(self) -> dict[str, str]:
         # Whoever runs eddl-train as root, as in a container, has already chosen to.
         root = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
-        return {**os.environ, **root}
+        # Without ULFM, the wait between its signals would hold up every restart by some 3 s.
+        hasty = {"OMPI_MCA_odls_base_sigkill_timeout": "0"} if self.open_mpi == 4 else {}
+        return {**hasty, **os.environ, **root}
 
 
 def find_mpirun() -> Mpirun:

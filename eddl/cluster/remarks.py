@@ -20,7 +20,7 @@ KILLED = re.compile(r"rank (\d+) with PID \d+ on node (\S+) exited on (signal \d
 # What MPI says on each host when a rank on another has died.
 AFTERMATH = re.compile(
     r"^\[(proxy:|mpiexec@)|failed to TCP connect to a peer|has unexpectedly disconnected"
-    r"|peer hung up|_base_help_aggregate"
+    r"|peer hung up|_base_help_aggregate|sent help message help-mpi-btl-tcp"
 )
 DAEMON = re.compile(r"(?:Remote host:|Remote daemon: .*? on node) (\S+)")
 

@@ -145,6 +145,10 @@ class Config:
 
     def _require_fitting_protocol(self) -> None:
         data, method = self.data, self.method
+        require(
+            not (method.keeps_data_on_nodes and data.is_own and (data.even_odd or data.community)),
+            "Each node reads a file of its own, so data.even_odd and data.community do not apply.",
+        )
         if method.keeps_data_on_nodes:
             needless = {
                 "topology": self.topology,

@@ -85,6 +85,11 @@ def load_source(settings: DataSettings, one_class_will_do: bool = False) -> Sour
     else:
         # Unlike Path's method, this leaves a name such as ~draft.csv alone.
         path = Path(os.path.expanduser(settings.path))  # noqa: PTH111
+        require(
+            path.exists() or not any(each in settings.path for each in ("{rank}", "{host}")),
+            f"There is no {path}. Each node has a file of its own only under method=adaptive_tau, "
+            "gosgd and edgegossip, with no other data.partition.",
+        )
     source = formats.read(path, settings, one_class_will_do)
     benign = settings.benign
     if named:

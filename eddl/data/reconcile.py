@@ -50,7 +50,8 @@ def reconcile(nodes: Mapping[int, Description]) -> Schema:
         require(
             not differences,
             f"Rank {rank}'s {node.path} does not match rank {first_rank}'s {first.path}: it "
-            f"{' and '.join(differences)}. Mend the files, or set data.columns.",
+            f"{' and '.join(differences)}. An empty column counts as lacking. Mend the files, "
+            "or set data.columns.",
         )
     classes = {class_key(name): name for node in nodes.values() for name in node.schema.classes}
     require(len(classes) > 1, f"All nodes have just the class {listed([*classes])}.")
@@ -60,6 +61,11 @@ def reconcile(nodes: Mapping[int, Description]) -> Schema:
     ]
     pooled = [Moments.pooled([each[name] for each in columns]) for name in names]
     return scaled_by(replace(first.schema, classes=ordered), pooled)
+
+
+def fits(own: Schema, common: Schema) -> bool:
+    classes = {*map(class_key, own.classes)} <= {*map(class_key, common.classes)}
+    return classes and (own.shape, {*own.feature_names}) == (common.shape, {*common.feature_names})
 
 
 def class_places(own: Schema, common: Schema) -> list[int]:

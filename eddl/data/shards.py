@@ -10,7 +10,7 @@ from eddl.data.dataset import Dataset
 from eddl.data.entries import Entries
 from eddl.data.load import find_benign, load_dataset, load_source
 from eddl.data.partition import divide
-from eddl.data.reconcile import Description, class_places, conform, reconcile
+from eddl.data.reconcile import Description, class_places, conform, fits, reconcile
 from eddl.data.schema import Schema
 from eddl.data.settings import DataSettings
 from eddl.data.split import stratified
@@ -59,11 +59,17 @@ def visible_shards(settings: DataSettings, paths: Mapping[int, str]) -> dict[int
 
 
 def pooled(
-    settings: DataSettings, holders: Mapping[int, Description], visible: Mapping[int, Shard]
+    settings: DataSettings,
+    holders: Mapping[int, Description],
+    visible: Mapping[int, Shard],
+    earlier: Schema | None = None,
 ) -> Dataset:
     """As rank 0 sees it: what each node holds, and the rows of the files on its own disk."""
     descriptions = {rank: shard.description for rank, shard in visible.items()} | dict(holders)
-    schema = reconcile(dict(sorted(descriptions.items())))
+    if earlier and all(fits(each.schema, earlier) for each in descriptions.values()):
+        schema = earlier  # a resumed run keeps its classes and scaling, whichever nodes are left
+    else:
+        schema = reconcile(dict(sorted(descriptions.items())))
     schema = replace(schema, benign=find_benign(schema.classes, settings.benign))
     holdings = {}
     for rank, node in holders.items():
@@ -111,7 +117,7 @@ def partitioned(
 
 
 def load_all(
-    settings: DataSettings, holders: Sequence[int], seed: int
+    settings: DataSettings, holders: Sequence[int], seed: int, earlier: Schema | None = None
 ) -> tuple[Dataset, dict[int, Entries]]:
     """In one process, where a node's host is named as on the testbed."""
     if not settings.is_own:
@@ -119,7 +125,7 @@ def load_all(
     paths = {rank: path_of(settings, rank, f"node{rank}") for rank in (0, *holders)}
     shards = {rank: read_shard(settings, paths[rank]) for rank in holders}
     descriptions = {rank: shard.description for rank, shard in shards.items()}
-    dataset = pooled(settings, descriptions, visible_shards(settings, paths))
+    dataset = pooled(settings, descriptions, visible_shards(settings, paths), earlier)
     return dataset, {rank: shard.entries(dataset.schema) for rank, shard in shards.items()}
 
 

@@ -52,7 +52,8 @@ class TorchModel:
         loss = torch.nn.functional.cross_entropy(scores, torch.tensor(labels, dtype=torch.long))
         slopes = torch.autograd.grad(loss, self._trained, allow_unused=True, materialize_grads=True)
         # A module may have replaced a buffer instead of changing it.
-        self._kept = _tensors(self._module)[1]
+        named = {**dict(self._module.named_parameters()), **dict(self._module.named_buffers())}
+        self._kept = {name: named[name] for name in self._kept}
         out[:] = _flat([*slopes, *self._kept.values()])
         trainable = self.size - self.buffers
         np.subtract(weights[trainable:], out[trainable:], out=out[trainable:])
@@ -129,11 +130,15 @@ def _builder(
 
 
 def _tensors(module: torch.nn.Module) -> tuple[dict[str, torch.Tensor], dict[str, torch.Tensor]]:
-    """Those that are trained, and those that are only kept. Whole numbers stay on each rank."""
+    """Those that are trained, and those that are only kept.
+
+    Whole numbers stay on each rank, and so does a mask of infinities, which has no differences.
+    """
     named = {**dict(module.named_parameters()), **dict(module.named_buffers())}
     real = {name: each for name, each in named.items() if each.is_floating_point() and each.numel()}
     trained = {name: each for name, each in real.items() if each.requires_grad}
-    return trained, {name: each for name, each in real.items() if name not in trained}
+    kept = {name: each for name, each in real.items() if name not in trained}
+    return trained, {name: each for name, each in kept.items() if each.isfinite().all()}
 
 
 def _flat(tensors: list[torch.Tensor]) -> Vector:

@@ -86,8 +86,8 @@ class Controller:
         self.spent += c * self.tau + b
         if estimates:
             self._smooth(estimates)
-        if self.stage != "training":
-            scoring = self.stage == "last" and settings.keep_best
+        if self.stage != "training" or self.spent >= settings.budget_seconds:
+            scoring = self.stage != "scoring" and settings.keep_best
             self.tau, self.stage = 1, "scoring" if scoring else "over"
             return
         wanted = 1 if diverged else settings.tau or self._search()

@@ -17,7 +17,7 @@ from eddl.config import Config
 from eddl.errors import BadInput, require
 from eddl.record.copy import bundle, copy_path, unbundle
 from eddl.record.files import FORMAT_VERSION, require_known_version, write_atomically, writing
-from eddl.record.history import Standing, read_standing
+from eddl.record.history import Standing, read_schema, read_standing
 
 WATCHED_SECONDS = 10
 
@@ -69,6 +69,13 @@ class RunFolder:
     @property
     def standing(self) -> Standing | None:
         return read_standing(self.checkpoint) if self.checkpoint.exists() else None
+
+    def agreed_schema(self) -> dict[str, Any] | None:
+        if self.checkpoint.exists():
+            return read_schema(self.checkpoint)
+        if self.copy.exists():
+            return read_schema(self.copy, unbundle(self.copy, [self.checkpoint])[self.checkpoint])
+        return None
 
     def is_watched(self) -> bool:
         with suppress(OSError):

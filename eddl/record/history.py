@@ -65,6 +65,7 @@ class Checkpoint:
     history: History
     data_sha256: str
     run_id: str = ""  # tells runs apart whose folders have one name, on different hosts
+    schema: dict[str, Any] | None = None  # if it was agreed among nodes with files of their own
 
 
 def write_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
@@ -76,6 +77,8 @@ def write_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
         file["applied"] = np.array(spans, np.int64).reshape(-1, 2)
         file.attrs.update(version=checkpoint.version, data_sha256=checkpoint.data_sha256)
         file.attrs["run_id"] = checkpoint.run_id
+        if checkpoint.schema:
+            file["schema"] = json.dumps(checkpoint.schema)
         file.attrs["progress"] = json.dumps(checkpoint.progress._asdict())
         _put_history(file, checkpoint.history)
 
@@ -95,7 +98,17 @@ def read_checkpoint(path: Path) -> Checkpoint:
             ),
             data_sha256=file.attrs["data_sha256"],
             run_id=file.attrs.get("run_id", ""),
+            schema=_schema(file),
         )
+
+
+def read_schema(path: Path, content: bytes | None = None) -> dict[str, Any] | None:
+    with open_hdf5(path, "checkpoint", content) as file:
+        return _schema(file)
+
+
+def _schema(file: h5py.File) -> dict[str, Any] | None:
+    return dict(json.loads(file["schema"][()])) if "schema" in file else None
 
 
 class Standing(NamedTuple):

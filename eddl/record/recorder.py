@@ -60,7 +60,7 @@ class Recorder:
         self._config = config
         self._model = model
         self._ledger = ledger
-        self._origin = start.data_sha256, start.run_id
+        self._origin = start.data_sha256, start.run_id, start.schema
         self._meter = meter
         self._scorer = scorer
         self._display = display

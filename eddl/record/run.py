@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from eddl.config import Config
-from eddl.data import Dataset
+from eddl.data import Dataset, Schema
 from eddl.data.load import load_dataset
 from eddl.errors import EddlError, explain, require
 from eddl.nn import Model, Vector, build_model
@@ -35,6 +35,11 @@ from eddl.record.summary import describe_run, ramp_warnings, summarise
 
 ENDLESS = 2**32
 LOG_ONLY = ("started", "finished", "interrupted", "failed")
+
+
+def resumed_schema(config: Config) -> Schema | None:
+    stored = config.resume and RunFolder(config.out or "").agreed_schema()
+    return Schema.from_dict(stored) if stored else None
 
 
 class Run:
@@ -102,9 +107,14 @@ class Run:
         if not self._summary or self._summary["status"] != "finished":
             return False
         earlier = self._summary["config"]
-        return self.folder.model.exists() and all(
-            earlier.get(key) == getattr(self.config, key)
-            for key in ("epochs", "target_accuracy", "stop_after_jobs")
+        is_as_long = earlier["method"].get("budget_seconds") == self.config.method.budget_seconds
+        return (
+            self.folder.model.exists()
+            and (is_as_long or not self.config.method.budget)
+            and all(
+                earlier.get(key) == getattr(self.config, key)
+                for key in ("epochs", "target_accuracy", "stop_after_jobs")
+            )
         )
 
     def recall(self) -> int:
@@ -192,7 +202,8 @@ class Run:
         data_sha256 = self.dataset.fingerprint()
         if not (self.config.resume and self.folder.checkpoint.exists()):
             origin = data_sha256, secrets.token_hex(4) if run_id is None else run_id
-            return Checkpoint(self.model.weights, {}, 0, [], Progress(), History(), *origin)
+            schema = self.dataset.schema.to_dict() if self.dataset.pooled else None
+            return Checkpoint(self.model.weights, {}, 0, [], Progress(), History(), *origin, schema)
         checkpoint = read_checkpoint(self.folder.checkpoint)
         require(
             checkpoint.data_sha256 == data_sha256,

@@ -91,7 +91,7 @@ class Checker:
             case Snapshot():
                 amounts = [
                     message.lap,
-                    message.covered,
+                    message.epochs,
                     message.samples,
                     message.seconds,
                     message.ratio,

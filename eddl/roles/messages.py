@@ -213,6 +213,7 @@ class Tally:
     pushes: int
     rows: int
     throughput: float
+    available: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -221,7 +222,7 @@ class Snapshot:
 
     lap: int
     final: bool
-    covered: int  # the entries of the epochs that it has ended, trained or left out
+    epochs: int  # that it has ended
     samples: int
     loss: float
     seconds: float

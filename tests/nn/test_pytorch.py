@@ -15,6 +15,11 @@ from torch import nn
 def normed(in_features, num_classes, width=16):
     first = [nn.Linear(in_features, width), nn.BatchNorm1d(width), nn.ReLU()]
     return nn.Sequential(*first, nn.LazyLinear(num_classes))
+
+def masked(in_features, num_classes):
+    layer = nn.Linear(in_features, num_classes)
+    layer.register_buffer("mask", nn.Transformer.generate_square_subsequent_mask(3))
+    return layer
 """
 
 
@@ -103,3 +108,10 @@ def test_the_paper_s_networks_fit_cifar_10(name):
 def test_a_module_that_does_not_fit(module, arguments, message):
     with pytest.raises(BadInput, match=message):
         build_model(ModelSettings("torch", module=module, arguments=arguments), (5,), 3)
+
+
+def test_a_mask_of_infinities_stays_out_of_the_weights():
+    network = build_model(ModelSettings("torch", module="own_nets:masked"), (5,), 3)
+    weights, gradient = network.initial_weights(0), np.empty(network.size, np.float32)
+    network.gradient(weights, np.ones((4, 5), np.float32), np.zeros(4, np.int32), gradient)
+    assert network.size == 18 and np.isfinite(gradient).all()

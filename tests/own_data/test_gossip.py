@@ -88,6 +88,26 @@ def test_a_peer_that_comes_back_goes_on_with_the_others(kind):
     assert 400 < samples_of(run, 2) < samples_of(run, 1) == 12 * 200
 
 
+def test_one_of_two_peers_catches_up_too():
+    run = gossip(
+        workers=2, epochs=12, faults=[{"kind": "freeze", "rank": 2, "at": 2, "seconds": 20}]
+    )
+    assert samples_of(run, 2) < samples_of(run, 1) == 12 * 400
+
+
+@pytest.mark.parametrize("balance", [False, True])
+def test_no_epoch_passes_while_all_stand_by(balance):
+    faults = [{"kind": "leave", "rank": rank, "at": 1, "seconds": 5 + rank} for rank in (1, 2)]
+    run = gossip(method={"balance": balance}, workers=2, faults=faults)
+    assert run.is_finished and samples_of(run, 1) >= 3 * 400
+
+
+def test_a_restart_repeats_no_epochs_for_a_peer_that_was_gone():
+    faults = [{"kind": "kill", "rank": 2, "at": 1}, {"kind": "kill", "rank": 0, "at": 27}]
+    run = gossip(workers=2, epochs=10, checkpoint_seconds=1, faults=faults)
+    assert 10 * 400 <= samples_of(run, 1) <= 11 * 400
+
+
 def test_after_a_restart_the_peers_go_on_from_the_checkpoint():
     run = gossip(epochs=8, checkpoint_seconds=1, faults=[{"kind": "kill", "rank": 0, "at": 7}])
     assert run.is_finished and run.clock.now < 7 + 5 + 9

@@ -14,6 +14,7 @@ from eddl.data.partition import OWNERS, divide
 from eddl.data.scaling import with_scaling
 from eddl.data.shards import load_all
 from eddl.errors import BadInput
+from eddl.record.model import SavedModel
 
 DIGITS = np.random.default_rng(0).integers(10, size=2000)
 OWN = ("data=file", "data.path=part{rank}.csv", "model=mlp", "model.hidden=[16]", "batch_size=16")
@@ -95,6 +96,8 @@ def test_a_mismatch_is_named(parts):
         ("method=edgegossip method.platforms=[1,2]", "lists of ranks"),
         ("method=edgegossip method.platforms=[[1,7]]", r"ranks \[7\]"),
         ("method=adaptive_tau method.tau=0", "must be 1 to"),
+        ("method=gosgd data=file data.path={rank}.csv data.even_odd=true", "do not apply"),
+        ("model=torch model.arguments.width=8,16", "in brackets"),
         ("method.budget_seconds=3", "does not apply to method=sync"),
     ],
 )
@@ -128,7 +131,16 @@ def test_gossip_outlives_a_killed_peer_and_resumes(train, small):
     run = train(*small, "method=gosgd", "workers=3", "step_ms=500", "epochs=4", faults).succeeds()
     assert run.logged("agreement")[0]["peers"] == 2
     before = run.summary["samples_trained"]
-    assert (
-        train("resume=true", "epochs=6", "step_ms=null").succeeds().summary["samples_trained"]
-        > before
-    )
+    again = train("resume=true", "epochs=6", "step_ms=null").succeeds()
+    assert again.summary["samples_trained"] == before + 2 * 300
+
+
+def test_a_run_resumes_without_the_only_node_that_had_a_class(train, parts, tmp_path):
+    (tmp_path / "part1.csv").rename("part3.csv")
+    (tmp_path / "part2.csv").rename("part1.csv")
+    (tmp_path / "part3.csv").rename("part2.csv")
+    first = train(*OWN, "method=gosgd", "cluster=sim", "epochs=1").succeeds()
+    schema = SavedModel.read(first.path).schema
+    (tmp_path / "part2.csv").unlink()
+    again = train("resume=true", "cluster=local", "workers=1", "epochs=9").succeeds()
+    assert SavedModel.read(again.path).schema == schema

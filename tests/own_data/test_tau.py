@@ -112,3 +112,18 @@ def test_a_round_goes_on_without_a_node_and_takes_it_back(kind):
     times = np.array([job.issued_at for job in run.jobs if job.worker == 2])
     assert run.is_finished and not ((times > 2.01) & (times < 8)).any()
     assert (times > 8).any() == (kind != "kill")
+
+
+def test_the_best_weights_are_judged_anew_when_a_node_returns():
+    def final(**method):
+        faults = [{"kind": "leave", "rank": 2, "at": 2, "seconds": 20}]
+        return Bench(
+            900, method={"protocol": "tau", "tau": 2, "budget_seconds": 40, **method}, workers=3,
+            data={"partition": "by_class"}, step_ms=208, optimizer={"momentum": 0}, faults=faults,
+        ).run().accuracy()  # fmt: skip
+
+    assert final() > final(keep_best=False) - 0.03
+
+
+def test_only_scoring_follows_a_round_that_spent_the_budget():
+    assert taus(adaptive(tau=100, budget_seconds=0.5)) == [100, 1]

@@ -33,8 +33,16 @@ class Circle:
 
     @property
     def usual_lap(self) -> int:
-        """That most peers have ended."""
-        return median_low([self._lap, *(tally.lap for tally in self._tallies.values())])
+        """That most of the others have ended."""
+        return median_low([tally.lap for tally in self._heard] or [self._lap])
+
+    @property
+    def others_go_on(self) -> bool:
+        return any(tally.available or tally.lap > self._lap for tally in self._heard)
+
+    @property
+    def _heard(self) -> list[Tally]:
+        return [self._tallies[rank] for rank in self.reachable if rank in self._tallies]
 
     def capacities(self) -> dict[int, Capacity]:
         reachable = self.reachable
@@ -47,11 +55,11 @@ class Circle:
         self._pushed[to] += 1
         self._port.send(to, message)
 
-    def meet(self, lap: int, own: Capacity, then: Callable[[], None]) -> None:
+    def meet(self, lap: int, own: Capacity, available: bool, then: Callable[[], None]) -> None:
         """Call `then` once every peer that answers has ended this lap, and its pushes are in."""
         self._lap, self._then = lap, then
         for rank in self.others:
-            self._port.send(rank, Tally(lap, self._pushed[rank], *own))
+            self._port.send(rank, Tally(lap, self._pushed[rank], *own, available))
             self._roster.keep_calling([rank], partial(self._awaits, rank, lap))
         self._port.after(0, self._check)
 

@@ -26,6 +26,7 @@ from eddl.roles.messages import Message, Ping, Push, Snapshot, Start
 from eddl.roles.port import Port
 
 TIMED_BATCHES = 3  # the first is not counted, since it sets up the work buffers
+IDLE_SECONDS = 0.25
 
 
 class Peer:
@@ -78,8 +79,8 @@ class Peer:
         )
         for source, message in early:
             self.receive(source, message)
-        self._lap, self._timing = start.epoch, config.method.balance
-        timed = self._timing and self._is_available()
+        self._lap, self._timing = start.epoch, True
+        timed = config.method.balance and self._is_available()
         self._train(
             self._random.permutation(len(self._entries))[
                 : timed * TIMED_BATCHES * config.batch_size
@@ -87,6 +88,10 @@ class Peer:
         )
 
     def _next_lap(self) -> None:
+        is_wanted = self._is_available() or self._circle.others_go_on
+        if self._lap < self._config.epochs and not is_wanted:
+            self._port.after(IDLE_SECONDS, self._next_lap)  # or the epochs would pass untrained
+            return
         # One that was cut off goes on where the others are.
         self._lap, self._timing = max(self._lap + 1, self._circle.usual_lap), False
         self._syllabus.balance({**self._circle.capacities(), self._port.rank: self._capacity})
@@ -139,7 +144,7 @@ class Peer:
         self._go_on()
 
     def _end_epoch(self) -> None:
-        self._epochs_ended += not self._timing
+        self._epochs_ended = self._lap
         if self._config.method.gossip_every == "epoch" and not self._timing:
             self._push_at_random()
         if not self._timing and self._lap < self._config.epochs:  # the last is in the final one
@@ -158,7 +163,7 @@ class Peer:
     def _meet(self) -> None:
         throughput = self._syllabus.throughput() if self._is_available() else 0.0
         self._capacity = Capacity(len(self._entries), throughput)
-        self._circle.meet(self._lap, self._capacity, self._next_lap)
+        self._circle.meet(self._lap, self._capacity, self._is_available(), self._next_lap)
 
     def _absorb(self, then: Callable[[], None]) -> None:
         def merged(stake: Stake) -> None:
@@ -186,7 +191,7 @@ class Peer:
         snapshot = Snapshot(
             lap=self._lap,
             final=final,
-            covered=self._epochs_ended * len(self._entries),
+            epochs=self._epochs_ended,
             samples=self._samples,
             loss=self._loss / max(1, self._samples),
             seconds=self._seconds,
@@ -198,4 +203,4 @@ class Peer:
             weights=stake.weights,
         )
         self._port.send(0, snapshot)
-        self._samples, self._loss, self._seconds, self._epochs_ended = 0, 0.0, 0.0, 0
+        self._samples, self._loss, self._seconds = 0, 0.0, 0.0

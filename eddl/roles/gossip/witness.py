@@ -22,6 +22,7 @@ class Witness(Steward):
         self._exchange_seconds = self._model.weights.nbytes / SLOWEST_BYTES_PER_SECOND
         epoch = min(self._ledger.frontier // self._ledger.rows, self._config.epochs - 1)
         self._ledger.load([range(epoch * self._ledger.rows)] if epoch else [])
+        self._ended = dict.fromkeys(self._workers, epoch)
         peers = np.array(self._workers, np.int32)
         for rank in self._workers:
             self._port.send(rank, Start(epoch, self._exchange_seconds, peers, self._model.weights))
@@ -46,6 +47,7 @@ class Witness(Steward):
         arrived, self._unrecorded, self._busy = self._unrecorded, [], True
         for rank, snapshot in arrived:
             self._note_balance(rank, snapshot)
+            self._ended[rank] = max(self._ended[rank], snapshot.epochs)
             self._latest[rank] = max(
                 snapshot, self._latest.get(rank, snapshot), key=lambda each: each.lap
             )
@@ -65,11 +67,13 @@ class Witness(Steward):
         now, jobs = self._port.now(), []
         for rank, each in arrived:
             since, self._heard_at[rank] = self._heard_at[rank], now
-            place = rank, self._count(each.covered), each.samples, 0
+            place = rank, self._ledger.frontier, each.samples, 0
             rest = max(0.0, now - since - each.seconds)
             jobs += [JobRecord(*place, each.loss, since, now, each.seconds, rest)] * bool(
                 each.samples
             )
+        ended = [self._ended[rank] for rank in self._workers if rank not in self.lost]
+        self._count(max(0, min(ended, default=0) * self._ledger.rows - self._ledger.frontier))
         if jobs:
             self._chronicle.applied(jobs)
         self._busy = False

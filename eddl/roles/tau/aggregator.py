@@ -29,6 +29,7 @@ class Aggregator(Steward):
         )
         self._id = self._diverged = 0
         self._awaited: set[int] = set()
+        self._took_part: set[int] = set()
         self._outcomes: dict[int, Outcome] = {}
         self._least_loss, self._was_best, self._logged_at = inf, False, -inf
         self._go_on()
@@ -69,6 +70,9 @@ class Aggregator(Steward):
         slowest = max(each.seconds for each in outcomes.values())
         costs = tau.Costs.of(now - self._began, slowest, controller.tau)
         self._exchange_seconds = costs.aggregation_seconds
+        if outcomes.keys() - self._took_part:  # the least loss so far was without their data
+            self._least_loss = inf
+        self._took_part = set(outcomes)
         loss = self._note_loss(list(outcomes.values()))
         finite = bool(np.isfinite(weights).all())
         self._diverged = 0 if finite else self._diverged + 1

@@ -117,14 +117,14 @@ class TauNode:
         elif work.steps < work.order.tau:
             self._take_step(work)
         else:
-            passes = self._adapts + (self._best is not None and not self._batches.is_whole)
+            passes = self._adapts + (self._best is not None)
             self._port.train(
                 partial(self._conclude, work), passes * samples, partial(self._reply, work)
             )
 
     def _conclude(self, work: Work) -> Outcome:
         rho = beta = best_loss = nan
-        if self._best is not None and not self._batches.is_whole:
+        if self._best is not None:
             best_loss = self._measure(self._best, work.first_batch)[0]
         if self._left_at:
             weights, gradient, loss = self._left_at

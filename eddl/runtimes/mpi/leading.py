@@ -18,7 +18,7 @@ from eddl.runtimes.host import outnumber_cores, share_of_cores, use_threads
 from eddl.runtimes.mpi import world
 from eddl.runtimes.mpi.leadership import Leadership
 from eddl.runtimes.mpi.probe import probe_links, require_shaped
-from eddl.runtimes.mpi.sharding import gather_data
+from eddl.runtimes.mpi.sharding import Abandoned, gather_data
 from eddl.runtimes.signals import interrupt_on_stop
 from eddl.runtimes.site import Site
 
@@ -72,6 +72,8 @@ def _lead(
         run = Run(config, columns, restart, run_id, dataset)
     except world.Broken:
         raise
+    except Abandoned as error:
+        return report(error), False
     except (Exception, KeyboardInterrupt) as error:
         code = report(explain(error, bool(config and config.traceback)))
         world.broadcast(None)

@@ -8,7 +8,12 @@ from eddl.config import Config, from_dict
 from eddl.data import Dataset, Entries, Schema, shards
 from eddl.data.reconcile import Description
 from eddl.errors import BadInput, EddlError, explain
+from eddl.record.run import resumed_schema
 from eddl.runtimes.mpi import world
+
+
+class Abandoned(EddlError):
+    """Rank 0 has left a collective call that the others are still in."""
 
 
 def gather_data(config: Config, hosts: Sequence[dict[str, Any]]) -> tuple[Dataset, Entries]:
@@ -16,18 +21,16 @@ def gather_data(config: Config, hosts: Sequence[dict[str, Any]]) -> tuple[Datase
     data = config.data
     if not data.is_own:  # before the others, so that a shared cache is filled once
         dataset, parts = shards.partitioned(data, config.holders, config.seed)
-        _ask(config, hosts)
-        for rank, digest in _answers(None, hosts).items():
+        for rank, digest in _ask(config, None, hosts).items():
             if digest != dataset.fingerprint():
                 raise BadInput(f"Rank {rank} has other data than rank 0. Give every host the same.")
         return dataset, parts.get(0, dataset.train.none())
     paths = {host["rank"]: shards.path_of(data, host["rank"], host["host"]) for host in hosts}
     shard = shards.read_shard(data, paths[0]) if 0 in config.holders else None
     visible = shards.visible_shards(data, paths)
-    _ask(config, hosts)
-    answers = _answers(shard.description.to_dict() if shard else None, hosts)
+    answers = _ask(config, shard.description.to_dict() if shard else None, hosts)
     holders = {rank: Description.from_dict(answer) for rank, answer in answers.items()}
-    dataset = shards.pooled(data, holders, visible)
+    dataset = shards.pooled(data, holders, visible, resumed_schema(config))
     return dataset, shard.entries(dataset.schema) if shard else dataset.train.none()
 
 
@@ -50,14 +53,15 @@ def load_own(settings: dict[str, Any], rank: int, host: str) -> Callable[[Schema
     return entries
 
 
-def _ask(config: Config, hosts: Sequence[dict[str, Any]]) -> None:
-    world.broadcast({"load": asdict(config), "ranks": [host["rank"] for host in hosts]})
-
-
-def _answers(own: Any, hosts: Sequence[dict[str, Any]]) -> dict[int, Any]:
+def _ask(config: Config, own: Any, hosts: Sequence[dict[str, Any]]) -> dict[int, Any]:
     """Rank 0 waits as long as the slowest board takes to read its file."""
+    try:
+        world.broadcast({"load": asdict(config), "ranks": [host["rank"] for host in hosts]})
+        everything = world.all_gather({"answer": own})
+    except KeyboardInterrupt as error:
+        raise Abandoned("Interrupted.") from error
     answers = {}
-    for host, said in zip(hosts, world.all_gather({"answer": own}), strict=True):
+    for host, said in zip(hosts, everything, strict=True):
         if "failure" in said:
             kind = BadInput if said["is_input"] else EddlError
             raise kind(f"Rank {host['rank']} on {host['host']}: {said['failure']}")

@@ -8,7 +8,7 @@ from eddl.data import Entries
 from eddl.data.shards import load_all
 from eddl.errors import explain, report
 from eddl.policies.effort import DENSE_STEP_MS_PER_PARAMETER, LENET_STEP_MS, reference_step_ms
-from eddl.record.run import Run
+from eddl.record.run import Run, resumed_schema
 from eddl.runtimes.conditions import schedule_rates
 from eddl.runtimes.host import describe_host, for_the_record
 from eddl.runtimes.keeper import Keeper
@@ -18,6 +18,8 @@ from eddl.runtimes.sim.supervisor import SimSupervisor
 
 __all__ = ["DENSE_STEP_MS_PER_PARAMETER", "LENET_STEP_MS", "simulate"]
 
+LEAST_BUDGETED_STEP_MS = 5.0  # or a tiny model would take hours to fill its virtual seconds
+
 
 def simulate(config: Config, columns: int | None = None) -> int:
     """Run to the end, and return the exit code."""
@@ -25,7 +27,9 @@ def simulate(config: Config, columns: int | None = None) -> int:
     with threadpool_limits(config.threads or 1), np.errstate(all="ignore"):
         dataset, own = None, None
         if config.method.keeps_data_on_nodes:
-            dataset, own = load_all(config.data, config.holders, config.seed)
+            dataset, own = load_all(
+                config.data, config.holders, config.seed, resumed_schema(config)
+            )
         run = Run(config, columns, dataset=dataset)
         failure = None
         try:
@@ -41,6 +45,8 @@ def simulate(config: Config, columns: int | None = None) -> int:
 def _train(run: Run, entries: Entries | dict[int, Entries]) -> None:
     config, signal = run.config, StopSignal()
     assumed_ms = reference_step_ms(config.model.name, run.parameters)
+    if config.method.budget:
+        assumed_ms = max(assumed_ms, LEAST_BUDGETED_STEP_MS)
     if config.step_ms_of(1) is None:
         run.about["warnings"].append(
             f"No device was named, so the simulation assumes {assumed_ms:.2g} ms for 128 samples. "
