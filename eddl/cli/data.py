@@ -3,16 +3,15 @@
 import argparse
 import json
 import os.path
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from eddl.cli.options import Commands, add_command, remark, with_options
-from eddl.errors import BadInput, printable, require
+from eddl.cli.options import Commands, add_command, options_in_errors, remark, with_options
+from eddl.errors import printable, require
 
 if TYPE_CHECKING:
-    from eddl.data.purpose import Purpose
-    from eddl.data.source import Source
+    from eddl.data import DataSettings
 
 _FORMATS = "CSV, ARFF, libsvm, JSON lines, NPZ, HDF5, APKs, IDX, CIFAR-10 or an entry store"
 
@@ -41,13 +40,17 @@ def add_commands(subparsers: Commands) -> None:
 def inspect(args: argparse.Namespace) -> None:
     import numpy as np
 
+    from eddl.data.formats import read_for
     from eddl.data.load import find_benign
     from eddl.data.purpose import Purpose
     from eddl.data.store import is_store, origins_of
 
     require(not (args.no_label and args.label), "Give --label or --no-label, not both.")
+    require(args.file, "FILE is empty. Name one.")
     path = _path(args.file)
-    source = _read(path, args, Purpose("unused" if args.no_label else "optional", is_store(path)))
+    purpose = Purpose("unused" if args.no_label else "optional", partial=is_store(path))
+    with options_in_errors():
+        source = read_for(purpose, path, _settings(args))
     schema = source.schema
     labels = np.concatenate([part.labels for part in (source.entries, source.test) if part])
     counts = np.bincount(labels, minlength=len(schema.classes)).tolist()
@@ -67,55 +70,35 @@ def inspect(args: argparse.Namespace) -> None:
 
 
 def store(args: argparse.Namespace) -> None:
-    from eddl.data.store import Batch, add_batches, contents_of
-    from eddl.data.table.cells import tidy
+    from eddl.data.importing import import_files
     from eddl.data.table.labels import is_unlabelled
 
     require(args.all_of is None or not is_unlabelled(args.all_of), "--class needs a class's name.")
     require(not (args.all_of and args.label), "Give --label or --class, not both.")
-    target = _path(args.store)
-    contents, batches = contents_of(target), list[Batch]()
-    purpose = replace(contents.purpose(), label="unused" if args.all_of else "needed")
-    for path in map(_path, args.files):
-        require(path.resolve() != target.resolve(), f"{path} is the store itself.")
-        source = _read(path, args, purpose)
-        if args.all_of:
-            schema = replace(source.schema, label="label", classes=(tidy(args.all_of),))
-            source = replace(source, schema=schema)
-        if not (contents.entries or batches or source.sparse):  # its columns become the store's
-            purpose = replace(purpose, like=source.schema)
-        origin = printable(args.origin or str(path.absolute()))
-        # Two apps may well ask for the same permissions, and two campuses have the same apps.
-        is_own = args.origin or path.suffix.lower() == ".apk"
-        batches.append(Batch(source, origin, scope=origin if is_own else ""))
-    receipts = add_batches(target, batches)
-    reports = [
-        {"file": file, **asdict(receipt), "notes": list(map(with_options, batch.source.notes))}
-        for file, batch, receipt in zip(args.files, batches, receipts, strict=True)
-    ]
+    target, paths = _path(args.store), list(map(_path, args.files))
+    with options_in_errors():
+        reports = import_files(target, paths, _settings(args), args.all_of, args.origin)
+    total = reports[-1].total
     if args.json:
-        print(json.dumps({"entries": receipts[-1].total, "files": reports}, indent=2))
+        files = [{**asdict(each), "notes": list(map(with_options, each.notes))} for each in reports]
+        print(json.dumps({"entries": total, "files": files}, indent=2))
         return
-    for file, batch, receipt in zip(args.files, batches, receipts, strict=True):
-        remark(batch.source.notes)
-        outcome = "were there already" if receipt.duplicate else "added"
-        print(printable(f"{file}: {receipt.entries:,} entries {outcome}"))
-    print(printable(f"{target} holds {receipts[-1].total:,} entries."))
+    for each in reports:
+        remark(each.notes)
+        parts = [(each.added, "added"), (each.repeated, "were there already")]
+        outcome = ", ".join(f"{count:,} entries {what}" for count, what in parts if count)
+        print(printable(f"{each.file}: {outcome}"))
+    print(printable(f"{target} holds {total:,} entries."))
 
 
 def _path(given: str) -> Path:
     return Path(os.path.expanduser(given))  # noqa: PTH111 (leaves a name such as ~draft.csv alone)
 
 
-def _read(path: Path, args: argparse.Namespace, purpose: "Purpose") -> "Source":
+def _settings(args: argparse.Namespace) -> "DataSettings":
     from eddl.data import DataSettings
-    from eddl.data.formats import read_for
 
-    try:
-        settings = DataSettings("file", str(path), args.label, columns=args.columns, drop=args.drop)
-        return read_for(purpose, path, settings)
-    except BadInput as error:
-        raise BadInput(with_options(str(error))) from error
+    return DataSettings("file", "-", args.label, columns=args.columns, drop=args.drop)
 
 
 def _as_text(report: dict[str, Any]) -> str:

@@ -10,8 +10,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from eddl.cli.options import Commands, add_command, remark, with_options
-from eddl.errors import BadInput, printable, require
+from eddl.cli.options import Commands, add_command, options_in_errors, remark, with_options
+from eddl.errors import printable, require
 
 if TYPE_CHECKING:
     from eddl.use.classifier import Evaluation, Prediction
@@ -32,6 +32,7 @@ def add_commands(commands: Commands) -> None:
         parser.add_argument("file", metavar="FILE", help="anything that eddl data inspect reads")
         parser.add_argument("--json", action="store_true", help="print JSON")
     predicting.add_argument("--out", metavar="FILE", help="write here, not to standard output")
+    predicting.add_argument("--label", metavar="NUMBER", help="without a header: a column to skip")
     scoring.add_argument("--label", metavar="COLUMN", help="if not the one that it was trained on")
     exporting.add_argument("out", metavar="FILE", nargs="?", help="default: MODEL, as .onnx")
 
@@ -42,7 +43,8 @@ def predict(args: argparse.Namespace) -> None:
 
     if args.out:
         _require_writable(Path(args.out), args.file, _model_file(args))
-    prediction = Classifier(args.model, args.module).predict(args.file)
+    with options_in_errors():
+        prediction = Classifier(args.model, args.module).predict(args.file, args.label)
     remark(prediction.notes)
     text = _as_json(prediction) if args.json else _as_csv(prediction)
     if args.out:
@@ -54,10 +56,8 @@ def predict(args: argparse.Namespace) -> None:
 def evaluate(args: argparse.Namespace) -> None:
     from eddl.use.classifier import Classifier
 
-    try:
+    with options_in_errors():
         evaluation = Classifier(args.model, args.module).evaluate(args.file, args.label)
-    except BadInput as error:
-        raise BadInput(with_options(str(error))) from error
     if args.json:
         notes = list(map(with_options, evaluation.notes))
         print(json.dumps({**asdict(evaluation), "notes": notes}, indent=2))

@@ -3,10 +3,11 @@
 import argparse
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeAlias
 
-from eddl.errors import printable
+from eddl.errors import BadInput, printable
 
 Commands: TypeAlias = "argparse._SubParsersAction[Any]"
 
@@ -27,6 +28,14 @@ def add_address(parser: argparse.ArgumentParser, port: int) -> None:
 def with_options(message: str) -> str:
     """The readers name settings as eddl-train takes them, but here they are options."""
     return _SETTING.sub(lambda match: f"--{match[1]}{' ' if match[2] else ''}", message)
+
+
+@contextmanager
+def options_in_errors() -> Iterator[None]:
+    try:
+        yield
+    except BadInput as error:
+        raise BadInput(with_options(str(error))) from error
 
 
 def remark(notes: Iterable[str]) -> None:

@@ -4,7 +4,7 @@ import zipfile
 import zlib
 from pathlib import Path
 
-from eddl.data.files import damaged
+from eddl.data.files import damaged, visible_files
 from eddl.data.frame import read_frame
 from eddl.data.limits import MOST_LINE_BYTES, require_within
 from eddl.data.purpose import Purpose
@@ -18,13 +18,23 @@ _TAGS = ("uses-permission", "uses-permission-sdk-23", "uses-permission-sdk-m")
 _NAME = "{http://schemas.android.com/apk/res/android}name"
 
 
+def apk_files(path: Path) -> list[Path]:
+    """The file itself, or all in the folder and below."""
+    found = visible_files(path, "**/*") if path.is_dir() else [path]
+    return [file for file in found if file.suffix.lower() == ".apk"]
+
+
+def class_of(file: Path, path: Path) -> str:
+    return "" if path in (file, file.parent) else file.relative_to(path).parts[0]
+
+
 def read_apks(files: list[Path], path: Path, settings: DataSettings, purpose: Purpose) -> Source:
     """One file or a folder of them. In a folder of folders, each is a class."""
     require_extra("androguard", "apk", "Reading an APK")
     lists = Lists()
     for file in files:
         lists.add(_permissions(file))
-    classes = ["" if path in (file, file.parent) else file.parent.name for file in files]
+    classes = [class_of(file, path) for file in files]
     require(
         any(classes) or purpose.label != "needed",
         f"Nothing says which class {path} is of. Put the APKs in one folder a class, "

@@ -9,6 +9,7 @@ from eddl.data.purpose import Purpose
 from eddl.data.settings import DataSettings
 from eddl.data.source import Source
 from eddl.data.table.collector import collect
+from eddl.data.table.columns import LABEL_NAMES
 from eddl.data.table.header import Header, unique_names
 from eddl.data.table.rows import Row, sample_of
 from eddl.errors import BadInput, require
@@ -16,6 +17,7 @@ from eddl.errors import BadInput, require
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.+)", re.IGNORECASE)
 _CELL = re.compile(rf"(?:^|[,\t]) *((?:\d+ +)?(?:{_QUOTED})|[^,\t]*)")
+_WEIGHT = re.compile(r",\s*\{[\d.]+\}$")
 _FLAGS = {"t": "1", "f": "0"}
 
 Lines = Iterator[tuple[int, str]]
@@ -31,7 +33,12 @@ def read_arff(lines: Iterable[str], path: Path, settings: DataSettings, purpose:
     attributes = list(_attributes(remaining, path))
     require(attributes, f"{path} has no @attribute. Check that it was copied whole.")
     names, notes = unique_names([name for name, _ in attributes])
-    rows = _rows(remaining, [nominal for _, nominal in attributes], path)
+    named = [
+        c
+        for c, name in enumerate(names)
+        if name.casefold() in {*LABEL_NAMES, (settings.label or "").casefold()}
+    ]
+    rows = _rows(remaining, [nominal for _, nominal in attributes], named or [len(names) - 1], path)
     return collect(Header(names, None, sample_of(rows), notes), rows, path, settings, purpose)
 
 
@@ -58,10 +65,15 @@ def _attributes(lines: Lines, path: Path) -> Iterator[tuple[str, list[str]]]:
             raise BadInput(f"{path}, line {number}: expected @attribute or @data. Mend the line.")
 
 
-def _rows(lines: Lines, nominals: list[list[str]], path: Path) -> Iterator[Row]:
+def _rows(lines: Lines, nominals: list[list[str]], labels: list[int], path: Path) -> Iterator[Row]:
     omitted = [values[0] if values else "0" for values in nominals]
-    flags = [c for c, values in enumerate(nominals[:-1]) if values and {*values} <= _FLAGS.keys()]
+    flags = [c for c, values in enumerate(nominals) if values and {*values} <= _FLAGS.keys()]
+    flags = [column for column in flags if column not in labels]
     for number, line in lines:
+        if line.endswith("}") and _WEIGHT.search(line):
+            raise BadInput(
+                f"{path}, line {number}: EDDL does not weight entries. Remove the weights."
+            )
         if line.startswith("{"):
             cells = omitted.copy()
             inside, closed, _ = line[1:].rpartition("}")

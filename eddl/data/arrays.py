@@ -19,6 +19,7 @@ from eddl.data.names import numbered
 from eddl.data.purpose import Purpose
 from eddl.data.settings import DataSettings
 from eddl.data.source import Source
+from eddl.data.table.cells import is_numeric
 from eddl.data.table.collector import collect
 from eddl.data.table.columns import conventional_label
 from eddl.data.table.header import Header, unique_names
@@ -28,7 +29,7 @@ from eddl.errors import listed, require
 
 HDF5_MAGIC = b"\x89HDF\r\n\x1a\n"
 _FEATURE_NAMES = ("feature_names", "featurenames", "columns", "column_names", "names", "features")
-_CLASS_NAMES = ("classes", "class_names", "target_names", "label_names")
+_CLASS_NAMES = ("classes", "class_names", "target_names", "label_names", "list_classes")
 _BLOCK_CELLS = 100_000
 
 Arrays = Mapping[str, Any]
@@ -141,6 +142,9 @@ def _pair(
     values = arrays[wide[0]]
     require(math.prod(values.shape), f"{path} has no entries. Check how it was saved.")
     others = [n for n in arrays if n != wide[0] and _stem(n) not in _FEATURE_NAMES + _CLASS_NAMES]
+    others = others or [
+        n for n in arrays if _stem(n) == "classes" and len(arrays[n]) == len(values)
+    ]
     if not others:
         return values, {}
     stems = ["label" if _stem(name) == "y" else _stem(name) for name in others]
@@ -168,8 +172,9 @@ def _labels(labels: Any, classes: list[str], path: Path) -> list[str]:
         )
         labels = labels.argmax(axis=1)
     labels = labels.reshape(-1)
+    are_names = len(set(classes)) == len(classes) and not all(map(is_numeric, classes))
     is_index = labels.dtype.kind in "iuf" and np.isin(labels, range(len(classes))).all()
-    return [classes[int(index)] for index in labels] if is_index else _texts(labels)
+    return [classes[int(index)] for index in labels] if are_names and is_index else _texts(labels)
 
 
 def _read_columns(arrays: Arrays, path: Path, settings: DataSettings, purpose: Purpose) -> Source:
@@ -207,7 +212,7 @@ def _names(arrays: Arrays, stems: tuple[str, ...]) -> list[str]:
 def _stem(name: str) -> str:
     """`X_train`, `train/x` and `x` are all x."""
     stem = name.rpartition("/")[2].casefold()
-    return stem.replace("train", "").replace("test", "").strip("_- ")
+    return stem.replace("train", "").replace("test", "").strip("_- ").removeprefix("set_")
 
 
 def _texts(values: Any) -> list[str]:

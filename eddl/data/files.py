@@ -12,7 +12,8 @@ from typing import IO, cast
 from eddl.data.limits import require_unpackable
 from eddl.errors import BadInput, require
 
-_TABLE_SUFFIXES = {".csv", ".tsv", ".gz", ".arff", ".jsonl", ".libsvm"}
+_TABLE_SUFFIXES = {".csv", ".tsv", ".gz"}
+_OTHER_SUFFIXES = {".arff", ".jsonl", ".libsvm"}
 _CHUNK_BYTES = 1 << 20
 
 
@@ -94,7 +95,7 @@ def _only_table(archive: zipfile.ZipFile, path: Path) -> IO[bytes]:
         f"{path} is a workbook or a document. Save the table as CSV.",
     )
     tables = [name for name in names if PurePosixPath(name).suffix.lower() in _TABLE_SUFFIXES]
-    tables = tables or names
+    tables = tables or [n for n in names if PurePosixPath(n).suffix in _OTHER_SUFFIXES] or names
     require(
         len(tables) == 1,
         f"{path} holds {len(names)} files, not one table. Unzip it and name the one to read.",

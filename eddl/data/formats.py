@@ -38,13 +38,14 @@ def read_for(purpose: Purpose, path: Path, settings: DataSettings) -> Source:
     if not schema.feature_names:
         for key in ("label", "columns", "drop", "groups"):
             require(
-                getattr(settings, key) is None,
+                getattr(settings, key) in (None, schema.label if key == "label" else None),
                 f"{path} holds images, which have no columns. Leave out data.{key}.",
             )
     if not schema.classes:
         return source
+    may_be_one = purpose.partial or (purpose.label == "optional" and source.sparse)
     require(
-        purpose.partial or labels.min() != labels.max(),
+        may_be_one or labels.min() != labels.max(),
         f"{path} has only one class: '{schema.label}' is always "
         f"'{schema.classes[labels[0]]}'. Add entries of another class"
         + (", or set data.label=COLUMN." if schema.feature_names else "."),
@@ -96,6 +97,8 @@ def _read_any(path: Path, settings: DataSettings, purpose: Purpose) -> Source:
     if cifar.is_archive(start):
         return cifar.read_archive(path)
     if idx.is_idx(start):
+        if purpose.label == "unused":
+            return idx.read_unlabelled(path)
         return idx.read_idx(idx.siblings(path))
     return read_text(path, settings, purpose)
 
@@ -108,7 +111,7 @@ def _members(path: Path) -> list[str]:
 
 
 def _read_folder(folder: Path, settings: DataSettings, purpose: Purpose) -> Source:
-    if apks := [*visible_files(folder, "*.apk"), *visible_files(folder, "*/*.apk")]:
+    if apks := apk.apk_files(folder):
         return apk.read_apks(apks, folder, settings, purpose)
     # Unpacking an archive usually adds one level.
     for pattern in ("*", "*/*"):

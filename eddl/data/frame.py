@@ -58,7 +58,7 @@ def read_frame(frame: Frame, path: Path, settings: DataSettings, purpose: Purpos
         kept = [row for row, cell in enumerate(own) if collector.admit(cell, start + row + 1)]
         collector.features.add_values(_dense(block[:, places])[kept], [start + r + 1 for r in kept])
     source = replace(collector.finish(), sparse=frame.sparse)
-    if purpose.label == "unused":
+    if frame.ids:
         source = replace(source, ids=frame.ids)
     if frame.test_rows:
         last = rows - frame.test_rows

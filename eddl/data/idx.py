@@ -64,6 +64,14 @@ def read_idx(files: list[Path]) -> Source:
     return Source(schema, train, test[0] if test else None)
 
 
+def read_unlabelled(path: Path) -> Source:
+    require(_magic(path) == _IMAGES, f"{path} holds labels. Name the file of images.")
+    images = _array(path)[:, None]
+    return Source(
+        Schema(images.shape[1:], (), "", ()), Entries(images, np.zeros(len(images), np.int32))
+    )
+
+
 def _pair(images_path: Path, labels_path: Path) -> Entries:
     images, labels = _array(images_path), _array(labels_path)
     require(

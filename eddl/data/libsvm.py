@@ -19,14 +19,14 @@ _LINE = re.compile(
 
 
 def is_libsvm(start: list[str]) -> bool:
-    bare = [line.partition("#")[0].strip() for line in start[:20]]
+    bare = [line.partition("#")[0].strip() for line in start[:1000]]
     return any(":" in line for line in bare) and all(map(_LINE.fullmatch, bare))
 
 
 def read_libsvm(
     lines: Iterable[str], path: Path, settings: DataSettings, purpose: Purpose
 ) -> Source:
-    """A feature's name is its index, so files agree whether they count from 0 or from 1."""
+    """A feature's name is its index, so a file that lacks the first or the last still agrees."""
     labels, values, columns, ends = [], array("d"), array("i"), array("i", [0])
     for number, line in enumerate(lines, 1):
         if not (words := line.partition("#")[0].split()):

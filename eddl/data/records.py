@@ -20,11 +20,12 @@ from eddl.data.table.columns import conventional_label
 from eddl.data.table.header import Header, unique_names
 from eddl.data.table.rows import Row
 from eddl.data.table.selection import find
-from eddl.errors import BadInput, require
+from eddl.errors import BadInput, listed, require
 
 _SAMPLE_RECORDS = 1000
-_START = re.compile(r'\s*(\[\s*([\[{\]]|"[^"]*"\s*[,\]])|\{\s*["}])')
+_START = re.compile(r'\s*(\[\s*([\[{\]]|"[^"]*"(\s*,\s*"[^"]*")*\s*\])|\{\s*["}])')
 _SURROGATE = re.compile(r"\\ud[89a-f]", re.IGNORECASE)
+_NOT_RECORDS = 'is not one object an entry. In pandas, save it with orient="records".'
 
 Record = tuple[int, dict[str, Any]]  # with its line, or its place in an array
 
@@ -39,12 +40,15 @@ def read_json(lines: Iterable[str], path: Path, settings: DataSettings, purpose:
     require(sample, f"{path} has no entries. Check how it was saved.")
     keys = list(dict.fromkeys(key for _, record in sample for key in record))
     lists = [key for key in keys if any(_is_list(key, record.get(key)) for _, record in sample)]
-    lists = [key for key in lists if key.casefold() == "permissions"] or lists
+    first = sample[0][1]
+    require(not {"columns", "data"} <= first.keys(), f"{path} {_NOT_RECORDS}")
+    is_table = sum(isinstance(value, int | float) for value in first.values()) > 2  # id and label
+    lists = [key for key in lists if key.casefold() == "permissions"] or lists * (not is_table)
     require(len(lists) < 2, f"{path} has several lists an entry. Call one of them 'permissions'.")
     if lists:
         others = [key for key in keys if key != lists[0]]
         return _read_lists(chain(sample, records), lists[0], others, path, settings, purpose)
-    keys = list(dict.fromkeys(key for _, record in sample for key in _flat(record)))
+    keys = list(dict.fromkeys(key for _, record in sample for key in _flat(record, path)))
     require_within(len(keys), MOST_COLUMNS, "columns", path)
     require_within(len(keys) * len(sample), purpose.most_cells, "cells", path)
     names, notes = unique_names(keys)
@@ -69,10 +73,17 @@ def _read_lists(
         if not isinstance(names, list) or not all(isinstance(each, str) for each in names):
             raise BadInput(f"{path}, entry {number}: '{key}' must be a list of names. Mend it.")
         lists.add(names)
-        labels.append(_cell(record.get(label or "")))
+        if isinstance(cell := record.get(label or ""), list | dict):
+            raise BadInput(f"{path}, entry {number}: '{label}' must be one class. Mend it.")
+        labels.append(_cell(cell))
         ids.append(_cell(record.get(name or "")))
     frame = lists.frame({label: labels} if label else {}, {name: ids} if name else {})
-    return read_frame(frame, path, replace(settings, label=None), purpose)
+    source = read_frame(frame, path, replace(settings, label=None), purpose)
+    unused = [other for other in others if other not in (label, name)]
+    notes = [f"The label is '{label}'. Left out: {listed(unused)}."] * bool(
+        unused and source.schema.label
+    )
+    return replace(source, notes=(*notes, *source.notes))
 
 
 def _label_key(keys: list[str], path: Path, settings: DataSettings, purpose: Purpose) -> str | None:
@@ -134,21 +145,26 @@ def _is_list(key: str, value: Any) -> bool:
     return isinstance(value, list) and bool(value) and isinstance(value[0], str)
 
 
-def _flat(record: dict[str, Any]) -> dict[str, Any]:
+def _flat(record: dict[str, Any], path: Path) -> dict[str, Any]:
     """With the features that an inner object names, or an inner list numbers, brought out."""
-    inner: dict[str, Any] = {}
-    for value in record.values():
-        if isinstance(value, list):
-            inner |= zip(numbered(len(value)), value, strict=True)
-        elif isinstance(value, dict):
-            inner |= value
-    return inner | {k: value for k, value in record.items() if not isinstance(value, dict | list)}
+    inner: list[tuple[str, Any]] = []
+    outer = []
+    for key, value in record.items():
+        if isinstance(value, dict):
+            inner += value.items()
+        elif isinstance(value, list) and not any(isinstance(each, str) for each in value):
+            inner += zip(numbered(len(value)), value, strict=True)
+        else:
+            outer.append((key, value))
+    if len(flat := dict(inner + outer)) < len(inner) + len(outer):
+        raise BadInput(f"{path} {_NOT_RECORDS}")
+    return flat
 
 
 def _rows(records: Iterable[Record], keys: list[str], path: Path) -> Iterator[Row]:
     known = set(keys)
     for number, record in records:
-        flat = _flat(record)
+        flat = _flat(record, path)
         if not known.issuperset(flat):
             raise BadInput(
                 f"{path}, entry {number}: '{min(flat.keys() - known)}' is in none of the first "

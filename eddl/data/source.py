@@ -21,7 +21,7 @@ class Source:
     test: Entries | None = None  # an official test split, which is not among `entries`
     notes: tuple[str, ...] = ()
     groups: tuple[str, ...] = ()  # each entry's cell in the column `data.groups`
-    ids: Mapping[str, Sequence[str]] = field(default_factory=dict)  # if the label is unused
+    ids: Mapping[str, Sequence[str]] = field(default_factory=dict)  # a column that names them
     sparse: bool = False  # it names only what its entries have, so any other feature is 0
     grows: bool = False  # entries are added at its end, which must not move others between splits
 

@@ -1,6 +1,7 @@
 """From an upload to stored entries."""
 
 import hashlib
+import re
 import tempfile
 import threading
 from dataclasses import replace
@@ -28,7 +29,7 @@ class Intake:
 
     def take(
         self, body: bytes, label: str | None, device: str, address: str, key: str | None
-    ) -> tuple[Receipt, list[str]]:
+    ) -> Receipt:
         """Only text formats are read, so nothing from the network reaches HDF5's parser."""
         with self._turn, tempfile.NamedTemporaryFile(prefix="eddl-upload-") as file:
             file.write(body)
@@ -45,12 +46,16 @@ class Intake:
                 batch = Batch(source, origin, key or hashlib.sha256(body).hexdigest(), scope)
                 (receipt,) = add_batches(self._store, [batch])
             except BadInput as error:
-                error.args = (self._for_client(str(error), path),)
+                is_joined = b"\n" not in body and "only a header" in str(error)
+                hint = " With curl, use --data-binary, since -d joins the lines." * is_joined
+                error.args = (self._for_client(f"{error}{hint}", path),)
                 raise
-        return receipt, [self._for_client(note, path) for note in source.notes]
+        return replace(receipt, notes=tuple(self._for_client(each, path) for each in receipt.notes))
 
     def _for_client(self, message: str, path: Path) -> str:
         message = message.replace(str(path), "the upload").replace(str(self._store), "the store")
         message = message.replace("data.label=", "?label=").replace("data.label", "?label")
-        message = message.replace(", or set EDDL_NO_LIMITS=1", "")
+        message = re.sub(
+            r", or (set EDDL_NO_LIMITS=1|leave the column out with .*(?=\.))", "", message
+        )
         return message[:1].upper() + message[1:]

@@ -57,8 +57,8 @@ def application(home: Home, trainer: Trainer, token: str, module: str | None) ->
             raise BadInput(f"A device's name or a key may have {MOST_NAME_CHARACTERS} characters.")
         address = request.client.host if request.client else ""
         upload = await _body(request), request.query_params.get("label"), device, address, key
-        receipt, notes = await run_in_threadpool(intake.take, *upload)
-        return JSONResponse({**asdict(receipt), "notes": notes}, 200 if receipt.duplicate else 201)
+        receipt = await run_in_threadpool(intake.take, *upload)
+        return JSONResponse(asdict(receipt), 200 if receipt.duplicate else 201)
 
     def status(request: Request) -> Response:
         contents, served = contents_of(home.store), home.served
@@ -75,6 +75,8 @@ def application(home: Home, trainer: Trainer, token: str, module: str | None) ->
         )
 
     def ask_for_task(request: Request) -> Response:
+        if not contents_of(home.store).entries:
+            raise BadInput("There are no entries to train on yet.")
         trainer.is_asked = True
         return JSONResponse({"queued": True}, 202)
 

@@ -76,9 +76,9 @@ class Classifier:
         """Empty for images."""
         return self._schema.feature_names
 
-    def predict(self, data: Data) -> Prediction:
+    def predict(self, data: Data, label: str | None = None) -> Prediction:
         """For a file, a DataFrame, an array, or a list of each app's permissions."""
-        source = read_input(data, self._schema, labelled=False)
+        source = read_input(data, self._schema, labelled=False, label=label)
         probabilities = self._probabilities(source.everything())
         return Prediction(self.classes, probabilities, dict(source.ids), self._notes(source))
 

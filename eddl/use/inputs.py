@@ -3,6 +3,7 @@
 import json
 import os.path
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -44,6 +45,15 @@ def read_input(data: Data, like: Schema, labelled: bool, label: str | None = Non
 def _read(data: Any, settings: DataSettings, purpose: Purpose) -> Source:
     if isinstance(data, str | os.PathLike):
         return read_for(purpose, Path(os.path.expanduser(data)), settings)  # noqa: PTH111
+    if hasattr(data, "columns") and _is_bare_array(data, purpose):
+        data = data.to_numpy()
+    elif isinstance(data, list) and data and isinstance(data[0], list):
+        with suppress(ValueError):  # then they are lists of names
+            data = (
+                numbers
+                if (numbers := np.array(data)).size and numbers.dtype.kind in "biuf"
+                else data
+            )
     if hasattr(data, "columns"):
         require(data.size, "The DataFrame is empty.")
         columns = [each.to_numpy(object, na_value="") for _, each in data.items()]
@@ -60,3 +70,8 @@ def _read(data: Any, settings: DataSettings, purpose: Purpose) -> Source:
         ) from None
     require(lines, "The list of entries is empty.")
     return read_json(lines, _IN_MEMORY, settings, purpose)
+
+
+def _is_bare_array(frame: Any, purpose: Purpose) -> bool:
+    is_numbered = list(frame.columns) == list(range(len(frame.columns)))
+    return is_numbered and not (purpose.like and "0" in purpose.like.feature_names)

@@ -12,6 +12,7 @@ from eddl.policies.topology import Tree, refitted
 MOST_POINTS = 150
 TIMELINE_JOBS_A_WORKER = 40
 MOST_LANES = 64
+LEAST_SYNC_SECONDS = 1e-9  # a simulated link without a rate takes no time, but for rounding
 
 Event = Mapping[str, Any]
 
@@ -26,10 +27,10 @@ def loss_and_buc(jobs: pd.DataFrame) -> dict[str, list[list[float]]]:
     """Over stretches of a few jobs a worker, so that each stretch sees every worker."""
     size = max(2 * jobs.worker.nunique(), -(-len(jobs) // MOST_POINTS), 1)
     stretches = jobs.groupby(np.minimum(np.arange(len(jobs)), max(0, len(jobs) - size)) // size)
-    at = stretches.applied_at.max()
+    at, sync = stretches.applied_at.max(), stretches.sync_seconds.mean()
     return {
         "loss": points(at, stretches.loss.mean()),
-        "buc": points(at, stretches.worker.nunique() / stretches.sync_seconds.mean()),
+        "buc": points(at, stretches.worker.nunique() / sync.where(sync > LEAST_SYNC_SECONDS)),
     }
 
 

@@ -60,7 +60,7 @@ class View:
                 *["emulated devices"] * summary["emulated_devices"],
                 *["synthetic data"] * summary["data"]["synthetic"],
             ],
-            "about": f"{config.method.name}, {config.model.name} on {config.data.name}",
+            "about": f"{config.method.name}, {config.model.name} on {_name(config)}",
             "seconds": summary["train_seconds"],
             "epochs": summary["samples_trained"] / summary["train_rows"],
             "accuracy": summary["accuracy"],
@@ -102,6 +102,10 @@ class View:
                 self._folder.watched.touch()
             else:
                 self._folder.watched.unlink(missing_ok=True)
+
+
+def _name(config: Config) -> str:
+    return Path(config.data.path or "").name if config.data.name == "file" else config.data.name
 
 
 @lru_cache(maxsize=1)

@@ -181,6 +181,27 @@ def test_arrays_as_other_libraries_save_them(read):
     assert read(hdf5(apps=records)).schema.feature_names == ("size",)
 
 
+def test_arrays_of_labels_by_other_names(read):
+    values = TABLE[1][:4]
+    assert labels_of(read(npz(features=values, classes=[1, 0, 1, 1]))) == ["1", "0", "1", "1"]
+    assert labels_of(read(npz(X=values, y=[1, 2, 1, 2], classes=[1, 2, 3]))) == ["1", "2"] * 2
+    images = {
+        "train_set_x": np.ones((2, 5, 5), int),
+        "train_set_y": [1, 0],
+        "list_classes": ["a", "b"],
+    }
+    assert labels_of(read(hdf5(**images))) == ["b", "a"]
+
+
+def test_what_pandas_writes_beside_the_features(read):
+    table, width = frame(*TABLE), len(NAMES)
+    tagged = table.assign(tags=[["android", "apk"]] * 12).to_json(orient="records")
+    sampled = table.set_axis(range(90, 6, -7)).to_csv()
+    unnamed = pd.DataFrame(TABLE[1]).assign(kind=TABLE[2]).to_csv(index=False)
+    for content in (tagged, sampled, unnamed):
+        assert read(content).entries.features.shape == (12, width)
+
+
 def test_nominal_attributes(read):
     head = (
         "@relation r\n@attribute name string\n@attribute sms {t,f}\n@attribute kind {x,y}\n@data\n"
@@ -223,6 +244,11 @@ BAD = {
     "libsvm width": (lambda: "1 1:1\n0 999999999999:1\n", "100,000 columns"),
     "libsvm inf": (lambda: "1 1:1\n0 2:inf\n", "row 2, column '2'"),
     "cut json": (lambda: json_lines(apps(3))[:-9], "line 3: not valid JSON"),
+    "title above json": (lambda: "# Apps\n" + json_lines(apps(3)), "text above its JSON"),
+    "pandas by index": (lambda: frame(*TABLE).to_json(orient="index"), 'orient="records"'),
+    "pandas split": (lambda: frame(*TABLE).to_json(orient="split"), 'orient="records"'),
+    "two labels": (lambda: '{"permissions": [], "label": ["a", "b"]}', "must be one class"),
+    "arff weights": (lambda: ARFF + "1,x,{2}\n", "does not weight"),
     "deep json": (lambda: "[" * 100_000, "not valid JSON"),
     "half a character": (lambda: '{"permissions": ["\\ud800"], "label": "x"}', "not valid JSON"),
     "no list": (lambda: json_lines([*apps(2), {"label": "x"}]), "entry 3: 'permissions' must"),
@@ -313,6 +339,10 @@ def test_apks(eddl, simulated, tmp_path):
     assert (report["features"], report["classes"]) == (5, {"benign": 2, "spyware": 1})
     assert "one folder a class" in eddl.refuses("data", "import", torch)
     assert eddl.json("data", "import", torch, "--class", "benign")["entries"] == 1
+    build_apk(tmp_path / "apks" / "benign" / "old" / "LAMP.APK", vibrate, camera)
+    assert "3 entries added, 1 entries were" in eddl(
+        "data", "import", "apks", "--origin", "a shelf"
+    )
 
     (tmp_path / "apps.jsonl").write_text(json_lines(apps(400)))
     run = simulated("data=file", f"data.path={tmp_path}/apps.jsonl", "model=svm", "lr=0.1")

@@ -72,6 +72,29 @@ def test_a_store_of_lists_takes_in_new_permissions(eddl):
     assert (earlier.feature_names, earlier.classes) == (("NFC",), ("0", "1"))
 
 
+def test_apps_with_the_same_permissions_are_told_apart_by_name(eddl):
+    for name in ("one", "two", "one"):
+        app = {"package": name, "permissions": ["NFC"], "label": "benign"}
+        eddl("data", "import", write("a.jsonl", json_lines([app])))
+    assert len(stored().entries) == 2
+
+
+def test_what_does_not_belong_is_kept_out(eddl):
+    eddl("data", "import", write("a.jsonl", json_lines(apps(4))))
+    assert "not those of" in eddl.refuses(
+        "data", "import", write("b.csv", "0,1,benign\n1,1,benign\n")
+    )
+    assert "mix numbers" in eddl.refuses("data", "import", write("c.csv", "CAMERA,label\n1,0\n"))
+    eddl("data", "import", write("d.csv", "id,app,CAMERA,NFC,label\n7,torch,1,1,adware\n"))
+    assert (
+        "New features in the store: 'NFC'.\nnote: New classes in the store: 'adware'" in eddl.stderr
+    )
+    eddl("data", "import", write("e.csv", "a,b,label\n0,1,0\n1,0,1\n"), "--store", "t.db")
+    assert "no label" in eddl.refuses(
+        "data", "import", write("f.csv", "a,b,year\n0,1,2024\n"), "--store", "t.db"
+    )
+
+
 def test_a_rejected_file_stores_nothing(eddl, table):
     bad = write("bad.csv", table.read_text() + "1,2\n")
     eddl.refuses("data", "import", table, bad)
@@ -163,5 +186,7 @@ def test_format_1_opens_and_grows(eddl):
     shutil.copy(Path(__file__).parent / "format-1" / "entries.db", ".")
     flags = [[name in each["permissions"] for name in PERMISSIONS] for each in apps(20)]
     assert stored().entries.features.tolist() == flags
+    again = write("again.jsonl", json_lines(apps(20)))
+    assert "there already" in eddl("data", "import", again, "--origin", "made-up apps")
     eddl("data", "import", write("more.jsonl", json_lines(apps(20, seed=1))))
     assert load_dataset(DataSettings("file", "entries.db")).schema.classes == ("benign", "spyware")

@@ -102,6 +102,7 @@ TWINS = {
     "numbered header": (text([range(4), *BODY]), "'3', the last column"),
     "empty for no": (text(edited(0, lambda cell: cell.strip("0"))), "10 in all"),
     "label spelling": (text(edited(3, lambda _: "Benign.", [1])), "as one class"),
+    "padded label": (text(edited(3, "{}\0".format, [1])), None),
     "id": (with_column("app_id", range(900, 0, -45)), "ids: 'app_id'"),
     "unnamed index": (with_column("", range(20)), "ids: 'column_1'"),
     "text": (with_column("package", [f"com.app{i}\n" for i in range(20)]), "text: 'package'"),

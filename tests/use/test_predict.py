@@ -75,7 +75,7 @@ def test_what_does_not_fit_is_named(eddl, run, table):
         "predict", run, "short.csv"
     )
     rows.drop(columns="label").to_csv("numbered.csv", header=False)
-    assert "lacks" in eddl.refuses("predict", run, "numbered.csv")
+    assert "no header and 13 columns" in eddl.refuses("predict", run, "numbered.csv")
     rows.drop(columns="label").to_csv("bare.csv", index=False)
     assert "has no label" in eddl.refuses("evaluate", run, "bare.csv")
     rows.assign(label=7).to_csv("other.csv", index=False)
@@ -86,6 +86,40 @@ def test_what_does_not_fit_is_named(eddl, run, table):
     assert "no model at" in eddl.refuses("predict", "absent", table)
     assert "damaged" in eddl.refuses("predict", table, run / "model.h5")
     assert "not an EDDL model" in eddl.refuses("predict", run / "run.h5", table)
+
+
+def test_columns_without_names_are_not_shifted(eddl, simulated, tmp_path):
+    flags = pd.DataFrame(
+        np.random.default_rng(0).integers(2, size=(60, 5)), columns=[*"abcd", "label"]
+    )
+    flags.to_csv(named := tmp_path / "named.csv", index=False)
+    flags.to_csv(bare := tmp_path / "bare.csv", index=False, header=False)
+    flags.to_csv("wider.csv", header=False)
+    flags.drop(columns="label").to_csv("numbered.csv", header=False)
+    flags[["label", *"abcd"]].to_csv("first.csv", index=False, header=False)
+    runs = [simulated("data=file", f"data.path={path}", "model=svm") for path in (named, bare)]
+    for run in runs:
+        for file in ("wider.csv", "numbered.csv"):
+            assert "not clear which" in eddl.refuses("predict", run, file)
+    assert "--label NUMBER" in eddl.refuses("evaluate", runs[0], "first.csv")
+    expected = eddl("predict", runs[0], named)
+    assert (
+        eddl("predict", runs[0], "first.csv", "--label", "1")
+        == eddl("predict", runs[1], bare)
+        == expected
+    )
+
+
+def test_lists_cannot_stand_in_for_other_features(simulated, tmp_path):
+    rows = pd.DataFrame({"NFC": [0, 1] * 10, "exec": [0, 0, 1, 1] * 5, "label": [0, 1] * 10})
+    rows.assign(size=[3, 9] * 10).to_csv(path := tmp_path / "apps.csv", index=False)
+    settings = "data=file", f"data.path={path}", "model=svm"
+    with pytest.raises(package.BadInput, match="also needs 'size'"):
+        package.Classifier(simulated(*settings)).predict([["NFC"]])
+    assert (
+        "'exec'"
+        in package.Classifier(simulated(*settings, "data.drop=size")).predict([["NFC"]]).notes[0]
+    )
 
 
 def test_a_gap_does_not_depend_on_the_other_rows(run, table):
@@ -102,7 +136,13 @@ def test_lists_tables_and_arrays_agree(detector):
     short = [name.rpartition(".")[2] for name in PERMISSIONS]
     expected = model.predict(records)
     lists = [[*each["permissions"], "org.example.OWN"] for each in records]
-    for data in (lists, flags, pd.DataFrame(flags, columns=short)):
+    for data in (
+        lists,
+        flags,
+        flags.tolist(),
+        pd.DataFrame(flags),
+        pd.DataFrame(flags, columns=short),
+    ):
         assert np.array_equal(model.predict(data).probabilities, expected.probabilities)
     assert expected.to_frame()["package"][0] == "org.example.app1_0"
     assert len(model.predict([[]]).predicted) == len(model.predict(flags[0]).predicted) == 1

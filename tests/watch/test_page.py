@@ -76,7 +76,13 @@ def test_a_finished_run_whose_names_are_markup(watch, simulated, tmp_path):
     (path := tmp_path / "apps.jsonl").write_text(json_lines(records))
     run = simulated(
         *("data=file", f"data.path={path}", "model=mlp", "batch_size=16", "step_ms=100"),
-        *("method=lrs", "topology=1-2-6", "epochs=20", "faults=[{kind:kill,rank:2,at:0.5}]"),
+        *(
+            "method=lrs",
+            "net.mbps=1000",
+            "topology=1-2-6",
+            "epochs=20",
+            "faults=[{kind:kill,rank:2,at:0.5}]",
+        ),
     )
     service, page = watch(run)
     page.until("#status", "finished")

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eddl.data.limits import MOST_CELLS, MOST_COLUMNS, require_within
-from eddl.data.names import match
+from eddl.data.names import is_permission, match
 from eddl.data.schema import Schema
 from eddl.data.source import Source
 from eddl.data.store.database import transaction
@@ -44,6 +44,7 @@ class Receipt:
     entries: int  # of the batch
     duplicate: bool  # it had been stored before
     total: int
+    notes: tuple[str, ...] = ()
 
 
 def add_batches(path: Path, batches: Iterable[Batch]) -> list[Receipt]:
@@ -55,43 +56,58 @@ def add_batches(path: Path, batches: Iterable[Batch]) -> list[Receipt]:
 def _add(database: sqlite3.Connection, batch: Batch, path: Path) -> Receipt:
     source, contents = batch.source, Contents.of(database)
     own, entries = source.schema, source.everything()
-    digest = _digest(own, entries.features, entries.labels)
+    digest = _digest(source, entries.features, entries.labels)
     key = json.dumps([batch.scope, batch.key or digest])
     if earlier := database.execute(
         "SELECT id, sha256 FROM batches WHERE key = ?", (key,)
     ).fetchone():
         if earlier[1] != digest:
             raise Conflict(f"The key '{batch.key}' was used for other entries. Use a new one.")
-        return Receipt(earlier[0], len(entries), True, contents.entries)
+        return Receipt(earlier[0], len(entries), True, contents.entries, source.notes)
 
     if contents.schema is None:
         about = {"label": own.label, "sparse": source.sparse, "image": own.shape[1:] and own.shape}
         rows = [(name, json.dumps(value)) for name, value in about.items()]
         database.executemany("INSERT INTO about VALUES (?, ?)", rows)
-    places, width = _place_features(database, own, contents, batch.origin, path)
+    places, width = _place_features(database, source, contents, path)
     total = contents.entries + len(entries)
     require_within(total * width, MOST_CELLS, "cells", path)
     ids = _place_classes(database, own, contents, path)
+    notes = (*source.notes, *_news(contents.schema, own, places, ids))
     kind = entries.features.dtype.name
     now = datetime.now(UTC).isoformat(timespec="seconds")
     number = database.execute(
         "INSERT INTO batches VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
-        (key, digest, batch.origin, now, json.dumps(source.notes), len(entries), width, kind),
+        (key, digest, batch.origin, now, json.dumps(notes), len(entries), width, kind),
     ).lastrowid
     blobs = _blobs(entries.features.reshape(len(entries), prod(own.shape)), places, width)
     database.executemany(
         "INSERT INTO entries VALUES (NULL, ?, ?, ?)",
         ((number, ids[label], blob) for label, blob in zip(entries.labels, blobs, strict=True)),
     )
-    return Receipt(number or 0, len(entries), False, total)
+    return Receipt(number or 0, len(entries), False, total, notes)
 
 
-def _digest(schema: Schema, features: NDArray[Any], labels: NDArray[np.int32]) -> str:
+def _news(known: Schema | None, own: Schema, places: NDArray[np.intp], ids: list[int]) -> list[str]:
+    if known is None:
+        return []
+    width = len(known.feature_names)
+    new = {
+        "features": [n for n, p in zip(own.feature_names, places, strict=False) if p >= width],
+        "classes": [n for n, p in zip(own.classes, ids, strict=True) if p >= len(known.classes)],
+    }
+    return [f"New {kind} in the store: {listed(names)}." for kind, names in new.items() if names]
+
+
+def _digest(source: Source, features: NDArray[Any], labels: NDArray[np.int32]) -> str:
     """Of the entries, not of how they were saved or of which other features the store has."""
+    schema = source.schema
+    # Two apps may well ask for the same permissions, so their names count. Row numbers do not.
+    ids = [list(each) for each in source.ids.values() if not all(map(str.isdecimal, each))]
     used = features.any(axis=0) if schema.feature_names else np.zeros(0, bool)
     order = sorted(np.flatnonzero(used), key=schema.feature_names.__getitem__)
     names = [schema.feature_names[column] for column in order]
-    digest = hashlib.sha256(json.dumps([names, schema.classes]).encode())
+    digest = hashlib.sha256(json.dumps([names, schema.classes, ids]).encode())
     for start in range(0, len(features), 1000):
         block = features[start : start + 1000]
         digest.update((block[:, order] if schema.feature_names else block).tobytes())
@@ -100,22 +116,26 @@ def _digest(schema: Schema, features: NDArray[Any], labels: NDArray[np.int32]) -
 
 
 def _place_features(
-    database: sqlite3.Connection, own: Schema, contents: Contents, origin: str, path: Path
+    database: sqlite3.Connection, source: Source, contents: Contents, path: Path
 ) -> tuple[NDArray[np.intp], int]:
     """Each feature's place in the store, and the store's width."""
-    known = contents.schema
+    own, known = source.schema, contents.schema
     if len(own.shape) > 1 or (known and len(known.shape) > 1):
         require(
             known is None or known.shape == own.shape,
-            f"{origin} has entries of shape {own.shape}, unlike {path}. Use another store.",
+            f"Entries of shape {own.shape} are unlike those in {path}. Use another store.",
         )
         return np.arange(prod(own.shape)), prod(own.shape)
     names = known.feature_names if known else ()
     places = dict(zip(own.feature_names, match(own.feature_names, names), strict=True))
     new = [name for name, place in places.items() if place is None]
+    if contents.sparse:
+        fits = source.sparse or len(new) < len(places) or any(map(is_permission, new))
+    else:
+        fits = not new and len(places) == len(names)
     require(
-        known is None or contents.sparse or (not new and len(places) == len(names)),
-        f"The columns of {origin} are not those of {path}. Use another store.",
+        not names or fits,
+        f"The columns {listed(own.feature_names, 3)} are not those of {path}: {listed(names, 3)}.",
     )
     require_within(len(names) + len(new), MOST_COLUMNS, "columns", path)
     places.update(_append(database, "features", new, len(names)))
@@ -128,6 +148,12 @@ def _place_classes(
     known = contents.schema.classes if contents.schema else ()
     ids = {class_key(name): place for place, name in enumerate(known)}
     new = [name for name in own.classes if class_key(name) not in ids]
+    kinds = [{name.lstrip("-").isdecimal() for name in each} for each in (known, own.classes)]
+    require(
+        not known or kinds[0] & kinds[1],
+        f"The classes {listed(own.classes)} and those of {path}, {listed(known)}, mix numbers and "
+        "names. Write them in one way.",
+    )
     require_within(len(known) + len(new), MOST_CLASSES, "classes", path)
     ids |= {class_key(name): place for name, place in _append(database, "classes", new, len(known))}
     return [ids[class_key(name)] for name in own.classes]

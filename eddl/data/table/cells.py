@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 _MISSING = {"", "?", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
 _TRUTH = {"yes": 1.0, "y": 1.0, "true": 1.0, "no": 0.0, "n": 0.0, "false": 0.0}
-_FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
+# Full-width characters, and the NULs that fixed-width exports pad with.
+_PLAIN = {code + 0xFEE0: code for code in range(0x21, 0x7F)} | {0: ord(" ")}
 LARGEST = 1e30  # leaves room in float32 for the differences that scaling takes
 
 # For each decimal mark, a number with or without groups of thousands.
@@ -29,7 +30,7 @@ _WITH_UNIT = re.compile(r"[-+<>~(']?[$€£¥]?\s?-?\d[\d,\s]*(\.[\d,]*)?\s?([%$
 
 def tidy(cell: str) -> str:
     """One spelling for texts that look the same, whatever their spaces and Unicode form."""
-    text = unicodedata.normalize("NFC", cell).translate(_FULL_WIDTH)  # NFKC would turn 2² into 22
+    text = unicodedata.normalize("NFC", cell).translate(_PLAIN)  # NFKC would turn 2² into 22
     return " ".join(text.split())
 
 

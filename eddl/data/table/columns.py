@@ -12,7 +12,9 @@ from eddl.data.purpose import TRAINING, Purpose
 from eddl.data.settings import DataSettings
 from eddl.data.table.cells import is_missing, is_numeric
 from eddl.data.table.header import Header
-from eddl.data.table.selection import find, find_known, select
+from eddl.data.table.known import find_known
+from eddl.data.table.labels import class_key
+from eddl.data.table.selection import find, select
 from eddl.errors import BadInput, listed, require
 
 __all__ = ["LABEL_NAMES", "Columns", "choose_columns", "conventional_label", "listed"]
@@ -33,7 +35,7 @@ class Columns:
     groups: int | None = None
     notes: list[str] = field(default_factory=list)
     names: list[str] = field(default_factory=list)  # the features', as a model or a store has them
-    id: int | None = None  # what tells the rows apart, if the label is unused
+    id: int | None = None  # what tells the rows apart
     label_is_guessed: bool = False
 
 
@@ -60,7 +62,7 @@ def choose_columns(
         chosen.names, chosen.features = list(known), list(known.values())
         kept = sorted({*kept} - {*chosen.features})
     if label is None and not header.declares:
-        label = _guess_label(names, kept, path, purpose, chosen)
+        label = _guess_label(names, values, kept, path, purpose, chosen)
     require(
         label is not None or purpose.label != "needed",
         f"{path} has no label. Add a column called label, or name one with data.label=COLUMN.",
@@ -78,12 +80,11 @@ def choose_columns(
         )
 
     rest = [c for c in kept if c not in (label, chosen.groups) and (c in wanted or not wanted)]
-    ids = [] if wanted else [c for c in rest if _is_id(names[c], values[c], c)]
+    ids = [] if wanted else [c for c in rest if _is_id(names, values[c], c, purpose)]
     texts = [] if wanted else [c for c in rest if c not in ids and _is_text(values[c], purpose)]
-    if purpose.label == "unused":
-        chosen.id = next(
-            iter(ids + texts + [c for c in rest if _ID_NAME.fullmatch(names[c])]), None
-        )
+    if purpose.label == "unused" or purpose.partial:
+        named = [c for c in rest if purpose.like and _ID_NAME.fullmatch(names[c])]
+        chosen.id = next(iter(ids + texts + named), None)
     if purpose.like:
         return chosen
 
@@ -126,6 +127,7 @@ def conventional_label(
 
 def _guess_label(
     names: list[str],
+    values: list[list[str]],
     columns: list[int],
     path: Path,
     purpose: Purpose,
@@ -137,7 +139,7 @@ def _guess_label(
     label, why = conventional_label(names, columns, path, is_used), "going by its name"
     if label is None and columns and is_used:
         label, why, chosen.label_is_guessed = columns[-1], "the last column", True
-        if like and label != len(names) - 1:
+        if like and {*map(class_key, like.classes)}.isdisjoint(map(class_key, values[label])):
             return None
         if is_permission(names[label]) and sum(map(is_permission, names)) > len(names) / 4:
             chosen.notes.append("There is no label: the last column is a permission like the rest.")
@@ -149,21 +151,24 @@ def _guess_label(
     return label
 
 
-def _is_id(name: str, values: list[str], column: int) -> bool:
+def _is_id(names: list[str], values: list[str], column: int, purpose: Purpose) -> bool:
+    name, are_distinct = names[column], len(set(values)) == len(values)
     if not values:
         return False
     # A permission may be called READ_ID too, but its values repeat.
-    if _ID_NAME.fullmatch(name) and len(set(values)) > max(2, len(values) / 2):
+    few = purpose.partial and are_distinct and not is_permission(name)  # rows, to be stored
+    if _ID_NAME.fullmatch(name) and (few or len(set(values)) > max(2, len(values) / 2)):
         return True
     if column > 0 or not all(_COUNT.fullmatch(value) for value in values):
         return False
     numbers = list(map(int, values))
     counts_up = len(numbers) >= 10 and numbers == list(range(numbers[0], numbers[0] + len(numbers)))
     # pandas saves its index, shuffled or not, under an empty name.
-    return counts_up or (name == "column_1" and sorted(numbers) == list(range(len(numbers))))
+    is_whole, has_header = sorted(numbers) == list(range(len(numbers))), names[1:2] != ["column_2"]
+    return counts_up or (name == "column_1" and (is_whole or (has_header and are_distinct)))
 
 
 def _is_text(values: list[str], purpose: Purpose) -> bool:
     """Strict on purpose: a column of numbers with stray text must be an error, not left out."""
-    enough = len(values) > (0 if purpose.like else 1)
+    enough = len(values) > (0 if purpose.partial else 1)
     return enough and sum(map(is_numeric, values)) < 0.05 * len(values)

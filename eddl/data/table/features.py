@@ -86,6 +86,10 @@ class Features:
                 f"0/1 column and else the {'mean of training' if means else 'median'}: "
                 f"{listed(names[patchy].tolist())}."
             )
+        if not means and (zeroed := patchy & (self._gap_counts == len(values))).any():
+            notes.append(
+                f"These have no value at all, so they are 0: {listed(names[zeroed].tolist())}."
+            )
         if empty.any():
             notes.append(f"Left out as empty: {listed(names[empty].tolist())}.")
             values = values.compress(~empty, axis=1)

@@ -93,12 +93,14 @@ def _is_numbered(row: Row, below: list[Row], label_names: set[str]) -> bool:
     counting = [str(place) for place in range(len(cells) + 1)]
     if len(cells) > 3 and cells in (counting[:-1], counting[1:]):
         return True
+    is_pandas = len(cells) > 4 and cells[:-1] == counting[:-2]  # an array, with a label added
     return any(
-        cell.strip().casefold() in label_names
+        (is_pandas or cell.strip().casefold() in label_names)
+        and cell.strip()
         and not is_numeric(cell)
         and not any(other.cells[place : place + 1] == [cell] for other in below)
         for place, cell in enumerate(row.cells)
-    )
+    ) or (is_pandas and cells[-1] == "y")
 
 
 def _unique(names: list[str]) -> list[str]:

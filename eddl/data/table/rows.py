@@ -21,6 +21,7 @@ _SAMPLE_CELLS = 2_000_000
 # Spaces also pad cells and part words, so they must win clearly.
 _SEPARATORS = {",": 1.0, ";": 1.0, "\t": 1.0, "|": 1.0, " ": 0.5}
 _CONTROL = re.compile("[\0-\x08]")
+_JSON = re.compile(r'^ *\{\s*"[^"\n]+" *:', re.MULTILINE)
 _OTHER_FORMATS = {
     "a web page or XML": r"\A\s*<(!doctype|html|\?xml)",
     "a Git LFS pointer": r"\Aversion https://git-lfs",
@@ -102,6 +103,7 @@ def _require_table(start: str, path: Path) -> None:
         len(_CONTROL.findall(start)) <= len(start) / 100,
         f"{path} is not CSV, nor any other format that EDDL reads. Save the table as CSV.",
     )
+    require(not _JSON.search(start), f"{path} has other text above its JSON. Delete that text.")
     for kind, pattern in _OTHER_FORMATS.items():
         require(
             not re.search(pattern, start, re.IGNORECASE | re.MULTILINE),

@@ -30,7 +30,7 @@ function timeAxis(from, to, width, height) {
 export function lines(curves, { width, end, format = number, log = false, zero = true, steps = false }) {
   const all = Object.values(curves).map((points) => (points ?? []).filter(([, y]) => !log || y > 0));
   const values = all.flat().map(([, y]) => y);
-  if (!values.length) return [note("Nothing yet.")];
+  if (!values.length) return [note("No readings.")];
   const height = 170;
   const low = values.reduce((a, b) => Math.min(a, b), zero && !log ? 0 : Infinity);
   const high = values.reduce((a, b) => Math.max(a, b));

@@ -22,8 +22,9 @@ function complain(message) {
 
 function render() {
   const series = state.series ?? {};
+  const end = Math.max(state.seconds, series.tau?.at(-1)?.[0] ?? 0);
   const chart = (id, curves, options, wanted) =>
-    panel(id, (width) => lines(curves, { width, end: state.seconds, ...options }), wanted);
+    panel(id, (width) => lines(curves, { width, end, ...options }), wanted);
   document.title = `${state.title} · EDDL`;
   byId("title").textContent = state.title;
   byId("status").textContent = STATUSES[state.status] ?? state.status;
