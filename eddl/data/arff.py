@@ -9,8 +9,8 @@ from eddl.data.purpose import Purpose
 from eddl.data.settings import DataSettings
 from eddl.data.source import Source
 from eddl.data.table.collector import collect
-from eddl.data.table.columns import LABEL_NAMES
 from eddl.data.table.header import Header, unique_names
+from eddl.data.table.label_column import LABEL_NAMES
 from eddl.data.table.rows import Row, sample_of
 from eddl.errors import BadInput, require
 

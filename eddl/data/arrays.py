@@ -21,8 +21,8 @@ from eddl.data.settings import DataSettings
 from eddl.data.source import Source
 from eddl.data.table.cells import is_numeric
 from eddl.data.table.collector import collect
-from eddl.data.table.columns import conventional_label
 from eddl.data.table.header import Header, unique_names
+from eddl.data.table.label_column import conventional_label
 from eddl.data.table.rows import Row, sample_of
 from eddl.data.table.selection import find
 from eddl.errors import listed, require

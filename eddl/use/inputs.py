@@ -3,7 +3,6 @@
 import json
 import os.path
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -45,15 +44,8 @@ def read_input(data: Data, like: Schema, labelled: bool, label: str | None = Non
 def _read(data: Any, settings: DataSettings, purpose: Purpose) -> Source:
     if isinstance(data, str | os.PathLike):
         return read_for(purpose, Path(os.path.expanduser(data)), settings)  # noqa: PTH111
-    if hasattr(data, "columns") and _is_bare_array(data, purpose):
-        data = data.to_numpy()
-    elif isinstance(data, list) and data and isinstance(data[0], list):
-        with suppress(ValueError):  # then they are lists of names
-            data = (
-                numbers
-                if (numbers := np.array(data)).size and numbers.dtype.kind in "biuf"
-                else data
-            )
+    if _is_bare_array(data, purpose):
+        data = np.asarray(data)
     if hasattr(data, "columns"):
         require(data.size, "The DataFrame is empty.")
         columns = [each.to_numpy(object, na_value="") for _, each in data.items()]
@@ -72,6 +64,10 @@ def _read(data: Any, settings: DataSettings, purpose: Purpose) -> Source:
     return read_json(lines, _IN_MEMORY, settings, purpose)
 
 
-def _is_bare_array(frame: Any, purpose: Purpose) -> bool:
-    is_numbered = list(frame.columns) == list(range(len(frame.columns)))
-    return is_numbered and not (purpose.like and "0" in purpose.like.feature_names)
+def _is_bare_array(data: Any, purpose: Purpose) -> bool:
+    """A DataFrame whose columns have no names, or lists of numbers that are equally long."""
+    if hasattr(data, "columns"):
+        is_numbered = list(data.columns) == list(range(len(data.columns)))
+        return is_numbered and not (purpose.like and "0" in purpose.like.feature_names)
+    is_grid = isinstance(data, list) and all(isinstance(row, list) and row for row in data)
+    return is_grid and len({*map(len, data)}) == 1 and isinstance(data[0][0], int | float)

@@ -1,26 +1,23 @@
 """Decide which column is the label, which are features, and which are left out."""
 
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import zip_longest
 from pathlib import Path
 
 from eddl.data.limits import MOST_COLUMNS, require_within
-from eddl.data.names import is_permission, match
+from eddl.data.names import is_permission
 from eddl.data.purpose import TRAINING, Purpose
 from eddl.data.settings import DataSettings
 from eddl.data.table.cells import is_missing, is_numeric
 from eddl.data.table.header import Header
 from eddl.data.table.known import find_known
-from eddl.data.table.labels import class_key
+from eddl.data.table.label_column import LABEL_NAMES, WEAKER_LABEL_NAMES, guess_label
 from eddl.data.table.selection import find, select
 from eddl.errors import BadInput, listed, require
 
-__all__ = ["LABEL_NAMES", "Columns", "choose_columns", "conventional_label", "listed"]
+__all__ = ["LABEL_NAMES", "Columns", "choose_columns", "listed"]
 
-LABEL_NAMES = {"label", "labels", "class", "target"}
-_WEAKER_LABEL_NAMES = {"result", "outcome", "category", "categories", "malware", "is_malware"}
 _ID_NAME = re.compile(
     r"(?i:#|index|idx|id|no\.?|nr\.?|row|row[ _]?(number|num|no)|unnamed: 0|md5|sha-?(1|256)"
     r"|.*[ _.-]id)|.*[a-z]I[dD]"
@@ -43,8 +40,6 @@ def choose_columns(
     header: Header, settings: DataSettings, path: Path, purpose: Purpose = TRAINING
 ) -> Columns:
     names, chosen = header.names, Columns()
-    samples = list(zip_longest(names, *(row.cells for row in header.body), fillvalue=""))
-    values = [[cell for cell in column[1:] if not is_missing(cell)] for column in samples]
     dropped = select("drop", settings.drop, names, path)
     wanted = select("columns", settings.columns, names, path)
     if settings.groups is not None:
@@ -62,7 +57,8 @@ def choose_columns(
         chosen.names, chosen.features = list(known), list(known.values())
         kept = sorted({*kept} - {*chosen.features})
     if label is None and not header.declares:
-        label = _guess_label(names, values, kept, path, purpose, chosen)
+        label, notes, chosen.label_is_guessed = guess_label(header, kept, path, purpose)
+        chosen.notes += notes
     require(
         label is not None or purpose.label != "needed",
         f"{path} has no label. Add a column called label, or name one with data.label=COLUMN.",
@@ -80,8 +76,7 @@ def choose_columns(
         )
 
     rest = [c for c in kept if c not in (label, chosen.groups) and (c in wanted or not wanted)]
-    ids = [] if wanted else [c for c in rest if _is_id(names, values[c], c, purpose)]
-    texts = [] if wanted else [c for c in rest if c not in ids and _is_text(values[c], purpose)]
+    ids, texts = ([], []) if wanted else _ids_and_texts(header, rest, purpose)
     if purpose.label == "unused" or purpose.partial:
         named = [c for c in rest if purpose.like and _ID_NAME.fullmatch(names[c])]
         chosen.id = next(iter(ids + texts + named), None)
@@ -96,7 +91,7 @@ def choose_columns(
     chosen.notes += [
         f"'{name}' is a feature. If it gives the label away, set data.drop={name}."
         for name in chosen.names
-        if not wanted and name.casefold() in LABEL_NAMES | _WEAKER_LABEL_NAMES
+        if not wanted and name.casefold() in LABEL_NAMES | WEAKER_LABEL_NAMES
     ]
     may_be_bare = header.sparse and (purpose.partial or label is None)  # an app may ask for nothing
     beside = "" if label is None else f" beside the label '{names[label]}'"
@@ -109,46 +104,13 @@ def choose_columns(
     return chosen
 
 
-def conventional_label(
-    names: list[str], columns: Iterable[int], path: Path, needed: bool = True
-) -> int | None:
-    """The column whose name says that it is the label."""
-    for conventional in (LABEL_NAMES, _WEAKER_LABEL_NAMES):
-        found = [c for c in columns if names[c].casefold() in conventional]
-        require(
-            len(found) < 2 or not needed,
-            f"Any of {listed([names[c] for c in found])} could be the label of {path}. Set "
-            "data.label=COLUMN, and leave out with data.drop=COLUMNS any that give it away.",
-        )
-        if found:
-            return found[0]
-    return None
-
-
-def _guess_label(
-    names: list[str],
-    values: list[list[str]],
-    columns: list[int],
-    path: Path,
-    purpose: Purpose,
-    chosen: Columns,
-) -> int | None:
-    like, is_used = purpose.like, purpose.label != "unused"
-    if like and (place := match([like.label], [names[c] for c in columns])[0]) is not None:
-        return columns[place]
-    label, why = conventional_label(names, columns, path, is_used), "going by its name"
-    if label is None and columns and is_used:
-        label, why, chosen.label_is_guessed = columns[-1], "the last column", True
-        if like and {*map(class_key, like.classes)}.isdisjoint(map(class_key, values[label])):
-            return None
-        if is_permission(names[label]) and sum(map(is_permission, names)) > len(names) / 4:
-            chosen.notes.append("There is no label: the last column is a permission like the rest.")
-            return None
-    if label is not None and is_used:
-        chosen.notes.append(
-            f"The label is '{names[label]}', {why}. Set data.label=COLUMN for another."
-        )
-    return label
+def _ids_and_texts(
+    header: Header, columns: list[int], purpose: Purpose
+) -> tuple[list[int], list[int]]:
+    samples = list(zip_longest(header.names, *(row.cells for row in header.body), fillvalue=""))
+    values = {c: [cell for cell in samples[c][1:] if not is_missing(cell)] for c in columns}
+    ids = [c for c in columns if _is_id(header.names, values[c], c, purpose)]
+    return ids, [c for c in columns if c not in ids and _is_text(values[c], purpose)]
 
 
 def _is_id(names: list[str], values: list[str], column: int, purpose: Purpose) -> bool:

@@ -9,8 +9,8 @@ from eddl.data.purpose import TRAINING, Purpose
 from eddl.data.settings import DataSettings
 from eddl.data.source import Source
 from eddl.data.table.collector import Collector
-from eddl.data.table.columns import LABEL_NAMES
 from eddl.data.table.header import find_header
+from eddl.data.table.label_column import LABEL_NAMES
 from eddl.data.table.rows import Rows, sample_of
 from eddl.data.text import decoded
 from eddl.errors import require
