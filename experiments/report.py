@@ -19,7 +19,8 @@ from eddl.errors import BadInput, EddlError, report, require
 
 ROOT = Path(__file__).resolve().parent.parent
 OPENING = (
-    "The claims of the EDDL paper (SEC 2021) against this implementation. "
+    "The claims of the EDDL paper (SEC 2021) and of two companion systems, against this "
+    "implementation. "
     "`python experiments/report.py` writes this page from the tables in `results/`. "
     "To change it, edit `experiments/claims/`."
 )
@@ -41,7 +42,9 @@ def generate(results: Path, page: Path) -> str:
         found = evidence.read(results, topic)
         judgements = [evidence.judge(claim, found) for claim in topic.claims]
         judged += judgements
-        overview += [(topic.section, one.claim.title, one.verdict) for one in judgements]
+        overview += [
+            (topic.paper or topic.section, one.claim.title, one.verdict) for one in judgements
+        ]
         sections += introduce(topic, found, results, page)
         sections += [block for one in judgements for block in present(one)]
     counts = Counter(one.verdict for one in judged)
@@ -61,7 +64,7 @@ def generate(results: Path, page: Path) -> str:
 def introduce(
     topic: Topic, found: dict[str, pd.DataFrame], results: Path, page: Path
 ) -> Iterator[str]:
-    yield f"## Section {topic.section}: {topic.title}"
+    yield f"## {topic.paper or f'Section {topic.section}'}: {topic.title}"
     if topic.introduction:
         yield wrap(topic.introduction)
     for name in topic.shown or dict.fromkeys(claim.table for claim in topic.claims):

@@ -52,4 +52,4 @@ def note(rows: pd.DataFrame) -> str:
 
 
 if __name__ == "__main__":
-    sys.exit(script.run("adaptive_tau", draw, NEEDS, note))
+    sys.exit(script.run("adaptive_tau", draw, NEEDS, note, apart=("method.tau", "net.delay_ms")))

@@ -45,7 +45,8 @@ def draw(rows: pd.DataFrame) -> Figure:
             lower.step(rates["at"], rates["samples_per_second"], line, where="pre", color=colour)
             mark_events(upper, lower, run)
         upper.set_title(f"method={method}")
-        lower.set(xlabel="Training time (s)", xlim=0, ylim=0)
+        lower.set_xlabel("Training time (s)")
+    grid[1, 0].set(xlim=0, ylim=0)  # last, since it stops the shared axes from growing
     grid[0, 0].set_ylabel("Test accuracy (%)")
     grid[1, 0].set_ylabel("Samples a second")
     style.legend(figure, columns=2 * len(methods) + 1)

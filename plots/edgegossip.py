@@ -33,7 +33,7 @@ def draw(rows: pd.DataFrame) -> Figure:
                 means, places, xerr=own[x].std(), fmt=look.marker, color=look.colour, label=name
             )
             panel.set_yticks(range(len(setups)), setups if panel is time else [""] * len(setups))
-            panel.set_ylim(len(setups) - 0.5, -0.5)
+            panel.set_ylim(max(1, len(setups)) - 0.5, -0.5)
     time.set(xlabel="Training time (s)", xlim=0)
     accuracy.set(xlabel="Test accuracy (%)")
     draw_costs(points, curves.select(rows, part="points"))
@@ -92,4 +92,5 @@ def note(rows: pd.DataFrame) -> str:
 
 
 if __name__ == "__main__":
-    sys.exit(script.run("edgegossip", draw, NEEDS, note))
+    APART = ("method", "mbps", "method.aggregation_ratio", "method.pipeline")
+    sys.exit(script.run("edgegossip", draw, NEEDS, note, apart=APART))

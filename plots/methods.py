@@ -5,6 +5,7 @@ import sys
 import pandas as pd
 from kit import origin, script, style
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter
 
 NEEDS = ("method", "stragglers", "shows", "at", "accuracy")
 
@@ -16,15 +17,13 @@ def draw(rows: pd.DataFrame) -> Figure:
     figure.set_figwidth(1.6 * style.COLUMN_INCHES)
     for panel, count in zip(axes, counts, strict=True):
         for index, method in enumerate(methods):
-            run, look = (
-                scores[(scores["stragglers"] == count) & (scores["method"] == method)],
-                style.look(index),
-            )
-            marks = {"marker": look.marker, "markevery": [-1], "markersize": 4}
-            panel.plot(
-                run["at"], 100 * run["accuracy"], look.line, color=look.colour, label=method
-            )[0].set(**marks)
+            run = scores[(scores["stragglers"] == count) & (scores["method"] == method)]
+            look = style.look(index)
+            (line,) = panel.plot(run["at"], 100 * run["accuracy"], look.line, color=look.colour)
+            line.set(label=method, marker=look.marker, markevery=[-1], markersize=4)
         panel.set(xscale="log", xlabel="Training time (s)", ylabel="Test accuracy (%)")
+        panel.xaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), minor_formatter=NullFormatter())
+        panel.xaxis.set_major_formatter("{x:g}")
     style.title(axes, [f"{count} slow workers" if count else "Equal workers" for count in counts])
     style.legend(figure, columns=4)
     return figure

@@ -103,8 +103,11 @@ def replayed(bench):
 
 def check(seed):
     """The run, once it has shown that it ends and trains each entry exactly once an epoch."""
-    bench = random_bench(seed).run(LONGEST_SECONDS)
-    assert bench.clock.now < LONGEST_SECONDS, "it did not end"
+    bench = random_bench(seed)
+    # Slow faults multiply, so three on one rank make a batch take hours.
+    slowed = Counter(fault["rank"] for fault in bench.config.faults if fault["kind"] == "slow")
+    longest = LONGEST_SECONDS * 20 ** max(0, max(slowed.values(), default=0) - 2)
+    assert bench.run(longest).clock.now < longest, "it did not end"
     positions = sorted(bench.positions())
     if bench.supervisor.gave_up:
         assert not could_go_on(bench), "it gave up although a worker was there"

@@ -60,6 +60,7 @@ class Topic:
     introduction: str = ""
     shown: tuple[str, ...] = ()  # the tables whose figures it shows, if not those of its claims
     exhibits: Callable[[pd.DataFrame], Iterator[Exhibit]] | None = None  # from each of its tables
+    paper: str = ""  # if it is not the EDDL paper. Then `section` only gives its place.
 
 
 def finding(checks: Iterable[object], ours: str) -> Finding:

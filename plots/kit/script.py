@@ -25,8 +25,12 @@ def run(
     needs: Collection[str] = (),
     note: Callable[[pd.DataFrame], str] = origin.describe,
     arguments: Sequence[str] | None = None,
+    apart: Collection[str] = (),
 ) -> int:
-    """Draw a table that has the columns in `needs`, with `note` under it. Gives the exit code."""
+    """Draw a table that has the columns in `needs`, with `note` under it. Gives the exit code.
+
+    `apart` names other settings that the figure keeps apart, if the table varies them.
+    """
     parser = argparse.ArgumentParser(
         description=f"Draw a table of sweep={sweep}, as PDF and PNG, into figures/ beside it."
     )
@@ -42,7 +46,7 @@ def run(
         rows = tables.read(table, sweep, needs)
         figure = draw(rows)
         shown = rows if "train_seconds" in needs else rows.assign(extrapolated=False)
-        style.footnote(figure, note(shown) + _averaged(rows, needs))
+        style.footnote(figure, note(shown) + _averaged(rows, {*needs, *apart}))
         for kind in METADATA:
             print(save(figure, table.parent / "figures" / f"{table.stem}.{kind}"))
     except EddlError as error:

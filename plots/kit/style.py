@@ -13,10 +13,10 @@ NOTE_POINTS = 6.5
 GREY = "#555555"
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
-MARKERS = ("o", "s", "^", "D", "v", "P", "X")
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#888888")
+MARKERS = ("o", "s", "^", "D", "v", "P", "X", "<")
 LINES = ("-", "--", ":", "-.")
-HATCHES = ("", "////", "....", "xxxx", "\\\\\\\\", "++", "oo")
+HATCHES = ("", "////", "....", "xxxx", "\\\\\\\\", "++", "oo", "--")
 
 matplotlib.rcParams.update(
     {
