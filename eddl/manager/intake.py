@@ -46,7 +46,7 @@ class Intake:
                 batch = Batch(source, origin, key or hashlib.sha256(body).hexdigest(), scope)
                 (receipt,) = add_batches(self._store, [batch])
             except BadInput as error:
-                is_joined = b"\n" not in body and "only a header" in str(error)
+                is_joined = b"\n" not in body and "header" in str(error)
                 hint = " With curl, use --data-binary, since -d joins the lines." * is_joined
                 error.args = (self._for_client(f"{error}{hint}", path),)
                 raise
