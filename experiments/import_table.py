@@ -10,7 +10,6 @@ import json
 import multiprocessing
 import os
 import shutil
-import statistics
 import sys
 import tempfile
 import time
@@ -60,12 +59,12 @@ def measure(form: str) -> dict[str, Any]:
         writer = multiprocessing.Process(target=write, args=(form, path := Path(scratch, "table")))
         writer.start()
         writer.join()
-        seconds, megabytes = zip(*(once(path) for _ in range(3)), strict=True)
+        seconds, megabytes = once(path)
         return {
             "form": form,
             "file_mb": path.stat().st_size / 1e6,
-            "seconds": statistics.median(seconds),
-            "peak_memory_mb": max(megabytes),
+            "seconds": seconds,
+            "peak_memory_mb": megabytes,
         }
 
 

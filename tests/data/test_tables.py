@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from eddl.data import DataSettings
 from eddl.data.load import load_dataset, load_source
+from eddl.data.table.cells import Notation
 from eddl.errors import BadInput
 
 NAMES = ["INTERNET", "größe", "score", "label"]
@@ -190,6 +191,20 @@ def test_damage_gives_data_or_a_message(read, edits):
     with suppress(BadInput):
         data = read(content, load_dataset)
         assert np.isfinite(data.schema.inputs(data.train, np.arange(len(data.train)))).all()
+
+
+@given(
+    st.lists(st.sampled_from(["true", "No", "0.0", "1", "", "?", "2,5", "1><1", "<1"]), min_size=1)
+)
+def test_the_short_cuts_agree_with_single_cells(cells):
+    notation = Notation(",", ".")
+    try:
+        expected = [notation.number(cell) for cell in cells]
+    except ValueError:
+        with pytest.raises(ValueError, match="not a finite"):
+            notation.numbers(cells)
+    else:
+        np.testing.assert_array_equal(notation.numbers(cells), expected)
 
 
 def test_choosing_columns(read):

@@ -15,6 +15,7 @@ _TRUTH = {"yes": 1.0, "y": 1.0, "true": 1.0, "no": 0.0, "n": 0.0, "false": 0.0}
 # Full-width characters, and the NULs that fixed-width exports pad with.
 _PLAIN = {code + 0xFEE0: code for code in range(0x21, 0x7F)} | {0: ord(" ")}
 LARGEST = 1e30  # leaves room in float32 for the differences that scaling takes
+_WORD_SAMPLE, _MOST_WORDS = 10_000, 6
 
 # For each decimal mark, a number with or without groups of thousands.
 _NUMBER = {
@@ -76,10 +77,12 @@ class Notation:
 
     def numbers(self, cells: list[str]) -> NDArray[np.floating]:
         """The cells' values, NaN where missing. Raises ValueError if one is bad."""
-        # The two short cuts cover nearly all large tables, and are many times faster.
+        # The three short cuts cover nearly all large tables, and are many times faster.
         text = "".join(cells)
         if len(text) == len(cells) and text.isascii() and text.isdigit() and all(cells):
             return (np.frombuffer(text.encode(), np.uint8) - ord("0")).astype(np.float32)
+        if (flags := self._flags(cells)) is not None:
+            return flags
         if "_" not in text and (self.decimal_marks == "." or "." not in text):
             try:
                 values = np.fromiter(map(float, cells), np.float64, len(cells))
@@ -89,6 +92,17 @@ class Notation:
                 pass
         known = {cell: self.number(cell) for cell in set(cells)}
         return np.fromiter(map(known.__getitem__, cells), np.float64, len(cells))
+
+    def _flags(self, cells: list[str]) -> NDArray[np.floating] | None:
+        """If all are a few words such as true and false, each is replaced by one character."""
+        if len(words := set(cells[:_WORD_SAMPLE])) > _MOST_WORDS:
+            return None
+        text = "<" + "><".join(cells) + ">"
+        for code, word in enumerate(words):
+            text = text.replace(f"<{word}>", chr(code))
+        if len(text) != len(cells):
+            return None
+        return np.array([*map(self.number, words)])[np.frombuffer(text.encode(), np.uint8)]
 
     def number(self, cell: str) -> float:
         """One cell's value, NaN if it is missing. A ValueError says what is wrong with it."""
