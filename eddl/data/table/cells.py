@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
@@ -15,7 +16,7 @@ _TRUTH = {"yes": 1.0, "y": 1.0, "true": 1.0, "no": 0.0, "n": 0.0, "false": 0.0}
 # Full-width characters, and the NULs that fixed-width exports pad with.
 _PLAIN = {code + 0xFEE0: code for code in range(0x21, 0x7F)} | {0: ord(" ")}
 LARGEST = 1e30  # leaves room in float32 for the differences that scaling takes
-_WORD_SAMPLE, _MOST_WORDS = 10_000, 6
+_WORD_SAMPLE, _MOST_WORDS = 2000, 6
 
 # For each decimal mark, a number with or without groups of thousands.
 _NUMBER = {
@@ -78,11 +79,13 @@ class Notation:
     def numbers(self, cells: list[str]) -> NDArray[np.floating]:
         """The cells' values, NaN where missing. Raises ValueError if one is bad."""
         # The three short cuts cover nearly all large tables, and are many times faster.
-        text = "".join(cells)
-        if len(text) == len(cells) and text.isascii() and text.isdigit() and all(cells):
-            return (np.frombuffer(text.encode(), np.uint8) - ord("0")).astype(np.float32)
+        if cells and len(cells[0]) == len(cells[-1]) == 1:
+            text = "".join(cells)
+            if len(text) == len(cells) and text.isascii() and text.isdigit() and all(cells):
+                return (np.frombuffer(text.encode(), np.uint8) - ord("0")).astype(np.float32)
         if (flags := self._flags(cells)) is not None:
             return flags
+        text = "".join(cells)
         if "_" not in text and (self.decimal_marks == "." or "." not in text):
             try:
                 values = np.fromiter(map(float, cells), np.float64, len(cells))
@@ -95,9 +98,10 @@ class Notation:
 
     def _flags(self, cells: list[str]) -> NDArray[np.floating] | None:
         """If all are a few words such as true and false, each is replaced by one character."""
-        if len(words := set(cells[:_WORD_SAMPLE])) > _MOST_WORDS:
+        words = [word for word, _ in Counter(cells[:_WORD_SAMPLE]).most_common()]
+        if len(words) > _MOST_WORDS:
             return None
-        text = "<" + "><".join(cells) + ">"
+        text = f"<{'><'.join(cells)}>"
         for code, word in enumerate(words):
             text = text.replace(f"<{word}>", chr(code))
         if len(text) != len(cells):

@@ -13,7 +13,7 @@ from eddl.data.purpose import TRAINING, Purpose
 from eddl.data.table.cells import LARGEST, Notation
 from eddl.errors import BadInput, listed, require
 
-_BLOCK_CELLS = 100_000
+_BLOCK_CELLS = 30_000
 
 
 class Features:
