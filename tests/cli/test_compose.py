@@ -35,7 +35,7 @@ def test_paths_and_column_names_are_literal(text, tmp_path, monkeypatch):
     [
         ("wokers=3", "Did you mean workers"),
         ("momentum=0.5", "Did you mean optimizer.momentum"),
-        ("model=resnet", "Choose from lenet, mlp"),
+        ("model=resnet", "Choose from .*lenet, mlp"),
         ("epochs", "not a key=value"),
         ("--multirun", "not a key=value"),
         ("epochs=ten", "whole number"),

@@ -1,6 +1,7 @@
 """The life of a rank that works. It imports neither Hydra nor HDF5."""
 
 import os
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NoReturn
@@ -24,6 +25,7 @@ from eddl.runtimes.signals import StopSignal
 CODED_MODEL_COPIES = 9  # that a worker's jobs need under a codec
 # In these calls to rank 0, each of hang_seconds, it may have been scoring, or this rank cut off.
 UNANSWERED_CALLS = 60
+PARTING_SECONDS = 2  # once a rank exits, mpirun may end the one that has yet to say why
 
 
 def work(rank: int, host: dict[str, Any], supervised: bool = False) -> NoReturn:
@@ -123,6 +125,8 @@ class Shift:
         living = set(self._rank.workers) - self._port.dead
         if not self._supervised and self._port.rank == min(living):
             report(EddlError(f"Rank 0 {symptom}. resume=true continues from the last checkpoint."))
+        if not self._supervised:
+            time.sleep(PARTING_SECONDS)
         if 0 in self._port.dead:
             os._exit(1)
         world.leave(1, together=False)
