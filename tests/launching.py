@@ -12,6 +12,7 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import gettempdir
 
 import h5py
 import psutil
@@ -198,6 +199,10 @@ class Training(Results):
             with suppress(psutil.NoSuchProcess):
                 process.kill()
         self.process.wait()
+        # What a killed mpirun leaves would stop a later one that gets its id.
+        for process in [*self._seen, self.process]:
+            if not psutil.pid_exists(process.pid):
+                shutil.rmtree(Path(gettempdir(), f"ompi.{process.pid}"), ignore_errors=True)
 
 
 class Trainer:

@@ -1,11 +1,13 @@
 """Run mpirun to its end, and see that it does end."""
 
 import ctypes
+import shutil
 import signal
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
 from threading import Thread
 
 from eddl.cluster.remarks import Remarks
@@ -29,6 +31,7 @@ class Job:
     """A launcher's process, and what it says."""
 
     def __init__(self, command: Sequence[str], environment: Mapping[str, str]) -> None:
+        self._scratch = Path(environment.get("TMPDIR", "/tmp"))
         # In a session of its own mpirun does not get Ctrl-C, on which it would kill the ranks.
         self.process = subprocess.Popen(
             command,
@@ -57,6 +60,8 @@ class Job:
                 return
 
     def drain(self) -> None:
+        # Open MPI 5 leaves this when killed, and a later mpirun with the same id cannot start.
+        shutil.rmtree(self._scratch / f"ompi.{self.process.pid}", ignore_errors=True)
         self._relay.join(DRAIN_SECONDS)
 
 

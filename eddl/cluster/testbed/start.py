@@ -19,7 +19,7 @@ from eddl.cluster.mpirun import Mpirun
 from eddl.cluster.supervisor import Supervisor
 from eddl.cluster.testbed.iproute import batch
 from eddl.cluster.testbed.job import STARTED, prepare_job
-from eddl.cluster.testbed.nodes import NETWORKS, SWITCH, name_of
+from eddl.cluster.testbed.nodes import FOLDER, NETWORKS, SWITCH, name_of
 from eddl.cluster.testbed.wiring import port_of
 from eddl.config import Config, from_dict
 from eddl.errors import explain, report
@@ -41,7 +41,7 @@ class Nodes(Ground):
         try:
             yield (
                 prepare_job(self._mpirun, hosts, [sys.executable, "-P", *python_arguments]),
-                os.environ,
+                {**os.environ, "TMPDIR": str(FOLDER)},  # process ids here are not the host's
             )
         finally:
             self.has_run |= STARTED.exists()
