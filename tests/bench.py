@@ -8,7 +8,7 @@ from eddl.data.partition import divide
 from eddl.nn import build_model
 from eddl.policies.ledger import Ledger
 from eddl.record.history import Progress
-from eddl.runtimes.conditions import schedule_rates
+from eddl.runtimes.conditions import schedule_rates_from
 from eddl.runtimes.sim.cluster import SimCluster
 from eddl.runtimes.sim.supervisor import SimSupervisor
 
@@ -69,7 +69,7 @@ class Bench:
         return [event for event in self.events if event["kind"] in kinds]
 
     def run(self, seconds=float("inf")):
-        schedule_rates(self.config, self.cluster.network, 0, self.clock.after, self)
+        schedule_rates_from(self.config, self.cluster.network, 0, self.clock.after, self)
         self.supervisor.run(until=lambda: self.clock.now > seconds)
         return self
 

@@ -5,6 +5,7 @@ from functools import partial
 
 from eddl.config import Config
 from eddl.config.net import RateChange
+from eddl.roles.port import Port
 from eddl.roles.records import Observer
 from eddl.runtimes.site import Site
 
@@ -12,7 +13,11 @@ TOLERATED_OVERRUN = 0.05
 TOLERATED_SHORTFALL = 0.1
 
 
-def schedule_rates(
+def schedule_rates(config: Config, site: Site, port: Port, recorder: Observer) -> None:
+    schedule_rates_from(config, site, port.now(), port.after, recorder)
+
+
+def schedule_rates_from(
     config: Config,
     site: Site,
     now: float,

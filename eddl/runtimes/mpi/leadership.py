@@ -97,7 +97,7 @@ class Leadership:
         self._beacon.clock, self._beacon.is_stuck = port.now, port.is_stuck
         self._beacon.say(training=True)
         if self._site:
-            schedule_rates(run.config, self._site, port.now(), port.after, recorder)
+            schedule_rates(run.config, self._site, port, recorder)
         self._schedule_faults(recorder)
         parts = self._fitted, run.model, run.ledger, recorder, 4 * run.parameters
         manager = self._manager = HEADS[run.config.method.protocol](

@@ -9,7 +9,7 @@ from eddl.data.shards import load_all
 from eddl.errors import explain, report
 from eddl.policies.effort import DENSE_STEP_MS_PER_PARAMETER, LENET_STEP_MS, reference_step_ms
 from eddl.record.run import Run, resumed_schema
-from eddl.runtimes.conditions import schedule_rates
+from eddl.runtimes.conditions import schedule_rates_from
 from eddl.runtimes.host import describe_host, for_the_record
 from eddl.runtimes.keeper import Keeper
 from eddl.runtimes.signals import StopSignal
@@ -68,7 +68,7 @@ def _train(run: Run, entries: Entries | dict[int, Entries]) -> None:
             keepers[node].save(version)
 
     recorder.on_checkpoint = save_residuals
-    schedule_rates(config, cluster.network, cluster.clock.now, cluster.clock.after, recorder)
+    schedule_rates_from(config, cluster.network, cluster.clock.now, cluster.clock.after, recorder)
     supervisor.run(until=lambda: signal.received or recorder.wants_stop())
     run.stopped_by = supervisor.gave_up
     save_residuals(run.model.version)
