@@ -1,7 +1,10 @@
 """Partitions of one data set, and files that each node has for itself."""
 
+from contextlib import suppress
+
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -124,6 +127,19 @@ def test_ranks_train_on_their_own_files(train, tmp_path, mpi, method):
 def test_a_rank_s_missing_file_gives_one_error(train, parts):
     run = train(*OWN, "method=gosgd", "workers=3").fails(2, "Rank 3 on .*part3.csv")
     assert not run.path.exists()
+
+
+def test_ctrl_c_while_a_rank_reads_its_file(train, parts, tmp_path):
+    with (tmp_path / "part1.csv").open("a") as file:
+        file.write("\n" * 3_000_000)  # which takes seconds to read
+    run = train(*OWN, "method=gosgd")
+
+    def is_reading():
+        with suppress(AssertionError, psutil.Error):  # the rank is not there yet
+            return any(file.path.endswith("part1.csv") for file in run.rank(1).open_files())
+
+    run.until(is_reading, "rank 1 to open its file").press_ctrl_c()
+    run.fails(1, "Interrupted")
 
 
 def test_gossip_outlives_a_killed_peer_and_resumes(train, small):
