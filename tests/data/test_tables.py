@@ -195,6 +195,7 @@ def test_damage_gives_data_or_a_message(read, edits):
 
 @given(
     st.lists(st.sampled_from(["true", "No", "0.0", "1", "", "?", "2,5", "1><1", "<1"]), min_size=1)
+    | st.lists(st.sampled_from("0019?-Yn :/"), min_size=1)
 )
 def test_the_short_cuts_agree_with_single_cells(cells):
     notation = Notation(",", ".")

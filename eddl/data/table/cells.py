@@ -81,8 +81,8 @@ class Notation:
         # The three short cuts cover nearly all large tables, and are many times faster.
         if cells and len(cells[0]) == len(cells[-1]) == 1:
             text = "".join(cells)
-            if len(text) == len(cells) and text.isascii() and text.isdigit() and all(cells):
-                return (np.frombuffer(text.encode(), np.uint8) - ord("0")).astype(np.float32)
+            if len(text) == len(cells) and text.isascii() and all(cells):
+                return self._characters(np.frombuffer(text.encode(), np.uint8))
         if (flags := self._flags(cells)) is not None:
             return flags
         text = "".join(cells)
@@ -95,6 +95,12 @@ class Notation:
                 pass
         known = {cell: self.number(cell) for cell in set(cells)}
         return np.fromiter(map(known.__getitem__, cells), np.float64, len(cells))
+
+    def _characters(self, codes: NDArray[np.uint8]) -> NDArray[np.floating]:
+        values = codes.astype(np.float32) - ord("0")
+        for code in np.unique(codes[(values < 0) | (values > 9)]):
+            values[codes == code] = self.number(chr(code))
+        return values
 
     def _flags(self, cells: list[str]) -> NDArray[np.floating] | None:
         """If all are a few words such as true and false, each is replaced by one character."""

@@ -1,6 +1,6 @@
 """From rows of cells to entries, whichever format the rows came from."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
 from operator import itemgetter
 from pathlib import Path
@@ -29,9 +29,7 @@ class Collector:
         for row in header.body:
             self._require_width(row)
         self.columns = columns = choose_columns(header, settings, path, purpose)
-        # With one place, itemgetter would give a cell and not a row of them.
-        places = columns.features
-        self._pick = itemgetter(*places) if places[1:] else lambda row: [row[p] for p in places]
+        self._pick = _picker(columns.features)
         cells = chain.from_iterable(self._pick(row.cells) for row in header.body)
         self.features = Features(columns.names, Notation.of(cells, separator), path, purpose)
         self.labels = Labels("" if columns.label is None else header.names[columns.label], path)
@@ -100,6 +98,14 @@ class Collector:
         raise BadInput(
             f"{self._path}, row {row.number}: expected {width} cells, found {cells}. {remedy}"
         )
+
+
+def _picker(places: list[int]) -> Callable[[list[str]], Sequence[str]]:
+    """A slice is faster, and gives a row even of one cell or none."""
+    first = min(places, default=0)
+    if places == list(range(first, first + len(places))):
+        return itemgetter(slice(first, first + len(places)))
+    return itemgetter(*places)
 
 
 def collect(

@@ -23,7 +23,7 @@ class Features:
         self, names: list[str], notation: Notation, path: Path, purpose: Purpose = TRAINING
     ) -> None:
         self._names = names
-        self._notation = notation
+        self.notation = notation
         self._path = path
         self._purpose = purpose
         self._cells: list[str] = []
@@ -70,12 +70,13 @@ class Features:
         if means and patchy.any():
             values = values.astype(np.float32)
 
-        for column in np.flatnonzero(patchy):
+        # People leave a cell empty for "no", so a 0/1 column keeps its zeros.
+        surely_flags = (values.dtype == np.uint8) & (values.max(axis=0, initial=0) <= 1)
+        for column in np.flatnonzero(patchy & ~surely_flags):
             missing = np.unpackbits(gaps[:, [column // 8]], axis=1)[:, column % 8].astype(bool)
             present = values[~missing, column]
             if means:
                 values[missing, column] = means[names[column]]
-            # People leave a cell empty for "no", so a 0/1 column keeps its zeros.
             elif not np.isin(present, (0, 1)).all():
                 values[missing, column] = np.quantile(present, 0.5, method="lower")
 
@@ -103,7 +104,7 @@ class Features:
         if not self._rows:
             return
         try:
-            values = self._notation.numbers(self._cells)
+            values = self.notation.numbers(self._cells)
         except ValueError:
             self._blame()
             raise
@@ -114,7 +115,7 @@ class Features:
         """Name the block's first bad cell."""
         for cell in dict.fromkeys(self._cells):
             try:
-                self._notation.number(cell)
+                self.notation.number(cell)
             except ValueError as error:
                 row, column = divmod(self._cells.index(cell), len(self._names))
                 raise self._error(self._rows[row], column, f"{cell[:40]!r} {error}") from None

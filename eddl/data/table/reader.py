@@ -12,6 +12,7 @@ from eddl.data.table.collector import Collector
 from eddl.data.table.header import find_header
 from eddl.data.table.label_column import LABEL_NAMES
 from eddl.data.table.rows import Rows, sample_of
+from eddl.data.table.spelling import Spelling
 from eddl.data.text import decoded
 from eddl.errors import require
 
@@ -32,6 +33,9 @@ def _read(rows: Rows, path: Path, settings: DataSettings, purpose: Purpose) -> S
         sample_of(remaining), label_names | LABEL_NAMES, path, one_row_will_do=bool(purpose.like)
     )
     collector = Collector(header, path, settings, purpose, rows.separator)
+    features, number = collector.columns.features, collector.features.notation.number
+    if spelling := Spelling.of(header.body, features, rows.separator, number):
+        rows.rewrite = spelling.shorten
     for row in chain(header.body, remaining):
         collector.add(row)
     collector.require_rows()

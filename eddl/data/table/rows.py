@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
@@ -49,6 +49,8 @@ class Rows:
     def __init__(self, stream: IO[bytes], encoding: str, path: Path) -> None:
         self._path = path
         self._last_line = ""
+        self._within_row = False  # as a quoted cell may span lines
+        self.rewrite: Callable[[str], str] = str  # is given the first line of each later row
         text = lines(stream, encoding, path)
         start = []
         for line in islice(text, _SNIFFED_LINES):
@@ -67,6 +69,7 @@ class Rows:
         number = 0
         try:
             for number, cells in enumerate(_split(self._remembered(), self.separator), 1):
+                self._within_row = False
                 if any(map(str.strip, cells)):
                     yield Row(number, cells)
         except csv.Error as error:
@@ -78,7 +81,8 @@ class Rows:
     def _remembered(self) -> Iterator[str]:
         for line in self._lines:
             self._last_line = line
-            yield line
+            continues, self._within_row = self._within_row, True
+            yield line if continues else self.rewrite(line)
 
 
 def _split(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
