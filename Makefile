@@ -3,13 +3,14 @@ PYTHON ?= python3
 JOBS ?= 3
 BIN := .venv/bin
 
-.PHONY: train test lint
+.PHONY: train test test-all lint
 
 train: .venv/installed
 	$(BIN)/eddl-train $(ARGS)
 
-test: .venv/installed-test
-	$(BIN)/python -m pytest --numprocesses $(JOBS) --dist worksteal $(ARGS)
+test: CHOSEN := -m 'not long'
+test test-all: .venv/installed-test
+	$(BIN)/python -m pytest --numprocesses $(JOBS) --dist worksteal $(CHOSEN) $(ARGS)
 
 lint: .venv/installed-test .venv/installed-lint
 	$(BIN)/ruff check

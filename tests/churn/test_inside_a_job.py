@@ -27,7 +27,7 @@ def ranks_of(events):
     return [event["rank"] for event in events]
 
 
-@pytest.mark.parametrize("method", ["lrs", "auto"])
+@pytest.mark.parametrize("method", ["lrs", pytest.param("auto", marks=pytest.mark.long)])
 def test_ulfm_survives_a_killed_sub_leader(train, small, method):
     """What is left of its group is a new one, which MPI can no longer make."""
     faults = "faults=[{kind:kill,rank:1,at:1}]"

@@ -23,7 +23,12 @@ if os.environ.get("OMPI_COMM_WORLD_RANK") == "1" and not os.path.exists("died"):
 
 @pytest.mark.parametrize(
     ("mpi", "kind", "rank"),
-    [(WHEEL, "kill", 0), (WHEEL, "freeze", 0), (MPICH, "kill", 1), (DEBIAN_OPEN_MPI, "kill", 1)],
+    [
+        (WHEEL, "kill", 0),
+        pytest.param(WHEEL, "freeze", 0, marks=pytest.mark.long),
+        (MPICH, "kill", 1),
+        (DEBIAN_OPEN_MPI, "kill", 1),
+    ],
     ids=["leader", "hang", "mpich", "ompi4"],
 )
 def test_a_restart_ends_with_the_weights_of_an_undisturbed_run(train, small, mpi, kind, rank):

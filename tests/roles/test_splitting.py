@@ -69,7 +69,7 @@ def test_each_entry_once_an_epoch_whatever_changes(data):
     assert np.isfinite(second.model.weights).all()
 
 
-@pytest.mark.parametrize("duplex", ["half", "full"])
+@pytest.mark.parametrize("duplex", ["half", pytest.param("full", marks=pytest.mark.long)])
 def test_auto_is_close_to_the_best_group_count(duplex):
     fixed = min(odroids(8, f"1-{k}-8", duplex=duplex).run().clock.now for k in range(1, 9))
     assert odroids(8, duplex=duplex).run().clock.now < 1.1 * fixed

@@ -57,6 +57,7 @@ def test_it_tunes_again_when_the_link_changes():
     assert 16_000 / 128 / 4 / bench.clock.now > 0.85
 
 
+@pytest.mark.long
 def test_it_splits_the_leader_only_if_tuning_is_not_enough():
     assert not auto(1, workers=16, epochs=8).logged("split", "survey")
     bench = auto(0.02, workers=16, epochs=8)

@@ -57,6 +57,7 @@ def test_timing_only_keeps_the_times_and_reports_no_accuracy(train, tmp_path, me
     assert not (tmp_path / "hollow" / "model.h5").exists()
 
 
+@pytest.mark.long
 def test_a_thousand_workers(train):
     settings = ("cluster.timing_only=true", "workers=1000", "batch_size=6", "epochs=1")
     summary = train("run", *SIM, *settings)

@@ -6,7 +6,15 @@ import pytest
 SIMULATED = ("only=time", "cluster=sim", "cluster.timing_only=true")
 
 
-@pytest.mark.parametrize("name", ["batch_time", "batch_size", "lrs", "static_dynamic"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param("batch_time", marks=pytest.mark.long),
+        pytest.param("batch_size", marks=pytest.mark.long),
+        pytest.param("lrs", marks=pytest.mark.long),
+        "static_dynamic",
+    ],
+)
 def test_the_quick_scale_foretells_whole_runs(lab, name):
     lab(f"sweep={name}", *SIMULATED, "name=short")
     lab(f"sweep={name}", *SIMULATED, "name=whole", "stop_after_jobs=null")

@@ -85,6 +85,7 @@ def test_eddl_train_serves_multirun(lab, grid):
     assert list(lab.load("multirun.mine").workers) == [1, 2, 3]
 
 
+@pytest.mark.long
 def test_overrides_rerun_a_sweep_on_other_work_and_spare_the_published_table(lab, small):
     lab(
         "sweep=sync_async", "scale=paper", *small, "step_ms=9", "workers=1,2", "epochs=6", "seeds=1"
@@ -109,8 +110,9 @@ def test_a_part_or_scale_that_is_run_alone_keeps_the_rows_of_the_others(lab):
     assert sorted(lab.load("own").workers) == [1, 2, 3]
 
 
-def test_a_missing_program_is_reported_before_anything_runs(lab):
-    error = lab("sweep=all", "scale=toy", code=2, env={**os.environ, "PATH": str(BIN)}).stderr
+@pytest.mark.parametrize("name", ["overhead", pytest.param("all", marks=pytest.mark.long)])
+def test_a_missing_program_is_reported_before_anything_runs(lab, name):
+    error = lab(f"sweep={name}", "scale=toy", code=2, env={**os.environ, "PATH": str(BIN)}).stderr
     assert "apt install" in error
     assert not list(lab.folder.iterdir())
 

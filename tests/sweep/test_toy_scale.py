@@ -30,7 +30,7 @@ def test_a_sweep_ends_in_its_table_and_picture(shared_lab, name):
     assert (np.ptp(below_the_legend, axis=2) > 0.5).sum() > 20, "only black and white: no series"
 
 
-@pytest.mark.parametrize("scale", ["quick", "paper"])
+@pytest.mark.parametrize("scale", ["quick", pytest.param("paper", marks=pytest.mark.long)])
 def test_all_plans_every_sweep_that_has_data_and_a_dry_run_leaves_nothing(lab, scale):
     no_cache = {**os.environ, "EDDL_CACHE": __file__}  # so that no download even starts
     plan = lab("sweep=all", f"scale={scale}", "only=virtual", "dry_run=true", env=no_cache).stdout

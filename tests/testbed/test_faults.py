@@ -1,10 +1,12 @@
 """Links that go down and hosts that come and go, for real."""
 
+import pytest
 from launching import FOREVER
 
 RUN = ("cluster=testbed", "net.mbps=100", "workers=3", "step_ms=1000", "epochs=5")
 
 
+@pytest.mark.long
 def test_a_worker_is_cut_off_for_good(train, small):
     run = train(*small, *RUN, "method=async", "faults=[{kind:cut,rank:2,at:1}]").succeeds()
     assert run.trained_each_entry_once().logged("overdue", "loss")

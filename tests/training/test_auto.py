@@ -7,7 +7,9 @@ import pytest
 from launching import FOREVER
 
 
-@pytest.mark.parametrize("shape", ["workers=3", "topology=1-2-4"])
+@pytest.mark.parametrize(
+    "shape", ["workers=3", pytest.param("topology=1-2-4", marks=pytest.mark.long)]
+)
 def test_it_learns_says_what_it_chose_and_sends_little(train, small, shape):
     run = train(*small, "model.hidden=[512,512]", "method=auto", shape, "epochs=6").succeeds()
     summary = run.summary

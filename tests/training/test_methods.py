@@ -48,7 +48,10 @@ def problem(table):
 
 
 @pytest.mark.parametrize("optimizer", ["sgd", "adam"])
-@pytest.mark.parametrize("workers", [3, 8, 16])
+@pytest.mark.parametrize(
+    "workers",
+    [3, pytest.param(8, marks=pytest.mark.long), pytest.param(16, marks=pytest.mark.long)],
+)
 def test_sync_is_one_process_on_the_n_fold_batch(train, small, problem, workers, optimizer):
     # 300 rows in batches of 7 end each epoch on a short round with a short batch.
     settings = (f"workers={workers}", f"optimizer={optimizer}", "batch_size=7", "seed=5")
@@ -119,6 +122,7 @@ def test_a_target_that_is_never_reached(train, small):
     assert "not reached" in run.stdout
 
 
+@pytest.mark.long
 def test_naticusdroid_reaches_96_percent(train, real_data):
     path = real_data / "permissions" / "naticusdroid.csv.gz"
     run = train("data=file", f"data.path={path}", "epochs=10", under=WHEEL.mpirun(5)).succeeds()

@@ -18,7 +18,7 @@ def resume(train, run):
     return resumed
 
 
-@pytest.mark.parametrize("optimizer", ["sgd", "adam"])
+@pytest.mark.parametrize("optimizer", [pytest.param("sgd", marks=pytest.mark.long), "adam"])
 def test_a_seed_repeats_bit_for_bit_across_a_kill(train, small, optimizer):
     settings = (*small, f"optimizer={optimizer}", "workers=3", "seed=3")
     # Uneven paces change the order in which updates arrive. The checkpoint falls within an epoch.
@@ -29,8 +29,15 @@ def test_a_seed_repeats_bit_for_bit_across_a_kill(train, small, optimizer):
     assert resumed["weights_sha256"] == whole.summary["weights_sha256"]
 
 
-@pytest.mark.parametrize(("how", "method"), [("ctrl-c", "sync"), ("sigterm", "async")])
-@pytest.mark.parametrize("bare", [False, True], ids=["self-launched", "bare"])
+@pytest.mark.parametrize(
+    ("bare", "how", "method"),
+    [
+        (False, "ctrl-c", "sync"),
+        (True, "sigterm", "async"),
+        pytest.param(True, "ctrl-c", "sync", marks=pytest.mark.long),
+        pytest.param(False, "sigterm", "async", marks=pytest.mark.long),
+    ],
+)
 def test_a_request_to_stop_leaves_a_resumable_run(train, small, bare, how, method):
     under = WHEEL.mpirun(3) if bare else ()
     run = train(*small, FOREVER, f"method={method}", "step_ms=50", under=under).until_checkpoint()
