@@ -18,12 +18,13 @@ import h5py
 import psutil
 import pytest
 
-from eddl.cluster.supervise import die_with_parent
+from eddl.cluster.supervise import become_launcher
 
 BIN = Path(sys.executable).parent
 EDDL_TRAIN = BIN / "eddl-train"
 HANG_SECONDS = 180  # only a guard: no test depends on how fast the machine is
 FOREVER = "epochs=100000"
+AS_ROOT = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
 
 
 @dataclass(frozen=True)
@@ -120,17 +121,17 @@ class Training(Results):
         super().__init__(folder / out)
         self._logs = [folder / f"{name}-{id(self)}.txt" for name in ("stdout", "stderr")]
         self._seen = set()
-        root = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
+        environment = {**os.environ, **AS_ROOT, **environment}
         with self._logs[0].open("w") as stdout, self._logs[1].open("w") as stderr:
             self.process = psutil.Popen(
                 list(map(str, command)),
                 cwd=folder,
-                env={**os.environ, **root, **environment},
+                env=environment,
                 stdin=subprocess.DEVNULL,
                 stdout=terminal or stdout,
                 stderr=stderr,
                 start_new_session=True,
-                preexec_fn=die_with_parent,  # even if pytest is killed
+                preexec_fn=lambda: become_launcher(environment),  # ends even if pytest is killed
             )
 
     @property

@@ -1,6 +1,7 @@
 """Run mpirun to its end, and see that it does end."""
 
 import ctypes
+import os
 import shutil
 import signal
 import subprocess
@@ -27,11 +28,22 @@ def die_with_parent() -> None:
         ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, int(signal.SIGTERM))
 
 
+def become_launcher(environment: Mapping[str, str]) -> None:
+    """For mpirun's `preexec_fn`."""
+    die_with_parent()
+    _remove_scratch(environment, os.getpid())
+
+
+def _remove_scratch(environment: Mapping[str, str], pid: int) -> None:
+    """Open MPI 5 leaves this when killed, and a later mpirun with the same id cannot start."""
+    shutil.rmtree(Path(environment.get("TMPDIR", "/tmp"), f"ompi.{pid}"), ignore_errors=True)
+
+
 class Job:
     """A launcher's process, and what it says."""
 
     def __init__(self, command: Sequence[str], environment: Mapping[str, str]) -> None:
-        self._scratch = Path(environment.get("TMPDIR", "/tmp"))
+        self._environment = environment
         # In a session of its own mpirun does not get Ctrl-C, on which it would kill the ranks.
         self.process = subprocess.Popen(
             command,
@@ -40,7 +52,7 @@ class Job:
             stderr=subprocess.PIPE,
             errors="replace",
             start_new_session=True,
-            preexec_fn=die_with_parent,
+            preexec_fn=lambda: become_launcher(environment),
         )
         self.remarks = Remarks()
         self._relay = Thread(target=self.remarks.relay, args=[self.process.stderr], daemon=True)
@@ -60,8 +72,7 @@ class Job:
                 return
 
     def drain(self) -> None:
-        # Open MPI 5 leaves this when killed, and a later mpirun with the same id cannot start.
-        shutil.rmtree(self._scratch / f"ompi.{self.process.pid}", ignore_errors=True)
+        _remove_scratch(self._environment, self.process.pid)
         self._relay.join(DRAIN_SECONDS)
 
 

@@ -58,9 +58,10 @@ def test_a_terminal_gets_a_bar(train, small, bare):
 
 
 @BOTH_WAYS
-def test_a_pipe_gets_plain_lines(train, small, bare):
+def test_a_pipe_gets_plain_lines(train, small, bare, tmp_path):
     piped = ("sh", "-c", '"$@" | cat', "sh", *(WHEEL.mpirun(3) if bare else ()))
-    run = train(*small, "epochs=2", under=piped, env={"TERM": "xterm"}).succeeds()
+    variables = {"TERM": "xterm", "TMPDIR": str(tmp_path)}  # clear of what a killed mpirun left
+    run = train(*small, "epochs=2", under=piped, env=variables).succeeds()
     assert "\x1b" not in run.stdout
     assert "epoch 1.0/2  loss" in run.stdout and "epoch 2.0/2  loss" in run.stdout
     assert re.search(rf"accuracy +{run.summary['accuracy']:.2%}", run.stdout)

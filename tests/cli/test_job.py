@@ -1,18 +1,29 @@
 import os
+import socket
 
-from launching import WHEEL, wait_until
+from launching import AS_ROOT, HANG_SECONDS, WHEEL, wait_until
 
 from eddl.cluster.supervise import Job
 
 
 def test_a_killed_mpirun_leaves_nothing_that_stops_a_later_one(tmp_path):
-    root = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
     started = tmp_path / "started"
     rank = ["sh", "-c", f"touch {started}; while kill -0 $PPID; do sleep 0.1; done"]
-    job = Job([*WHEEL.mpirun(1), *rank], {**os.environ, **root, "TMPDIR": str(tmp_path)})
+    job = Job([*WHEEL.mpirun(1), *rank], {**os.environ, **AS_ROOT, "TMPDIR": str(tmp_path)})
     wait_until(started.exists, "the rank")
     job.process.kill()
     job.process.wait()
     assert list(tmp_path.glob("ompi.*"))
     job.drain()
     assert not list(tmp_path.glob("ompi.*"))
+
+
+def test_mpirun_starts_over_what_an_earlier_one_with_its_id_left(tmp_path, monkeypatch):
+    def leave_a_folder():
+        folder = tmp_path / f"ompi.{os.getpid()}"
+        folder.mkdir(0o700)
+        (folder / f"pmix.{socket.gethostname()}.tool.{os.getpid()}").touch()
+
+    monkeypatch.setattr("eddl.cluster.supervise.die_with_parent", leave_a_folder)
+    job = Job([*WHEEL.mpirun(1), "true"], {**os.environ, **AS_ROOT, "TMPDIR": str(tmp_path)})
+    assert job.process.wait(HANG_SECONDS) == 0

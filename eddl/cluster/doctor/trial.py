@@ -10,7 +10,7 @@ from eddl.cluster.hostfile import Host
 from eddl.cluster.hosts.job import mpi_job
 from eddl.cluster.hosts.network import Place
 from eddl.cluster.hosts.remote import MARK, ask, serve, tell
-from eddl.cluster.supervise import die_with_parent
+from eddl.cluster.supervise import become_launcher
 from eddl.errors import EddlError
 
 JOB_SECONDS = 90
@@ -25,7 +25,7 @@ def check_job(places: Sequence[Place]) -> Finding:
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             errors="replace",
-            preexec_fn=die_with_parent,
+            preexec_fn=lambda: become_launcher(environment),
         )
         try:
             said = job.communicate(timeout=JOB_SECONDS)[0]
