@@ -24,15 +24,12 @@ def run(script, *arguments, code=0):
 @pytest.mark.parametrize("name", SWEEPS)
 def test_a_script_redraws_its_figure_from_the_table_alone(tmp_path, name):
     table = tmp_path / f"{name}.csv"
+    error = run(f"plots/{name}.py", table, code=2).stderr
+    assert f"python experiments/run.py sweep={name}" in error
     shutil.copy(RESULTS / table.name, table)
     assert not run(f"plots/{name}.py", table).stderr
     drawn = {path.name for path in (tmp_path / "figures").iterdir()}
     assert drawn == {f"{name}.pdf", f"{name}.png"}
-
-
-def test_a_missing_table_names_the_sweep_that_makes_it(tmp_path):
-    error = run("plots/lrs.py", tmp_path / "lrs.csv", code=2).stderr
-    assert "python experiments/run.py sweep=lrs" in error
 
 
 @pytest.mark.parametrize(
