@@ -12,13 +12,12 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import gettempdir
 
 import h5py
 import psutil
 import pytest
 
-from eddl.cluster.supervise import become_launcher
+from eddl.cluster.supervise import become_launcher, remove_scratch
 
 BIN = Path(sys.executable).parent
 EDDL_TRAIN = BIN / "eddl-train"
@@ -200,10 +199,9 @@ class Training(Results):
             with suppress(psutil.NoSuchProcess):
                 process.kill()
         self.process.wait()
-        # What a killed mpirun leaves would stop a later one that gets its id.
         for process in [*self._seen, self.process]:
             if not psutil.pid_exists(process.pid):
-                shutil.rmtree(Path(gettempdir(), f"ompi.{process.pid}"), ignore_errors=True)
+                remove_scratch(os.environ, process.pid)
 
 
 class Trainer:

@@ -31,10 +31,10 @@ def die_with_parent() -> None:
 def become_launcher(environment: Mapping[str, str]) -> None:
     """For mpirun's `preexec_fn`."""
     die_with_parent()
-    _remove_scratch(environment, os.getpid())
+    remove_scratch(environment, os.getpid())
 
 
-def _remove_scratch(environment: Mapping[str, str], pid: int) -> None:
+def remove_scratch(environment: Mapping[str, str], pid: int) -> None:
     """Open MPI 5 leaves this when killed, and a later mpirun with the same id cannot start."""
     shutil.rmtree(Path(environment.get("TMPDIR", "/tmp"), f"ompi.{pid}"), ignore_errors=True)
 
@@ -72,7 +72,7 @@ class Job:
                 return
 
     def drain(self) -> None:
-        _remove_scratch(self._environment, self.process.pid)
+        remove_scratch(self._environment, self.process.pid)
         self._relay.join(DRAIN_SECONDS)
 
 

@@ -4,14 +4,13 @@ from pathlib import Path
 
 import pytest
 from boards import INTERFACES, SMALL, assert_ended_well, environment_for
-from launching import BIN, DEBIAN_OPEN_MPI, MPICH, WHEEL, Results
+from launching import AS_ROOT, BIN, DEBIAN_OPEN_MPI, MPICH, WHEEL, Results
 
 import eddl
 
 every_mpi = pytest.mark.parametrize(
     "mpi", [WHEEL, DEBIAN_OPEN_MPI, MPICH], ids=["wheel", "debian", "mpich"]
 )
-AS_ROOT = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
 
 
 def hosts_of(out):
