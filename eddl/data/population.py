@@ -90,7 +90,8 @@ def generate(seed: int) -> Population:
     disguised = np.flatnonzero(rng.random(MALWARE_APPS) < _DISGUISED)
     features[disguised] = features[MALWARE_APPS + rng.integers(BENIGN_APPS, size=len(disguised))]
 
-    groups = np.repeat(np.arange(len(GROUPS)), np.concatenate([family_sizes, category_sizes]))
+    sizes = np.concatenate([family_sizes, category_sizes]).astype(np.intp)
+    groups = np.repeat(np.arange(len(GROUPS)), sizes)
     labels = np.where(groups < FAMILIES, groups + 1, 0).astype(np.int32)
     return Population(Entries(features, labels), groups)
 
