@@ -1,4 +1,4 @@
-"""`eddl data`: look at a data set, and add it to an entry store."""
+"""`eddl data`: look at a data set, and keep an entry store."""
 
 import argparse
 import json
@@ -26,14 +26,21 @@ def add_commands(subparsers: Commands) -> None:
     looking.set_defaults(run=inspect)
     adding = add_command(commands, "import", "add files to an entry store: all of them or none")
     adding.add_argument("files", metavar="FILE", nargs="+", help=_FORMATS)
-    adding.add_argument("--store", default="entries.db", help="its file (default: %(default)s)")
     adding.add_argument("--class", dest="all_of", metavar="NAME", help="every entry's class")
     adding.add_argument("--origin", help="where the entries came from (default: the file's path)")
     adding.set_defaults(run=store)
+    listing = add_command(commands, "batches", "list an entry store's batches")
+    listing.set_defaults(run=list_batches)
+    removing = add_command(commands, "withdraw", "take batches out of an entry store, for good")
+    removing.add_argument("batches", metavar="BATCH", type=int, nargs="+", help="its number")
+    removing.set_defaults(run=withdraw)
+    for parser in (adding, listing, removing):
+        parser.add_argument("--store", default="entries.db", help="its file (default: %(default)s)")
     for parser in (looking, adding):
         parser.add_argument("--label", metavar="COLUMN", help="the column that holds the classes")
         parser.add_argument("--columns", help="the only features to use: a,b,first..last,READ_*")
         parser.add_argument("--drop", metavar="COLUMNS", help="columns to leave out")
+    for parser in (looking, adding, listing, removing):
         parser.add_argument("--json", action="store_true", help="print JSON")
 
 
@@ -89,6 +96,35 @@ def store(args: argparse.Namespace) -> None:
         outcome = ", ".join(f"{count:,} entries {what}" for count, what in parts if count)
         print(printable(f"{each.file}: {outcome}"))
     print(printable(f"{target} holds {total:,} entries."))
+
+
+def list_batches(args: argparse.Namespace) -> None:
+    from eddl.data.store import batches_of
+
+    batches = batches_of(_existing_store(args))
+    if args.json:
+        print(json.dumps({"batches": batches}, indent=2))
+        return
+    print(f"{'batch':>7}  {'entries':>9}  {'added':<25}  origin")
+    for each in batches:
+        lines = [f"{each['batch']:>7}  {each['entries']:>9,}  {each['added_at']}  {each['origin']}"]
+        lines += [f"{'':>20}note: {with_options(note)}" for note in each["notes"]]
+        print(*(printable(line.replace("\n", " ")) for line in lines), sep="\n")
+
+
+def withdraw(args: argparse.Namespace) -> None:
+    from eddl.data.store import withdraw_batches
+
+    target = _existing_store(args)
+    done = withdraw_batches(target, args.batches)
+    text = f"Withdrew {done.entries:,} entries. {target} holds {done.total:,}."
+    print(json.dumps(asdict(done), indent=2) if args.json else printable(text))
+
+
+def _existing_store(args: argparse.Namespace) -> Path:
+    path = _path(args.store)
+    require(path.is_file(), f"There is no store at {path}. Name one with --store FILE.")
+    return path
 
 
 def _path(given: str) -> Path:

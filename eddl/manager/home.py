@@ -4,12 +4,16 @@ import fcntl
 import json
 import os
 import secrets
-from dataclasses import asdict, dataclass
+import threading
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+from eddl.data.store import Contents, contents_of
 from eddl.errors import BadInput, require
-from eddl.record.files import FORMAT_VERSION, require_known_version, write_atomically
+from eddl.record.files import write_atomically
 
+FORMAT_VERSION = 2
 LEAST_TOKEN_CHARACTERS = 16
 
 
@@ -17,11 +21,12 @@ LEAST_TOKEN_CHARACTERS = 16
 class Task:
     number: int
     entries: int  # it trains on this many, the store's oldest
-    status: str = "running"  # then served, worse, failed or interrupted
+    status: str = "running"  # then served, worse, failed, interrupted or withdrawn
     warm_start: int | None = None  # the task whose model it began with
     accuracy: float | None = None
     accuracy_before: float | None = None  # of the model then served, on the same held-out entries
     error: str | None = None
+    withdrawals: int = 0  # how many the store had had when it began
 
 
 class Home:
@@ -39,20 +44,45 @@ class Home:
         except OSError as error:
             raise BadInput(f"Cannot make the folder {path}: {error.strerror}.") from error
         self.tasks = self._read_tasks()
+        self._withdrawals: tuple[int, ...] = ()
+        self._recording = threading.Lock()
 
     @property
     def served(self) -> Task | None:
-        return next((task for task in reversed(self.tasks) if task.status == "served"), None)
+        """A withdrawal may lead back to a task whose run has been deleted, which is passed over."""
+        served = (task for task in reversed(self.tasks) if task.status == "served")
+        return next((task for task in served if self.run_of(task).exists()), None)
 
     def run_of(self, task: Task) -> Path:
         return self.path / "runs" / str(task.number)
 
-    def record(self, task: Task) -> None:
+    def refresh(self) -> Contents:
+        """What the store holds. A task that has lost entries to a withdrawal is marked so."""
+        with self._recording:
+            contents = contents_of(self.store)
+            if contents.withdrawals != self._withdrawals:
+                self._write(self.tasks, contents.withdrawals)
+        return contents
+
+    def record(self, task: Task) -> Task:
+        """Gives it as it was recorded."""
+        with self._recording:
+            others = (each for each in self.tasks if each.number != task.number)
+            self._write([*others, task], self._withdrawals)
+            return self.tasks[-1]
+
+    def _write(self, tasks: Iterable[Task], withdrawals: tuple[int, ...]) -> None:
         """Any thread may read `tasks`, which is replaced and never changed."""
-        tasks = (*(each for each in self.tasks if each.number != task.number), task)
-        content = {"format_version": FORMAT_VERSION, "tasks": list(map(asdict, tasks))}
-        write_atomically(self._tasks_file, json.dumps(content, indent=2).encode())
-        self.tasks = tasks
+        marked = tuple(
+            replace(task, status="withdrawn")
+            if any(before < task.entries for before in withdrawals[task.withdrawals :])
+            else task
+            for task in tasks
+        )
+        if marked != self.tasks:
+            content = {"format_version": FORMAT_VERSION, "tasks": list(map(asdict, marked))}
+            write_atomically(self._tasks_file, json.dumps(content, indent=2).encode())
+        self.tasks, self._withdrawals = marked, withdrawals
 
     def token(self) -> str:
         """$EDDL_TOKEN, or the folder's, which is made on first use."""
@@ -73,7 +103,10 @@ class Home:
             return ()
         try:
             stored = json.loads(self._tasks_file.read_bytes())
-            require_known_version(self._tasks_file, stored["format_version"])
+            require(
+                stored["format_version"] <= FORMAT_VERSION,
+                f"{self._tasks_file} is from a newer EDDL. Upgrade EDDL to open it.",
+            )
             return tuple(Task(**task) for task in stored["tasks"])
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise BadInput(

@@ -1,16 +1,26 @@
-"""From an upload to stored entries."""
+"""From an upload to stored entries, and withdrawing one."""
 
 import hashlib
 import re
 import tempfile
 import threading
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from eddl.data import DataSettings
 from eddl.data.files import head
 from eddl.data.formats import read_text
-from eddl.data.store import Batch, Receipt, add_batches, contents_of
+from eddl.data.store import (
+    Batch,
+    NoSuchBatch,
+    Receipt,
+    Withdrawal,
+    add_batches,
+    contents_of,
+    read_original,
+    withdraw_batches,
+)
 from eddl.errors import BadInput
 
 MOST_BYTES = 8_000_000  # of an upload, packed and unpacked
@@ -39,11 +49,14 @@ class Intake:
                 if len(head(path, MOST_BYTES + 1)) > MOST_BYTES:
                     raise TooLarge
                 purpose = replace(contents_of(self._store).purpose(), most_cells=MOST_CELLS)
-                source = read_text(path, DataSettings("file", file.name, label), purpose)
+                settings = DataSettings("file", file.name, label)
+                source = read_text(path, settings, purpose)
+                original = read_original(partial(read_text, path), source, settings, purpose)
                 origin = f"{device} at {address}" if device else address
                 # A retry may come from another address, but two devices may send the same.
                 scope = f"device {device}" if device or key else f"address {address}"
-                batch = Batch(source, origin, key or hashlib.sha256(body).hexdigest(), scope)
+                key = key or hashlib.sha256(body).hexdigest()
+                batch = Batch(source, origin, key, scope, original, is_posted=True)
                 (receipt,) = add_batches(self._store, [batch])
             except BadInput as error:
                 is_joined = b"\n" not in body and "header" in str(error)
@@ -51,6 +64,13 @@ class Intake:
                 error.args = (self._for_client(f"{error}{hint}", path),)
                 raise
         return replace(receipt, notes=tuple(self._for_client(each, path) for each in receipt.notes))
+
+    def withdraw(self, batch: int) -> Withdrawal:
+        with self._turn:  # not between an upload's reading and its storing
+            try:
+                return withdraw_batches(self._store, [batch])
+            except NoSuchBatch:
+                raise NoSuchBatch(f"There is no batch {batch}. See /batches.") from None
 
     def _for_client(self, message: str, path: Path) -> str:
         message = message.replace(str(path), "the upload").replace(str(self._store), "the store")

@@ -17,7 +17,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from eddl.data.store import Conflict, contents_of
+from eddl.data.store import Conflict, NoSuchBatch, batches_of, contents_of
 from eddl.errors import BadInput, EddlError
 from eddl.manager.home import Home
 from eddl.manager.intake import MOST_BYTES, MOST_CELLS, Intake, TooLarge
@@ -28,7 +28,7 @@ from eddl.use.export import as_onnx
 SILENCE_SECONDS = 30  # within an upload
 MOST_NAME_CHARACTERS = 200
 MOST_TASKS_SHOWN = 50
-_STATUSES = {TooLarge: 413, Conflict: 409, BadInput: 400}
+_STATUSES = {TooLarge: 413, Conflict: 409, NoSuchBatch: 404, BadInput: 400}
 
 
 class Guard:
@@ -60,8 +60,14 @@ def application(home: Home, trainer: Trainer, token: str, module: str | None) ->
         receipt = await run_in_threadpool(intake.take, *upload)
         return JSONResponse(asdict(receipt), 200 if receipt.duplicate else 201)
 
+    def list_batches(request: Request) -> Response:
+        return JSONResponse({"batches": batches_of(home.store)})
+
+    def withdraw(request: Request) -> Response:
+        return JSONResponse(asdict(intake.withdraw(request.path_params["batch"])))
+
     def status(request: Request) -> Response:
-        contents, served = contents_of(home.store), home.served
+        contents, served = home.refresh(), home.served
         return JSONResponse(
             {
                 "entries": contents.entries,
@@ -90,6 +96,7 @@ def application(home: Home, trainer: Trainer, token: str, module: str | None) ->
         return content, f'"{hashlib.sha256(content).hexdigest()}"'
 
     def model(request: Request) -> Response:
+        home.refresh()
         if not (task := home.served):
             raise HTTPException(404, "No model has been trained yet. See /status.")
         is_onnx = request.url.path.endswith(".onnx")
@@ -102,6 +109,8 @@ def application(home: Home, trainer: Trainer, token: str, module: str | None) ->
 
     routes = [
         Route("/entries", add_entries, methods=["POST"]),
+        Route("/batches", list_batches),
+        Route("/batches/{batch:int}", withdraw, methods=["DELETE"]),
         Route("/tasks", ask_for_task, methods=["POST"]),
         Route("/status", status),
         Route("/model", model),

@@ -2,12 +2,12 @@
 
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from eddl.config import Config
 from eddl.data import Dataset
 from eddl.data.load import load_dataset
-from eddl.data.store import contents_of
 from eddl.errors import EddlError, explain, printable, report
 from eddl.manager.home import Home, Task
 from eddl.record.model import SavedModel
@@ -37,7 +37,7 @@ class Trainer(threading.Thread):
             task.entries
             for place, task in enumerate(self._home.tasks)
             if task.status in ("served", "worse")
-            or (task.status != "interrupted" and place >= self._failures_count_from)
+            or (task.status in ("running", "failed") and place >= self._failures_count_from)
         )
         return entries - max(taken, default=0)
 
@@ -56,10 +56,12 @@ class Trainer(threading.Thread):
         for task in home.tasks:
             if task.status == "running":  # when the manager was killed
                 home.record(replace(task, status="interrupted"))
-        entries = contents_of(home.store).entries
+        contents = home.refresh()
+        entries = contents.entries
         if not (self.is_asked or self.new_entries(entries) >= self.every):
             return
-        task = Task(max((task.number for task in home.tasks), default=0) + 1, entries)
+        number = max((task.number for task in home.tasks), default=0) + 1
+        task = Task(number, entries, withdrawals=len(contents.withdrawals))
         while home.run_of(task).exists():
             task = replace(task, number=task.number + 1)
         home.record(task)
@@ -69,8 +71,7 @@ class Trainer(threading.Thread):
             task = self._perform(task)
         except Exception as error:
             task = replace(task, status="failed", error=str(explain(error, self._config.traceback)))
-        home.record(task)
-        print(printable(_describe(task)), flush=True)
+        print(printable(_describe(home.record(task))), flush=True)
 
     def _perform(self, task: Task) -> Task:
         home = self._home
@@ -83,16 +84,24 @@ class Trainer(threading.Thread):
                 task = replace(task, warm_start=served.number)
             settings.append(f"init={saved.path if task.warm_start else 'null'}")
         training = Training(settings, home.run_of(task))
-        while training.is_running:
-            if self._stopping.wait(0.1):
-                training.stop()
-                return replace(task, status="interrupted")
+        try:
+            while training.is_running:
+                if self._stopping.wait(POLL_SECONDS) or self._is_withdrawn():
+                    return replace(task, status="interrupted")
+        finally:
+            training.stop()
         if training.error:
             raise EddlError(training.error)
         model = Classifier(home.run_of(task), self._config.model.module)
         accuracy = model.accuracy_on(dataset.schema, dataset.test)
         status = "worse" if before is not None and accuracy < before else "served"
         return replace(task, status=status, accuracy=accuracy, accuracy_before=before)
+
+    def _is_withdrawn(self) -> bool:
+        """Of the running task. A store that is busy for minutes is no reason to end it."""
+        with suppress(EddlError):
+            self._home.refresh()
+        return self._home.tasks[-1].status == "withdrawn"
 
     def _accuracy(self, task: Task, dataset: Dataset) -> float | None:
         """None if its model is gone or unusable, so that any new one is better."""
@@ -105,6 +114,8 @@ class Trainer(threading.Thread):
 
 
 def _describe(task: Task) -> str:
+    if task.status == "withdrawn":
+        return f"Task {task.number} is given up, since some of its entries were withdrawn."
     if task.accuracy is None:
         return f"Task {task.number} {'failed: ' + task.error if task.error else 'was interrupted.'}"
     before = "" if task.accuracy_before is None else f", against {task.accuracy_before:.2%} before"

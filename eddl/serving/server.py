@@ -6,7 +6,7 @@ import signal
 import socket
 import ssl
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -64,15 +64,23 @@ class Server:
 
     def run(self, application: Any) -> None:
         import uvicorn
+        from starlette.responses import JSONResponse
+
+        async def limited(scope: Any, receive: Any, send: Any) -> None:
+            """Uvicorn's own limit answers in plain text."""
+            answer = application
+            if len(server.server_state.connections) > MOST_CONNECTIONS:
+                message = f"The server has over {MOST_CONNECTIONS} connections. Try again."
+                answer = JSONResponse({"error": message}, 503, {"Connection": "close"})
+            await answer(scope, receive, send)
 
         config = uvicorn.Config(
-            application,
+            limited,
             log_level="error",
             lifespan="off",
             ws="none",
             proxy_headers=False,  # or a client could choose the address that is recorded
             server_header=False,
-            limit_concurrency=MOST_CONNECTIONS,
             timeout_graceful_shutdown=GRACE_SECONDS,
             ssl_certfile=self.address.certificate,
             ssl_keyfile=self.address.key,
@@ -84,10 +92,11 @@ class Server:
 
 @contextmanager
 def _stopping(server: Any) -> Iterator[None]:
-    """Uvicorn raises its signal again once it has stopped, which would skip our own tidying up."""
-    numbers = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
+    """Uvicorn's own handlers would heed an ignored SIGINT, and would skip our tidying up."""
+    server.capture_signals = nullcontext
+    numbers = signal.SIGINT, signal.SIGHUP
     wanted = [each for each in numbers if signal.getsignal(each) != signal.SIG_IGN]  # nohup
-    before = {each: signal.signal(each, server.handle_exit) for each in wanted}
+    before = {each: signal.signal(each, server.handle_exit) for each in (*wanted, signal.SIGTERM)}
     try:
         yield
     finally:

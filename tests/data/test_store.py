@@ -117,7 +117,7 @@ def test_other_files_are_left_alone(eddl, table):
     assert "Cannot open" in eddl.refuses("data", "import", table, "--store", "no/such.db")
     changes = {
         "PRAGMA application_id = 0": "not an entry store",
-        "PRAGMA user_version = 2": "newer EDDL",
+        "PRAGMA user_version = 3": "newer EDDL",
         "ALTER TABLE entries RENAME TO e; CREATE VIEW entries AS SELECT * FROM e": "changed",
         "UPDATE entries SET features = x'00' WHERE id = 9": "do not agree",
     }

@@ -1,11 +1,13 @@
 import gzip
 import json
 import shutil
+import signal
+import socket
 import sqlite3
 import ssl
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import httpx
@@ -150,6 +152,8 @@ def test_what_is_refused_stores_nothing(manager):
         ("POST", "tasks"),
         ("GET", "status"),
         ("GET", "model"),
+        ("GET", "batches"),
+        ("DELETE", "batches/1"),
     ]:
         for credentials in ("", "Bearer", "Bearer wrong", "Bearer é".encode()):
             headers = {"Authorization": credentials}
@@ -209,3 +213,102 @@ def test_format_1_goes_on(manager, tmp_path):
     assert status(service)["model"]["number"] == 1
     post(service, apps(20, seed=1))
     assert ended(service, 2)["warm_start"] == 1
+    assert service.client.delete("/batches/2").status_code == 200
+    assert status(service)["model"]["number"] == 1
+    assert service.client.delete("/batches/1").json()["total"] == 0
+    assert service.client.get("/model").status_code == 404
+
+
+def test_format_2_goes_on(manager, tmp_path):
+    shutil.copytree(Path(__file__).parent / "format-2", tmp_path / "manager")
+    shutil.copytree(Path(__file__).parent / "format-1/runs/1", tmp_path / "manager/runs/2")
+    now = status(manager(*NEVER))
+    assert [task["status"] for task in now["tasks"]] == ["withdrawn", "served"]
+    assert (now["model"]["number"], now["entries"], now["new_entries"]) == (2, 20, 0)
+
+
+@pytest.mark.long
+def test_tasks_go_on_as_if_a_withdrawn_batch_had_never_come(manager, table, eddl):
+    service = manager("cluster=sim", *NEVER)
+    client = service.client
+
+    def trained(number):
+        client.post("/tasks").raise_for_status()
+        return ended(service, number)
+
+    def weights(number):
+        return Results(f"manager/runs/{number}").summary["weights_sha256"]
+
+    header = table.read_text().partition("\n")[0]
+    outliers = f"{header}\n" + f"{'999999,' * 12}adware\n" * 2
+    client.post("/entries", content=table.read_bytes()).raise_for_status()
+    assert trained(1)["accuracy"] > 0.8
+    first = client.get("/model").content
+    shutil.copytree("manager", "undisturbed")
+    assert client.post("/entries?device=odd", content=outliers).json()["batch"] == 2
+    trained(2)
+    batches = client.get("/batches").json()["batches"]
+    assert [(each["batch"], each["entries"]) for each in batches] == [(1, 375), (2, 2)]
+    assert batches[1]["origin"] == "odd at 127.0.0.1"
+    assert client.delete("/batches/2").json() == {"batches": [2], "entries": 2, "total": 375}
+    assert client.delete("/batches/2").status_code == 404
+    assert [task["status"] for task in status(service)["tasks"]] == ["served", "withdrawn"]
+    assert (status(service)["new_entries"], client.get("/model").content) == (0, first)
+    third = trained(3)
+    assert third["warm_start"] == 1 and third["accuracy"] > 0.8
+    after = weights(3)
+
+    eddl("data", "withdraw", 1, "--store", "manager/entries.db")  # while the manager runs
+    assert client.get("/model").status_code == 404
+    service.stop()
+    shutil.rmtree("manager")
+    shutil.move("undisturbed", "manager")
+    service = manager("cluster=sim", *NEVER)
+    client = service.client
+    assert trained(2)["status"] == third["status"]
+    assert weights(2) == after
+
+
+def test_a_withdrawal_ends_the_task_that_trains_on_the_batch(manager):
+    service = manager("cluster=sim", FOREVER, "--train-every", "100")
+    post(service, apps(100))
+    service.until(lambda: service.process.children(), "training")
+    service.client.delete("/batches/1").raise_for_status()
+    service.until(lambda: "Task 1 is given up" in service.stdout, "its end")
+    assert not service.process.children()
+
+
+def test_a_post_may_not_flood_the_store_with_classes_or_permissions(manager):
+    service = manager(*NEVER)
+    flood = [{"permissions": [f"P{n}" for n in range(50_000)], "label": "benign"}]
+    assert "50,000 new" in post(service, flood).json()["error"]
+    assert "900 classes" in post(service, apps(900), label="package").json()["error"]
+    post(service, apps(4)).raise_for_status()
+    sized = [{**app, "size": f"{n % 300} kB"} for n, app in enumerate(apps(900))]
+    for answer in (post(service, flood), post(service, sized, label="size")):
+        assert (answer.status_code, "may add" in answer.json()["error"]) == (400, True)
+    assert (status(service)["entries"], status(service)["classes"]) == (4, ["benign", "spyware"])
+
+
+def test_over_256_connections_get_an_error_in_json(manager):
+    service = manager(*NEVER)
+    address = "127.0.0.1", httpx.URL(service.url).port
+    with ExitStack() as held:
+        for _ in range(255):
+            held.enter_context(socket.create_connection(address))
+        assert service.client.get("/status").status_code == 200
+        held.enter_context(socket.create_connection(address))
+        service.until(lambda: "256 connections" in status(service).get("error", ""), "a refusal")
+    service.until(lambda: service.client.get("/status").status_code == 200, "room again")
+
+
+def test_an_ignored_sigint_stays_ignored(manager):
+    before = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        service = manager(*NEVER)
+    finally:
+        signal.signal(signal.SIGINT, before)
+    assert status(service)["entries"] == 0
+    about = Path(f"/proc/{service.process.pid}/status").read_text()
+    assert int(about.partition("SigIgn:")[2].split()[0], 16) >> (signal.SIGINT - 1) & 1
+    service.stop()

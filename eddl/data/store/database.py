@@ -4,6 +4,7 @@ import sqlite3
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 
 from eddl.data.files import damaged
@@ -11,13 +12,12 @@ from eddl.errors import BadInput, EddlError, require
 
 MAGIC = b"SQLite format 3\0"
 APPLICATION_ID = int.from_bytes(b"EDDL")
-FORMAT_VERSION = 1
 WAIT_SECONDS = 120  # for another writer
 
 # Closing any descriptor of a file drops all of a process's POSIX locks on it, SQLite's included.
 _ONE_AT_A_TIME = threading.RLock()
 
-_TABLES = (
+_TABLES_OF_1 = (
     "CREATE TABLE about (key TEXT PRIMARY KEY, value TEXT NOT NULL)",
     "CREATE TABLE features (place INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE)",
     "CREATE TABLE classes (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE)",
@@ -29,6 +29,17 @@ _TABLES = (
         id INTEGER PRIMARY KEY, batch INTEGER NOT NULL REFERENCES batches,
         class INTEGER NOT NULL REFERENCES classes, features BLOB NOT NULL)""",
 )
+_TABLES_OF_2 = (
+    """CREATE TABLE layouts (
+        batch INTEGER PRIMARY KEY REFERENCES batches, key TEXT NOT NULL UNIQUE,
+        sha256 TEXT NOT NULL, layout TEXT NOT NULL)""",
+    "CREATE TABLE originals (entry INTEGER PRIMARY KEY REFERENCES entries, features BLOB NOT NULL)",
+    """CREATE TABLE withdrawals (
+        id INTEGER PRIMARY KEY, batch INTEGER NOT NULL, withdrawn_at TEXT NOT NULL,
+        entries_before INTEGER NOT NULL)""",
+)
+_TABLES = (_TABLES_OF_1, _TABLES_OF_2)  # each version only adds tables
+FORMAT_VERSION = len(_TABLES)
 
 
 def is_store(path: Path) -> bool:
@@ -53,7 +64,7 @@ def transaction(path: Path, writing: bool) -> Iterator[sqlite3.Connection]:
             database.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
             if database.execute("SELECT count(*) FROM sqlite_master").fetchone() != (0,):
                 _require_store(database, path)
-                yield database
+                yield _upgraded(database) if writing else database
             elif writing:
                 yield _created(database)
             else:
@@ -73,6 +84,14 @@ def transaction(path: Path, writing: bool) -> Iterator[sqlite3.Connection]:
         raise damaged(path, str(error)) from error
 
 
+@contextmanager
+def expecting_agreement(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, KeyError, TypeError, IndexError) as error:
+        raise damaged(path, "its tables do not agree") from error
+
+
 def _connect(uri: str) -> sqlite3.Connection:
     database = sqlite3.connect(uri, WAIT_SECONDS, isolation_level=None, uri=True)
     # With a rollback journal the store is one file. EXTRA also syncs the journal's removal.
@@ -83,17 +102,22 @@ def _connect(uri: str) -> sqlite3.Connection:
 
 def _created(database: sqlite3.Connection) -> sqlite3.Connection:
     database.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-    database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
-    for table in _TABLES:
+    return _upgraded(database)
+
+
+def _upgraded(database: sqlite3.Connection) -> sqlite3.Connection:
+    for table in chain(*_TABLES[version_of(database) :]):
         database.execute(table)
+    database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
     return database
 
 
+def version_of(database: sqlite3.Connection) -> int:
+    return int(database.execute("PRAGMA user_version").fetchone()[0])
+
+
 def _require_store(database: sqlite3.Connection, path: Path) -> None:
-    owner, version = (
-        database.execute(f"PRAGMA {name}").fetchone()[0]
-        for name in ("application_id", "user_version")
-    )
+    owner, version = database.execute("PRAGMA application_id").fetchone()[0], version_of(database)
     require(owner == APPLICATION_ID, f"{path} is not an entry store. Export its table as CSV.")
     require(
         version <= FORMAT_VERSION,
@@ -101,5 +125,6 @@ def _require_store(database: sqlite3.Connection, path: Path) -> None:
     )
     # A view in a table's place, or a trigger, would be someone else's program.
     found = database.execute("SELECT type, sql FROM sqlite_master").fetchall()
-    if not {("table", table) for table in _TABLES} <= {*found} or "trigger" in dict(found):
+    needed = {("table", table) for table in chain(*_TABLES[: max(1, version)])}
+    if not needed <= {*found} or "trigger" in dict(found):
         raise damaged(path, "its tables have been changed")

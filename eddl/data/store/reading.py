@@ -3,6 +3,7 @@
 import json
 import sqlite3
 from dataclasses import dataclass, replace
+from itertools import chain
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -10,14 +11,13 @@ from typing import Any
 import numpy as np
 
 from eddl.data.entries import Entries
-from eddl.data.files import damaged
 from eddl.data.frame import Frame, read_frame
 from eddl.data.limits import MOST_CELLS, require_within
 from eddl.data.purpose import Purpose
 from eddl.data.schema import Schema
 from eddl.data.settings import DataSettings
 from eddl.data.source import Source
-from eddl.data.store.database import transaction
+from eddl.data.store.database import expecting_agreement, transaction, version_of
 from eddl.data.table.labels import class_key, class_order
 from eddl.errors import require
 
@@ -30,19 +30,22 @@ class Contents:
     entries: int
     schema: Schema | None  # its classes are in the order of their ids
     sparse: bool  # it began with lists, so it takes in new features
+    withdrawals: tuple[int, ...] = ()  # for each in turn, how many entries lay before its batch
 
     @classmethod
     def of(cls, database: sqlite3.Connection) -> "Contents":
         about = {k: json.loads(v) for k, v in database.execute("SELECT key, value FROM about")}
+        query = "SELECT entries_before FROM withdrawals ORDER BY id"
+        withdrawals = tuple(chain(*database.execute(query))) if version_of(database) > 1 else ()
         if not about:
-            return cls(0, None, False)
+            return cls(0, None, False, withdrawals)
         names, classes = (
             tuple(name for (name,) in database.execute(f"SELECT name FROM {table} ORDER BY rowid"))
             for table in ("features", "classes")
         )
         (entries,) = database.execute("SELECT max(id) FROM entries").fetchone()
         schema = Schema(tuple(about["image"] or [len(names)]), names, about["label"], classes)
-        return cls(entries, schema, about["sparse"])
+        return cls(entries, schema, about["sparse"], withdrawals)
 
     def purpose(self) -> Purpose:
         """For reading entries that are to join these."""
@@ -63,12 +66,19 @@ def origins_of(path: Path) -> list[dict[str, Any]]:
         return [dict(zip(("origin", "entries", "last"), row, strict=True)) for row in rows]
 
 
+def batches_of(path: Path) -> list[dict[str, Any]]:
+    """The oldest first."""
+    with expecting_agreement(path), transaction(path, writing=False) as database:
+        rows = database.execute(
+            "SELECT id, entries, added_at, origin, notes FROM batches ORDER BY id"
+        )
+        keys = ("batch", "entries", "added_at", "origin", "notes")
+        return [dict(zip(keys, (*row, json.loads(notes)), strict=True)) for *row, notes in rows]
+
+
 def read_store(path: Path, settings: DataSettings, purpose: Purpose) -> Source:
-    try:
-        with transaction(path, writing=False) as database:
-            source = _read(database, path, settings.first)
-    except (ValueError, KeyError, TypeError, IndexError) as error:
-        raise damaged(path, "its tables do not agree") from error
+    with expecting_agreement(path), transaction(path, writing=False) as database:
+        source = _read(database, path, settings.first)
     schema, entries = source.schema, source.entries
     chooses = settings.label or settings.columns or settings.drop or settings.groups
     if not schema.feature_names or not (purpose.like or chooses):

@@ -1,29 +1,37 @@
-"""Add entries to a store. Nothing in one is ever changed or removed."""
+"""Add entries to a store."""
 
 import hashlib
 import json
 import sqlite3
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from itertools import compress
 from math import prod
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from eddl.data.limits import MOST_CELLS, MOST_COLUMNS, require_within
 from eddl.data.names import is_permission, match
+from eddl.data.purpose import Purpose
 from eddl.data.schema import Schema
+from eddl.data.settings import DataSettings
 from eddl.data.source import Source
 from eddl.data.store.database import transaction
 from eddl.data.store.reading import TYPES, Contents
+from eddl.data.table.cells import readings
 from eddl.data.table.labels import class_key
 from eddl.errors import BadInput, listed, require
 
 MOST_CLASSES = 1000
 MOST_NAME_CHARACTERS = 500
+# What one batch may add. More is taken for a wrong label, or for text in place of permissions.
+MOST_NEW_CLASSES, MOST_ODD_CLASSES = 100, 20
+MOST_NEW_FEATURES = 5000
+NEWS = "New {} in the store: "
 
 
 class Conflict(BadInput):
@@ -36,6 +44,18 @@ class Batch:
     origin: str
     key: str | None = None  # a batch is stored once a key. Without one, once a content.
     scope: str = ""  # within which keys and contents are told apart
+    original: Source | None = None  # as `read_original` gives it
+    is_posted: bool = False  # by a device, so it may add less than the store's owner may
+
+
+class Heading(NamedTuple):
+    """The start of a row of the table `batches`."""
+
+    id: int
+    key: str
+    sha256: str
+    origin: str
+    added_at: str
 
 
 @dataclass(frozen=True)
@@ -53,39 +73,116 @@ def add_batches(path: Path, batches: Iterable[Batch]) -> list[Receipt]:
         return [_add(database, batch, path) for batch in batches]
 
 
-def _add(database: sqlite3.Connection, batch: Batch, path: Path) -> Receipt:
-    source, contents = batch.source, Contents.of(database)
-    own, entries = source.schema, source.everything()
-    digest = _digest(source, entries.features, entries.labels)
-    key = json.dumps([batch.scope, batch.key or digest])
-    if earlier := database.execute(
-        "SELECT id, sha256 FROM batches WHERE key = ?", (key,)
-    ).fetchone():
-        if earlier[1] != digest:
-            raise Conflict(f"The key '{batch.key}' was used for other entries. Use a new one.")
-        return Receipt(earlier[0], len(entries), True, contents.entries, source.notes)
+def read_original(
+    read: Callable[[DataSettings, Purpose], Source],
+    source: Source,
+    settings: DataSettings,
+    purpose: Purpose,
+) -> Source | None:
+    """The entries of `source` in their file's own columns, where the store's were chosen.
 
+    The store keeps these, for when the batch that fixed its columns is withdrawn.
+    """
+    if not (purpose.like and purpose.like.feature_names):
+        return None
+    try:
+        label = source.schema.label or settings.label
+        original = read(replace(settings, label=label), replace(purpose, like=None))
+    except BadInput:  # it makes sense only in the store's columns
+        return None
+    names, known = original.schema.feature_names, source.schema.feature_names
+    is_usable = (
+        np.array_equal(original.everything().labels, source.everything().labels)
+        and (original.sparse or None not in match(known, names))
+        and len(names) <= len(known) + MOST_NEW_FEATURES
+        and all(len(name) <= MOST_NAME_CHARACTERS for name in names)
+    )
+    return original if is_usable else None
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def _add(database: sqlite3.Connection, batch: Batch, path: Path) -> Receipt:
+    contents, original = Contents.of(database), batch.original or batch.source
+    source = batch.source if contents.purpose().like else original
+    rows = len(source.everything())
+    # A withdrawal may change the store's columns, so a repeat is known in its own columns too.
+    digest = _digest(source)
+    digests = digest, digest if original is source else _digest(original)
+    keys = [json.dumps([batch.scope, batch.key or each]) for each in digests]
+    earlier = database.execute(
+        "SELECT id, sha256 FROM batches WHERE key IN (?, ?)"
+        " UNION SELECT batch, sha256 FROM layouts WHERE key IN (?, ?)",
+        keys * 2,
+    ).fetchall()
+    for number, sha256 in earlier:
+        if sha256 in digests:
+            return Receipt(number, rows, True, contents.entries, source.notes)
+    if earlier:
+        raise Conflict(f"The key '{batch.key}' was used for other entries. Use a new one.")
+
+    _require_features(source, contents, batch.is_posted, path)
+    _require_classes(source, contents, batch.is_posted, path)
+    (last,) = database.execute(  # a withdrawn batch's number is never given again
+        "SELECT max((SELECT ifnull(max(id), 0) FROM batches), ifnull(max(batch), 0))"
+        " FROM withdrawals"
+    ).fetchone()
+    heading = Heading(last + 1, keys[0], digest, batch.origin, now())
+    notes = place(database, contents, heading, source, original, (keys[1], digests[1]), path)
+    return Receipt(heading.id, rows, False, contents.entries + rows, notes)
+
+
+def place(
+    database: sqlite3.Connection,
+    contents: Contents,
+    heading: Heading,
+    source: Source,
+    original: Source,
+    key_and_sha256: tuple[str, str],
+    path: Path,
+) -> tuple[str, ...]:
+    """Write a batch that fits after `contents`, and give its notes."""
+    own, entries = source.schema, source.everything()
     if contents.schema is None:
         about = {"label": own.label, "sparse": source.sparse, "image": own.shape[1:] and own.shape}
         rows = [(name, json.dumps(value)) for name, value in about.items()]
         database.executemany("INSERT INTO about VALUES (?, ?)", rows)
-    places, width = _place_features(database, source, contents, path)
-    total = contents.entries + len(entries)
-    require_within(total * width, MOST_CELLS, "cells", path)
-    ids = _place_classes(database, own, contents, path)
+    places, width = _place_features(database, own, contents.schema, path)
+    numbers = range(contents.entries + 1, contents.entries + 1 + len(entries))
+    require_within(numbers[-1] * width, MOST_CELLS, "cells", path)
+    ids = _place_classes(database, own, contents.schema)
     notes = (*source.notes, *_news(contents.schema, own, places, ids))
-    kind = entries.features.dtype.name
-    now = datetime.now(UTC).isoformat(timespec="seconds")
-    number = database.execute(
-        "INSERT INTO batches VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
-        (key, digest, batch.origin, now, json.dumps(notes), len(entries), width, kind),
-    ).lastrowid
+    database.execute(
+        "REPLACE INTO batches VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        (*heading, json.dumps(notes), len(entries), width, entries.features.dtype.name),
+    )
     blobs = _blobs(entries.features.reshape(len(entries), prod(own.shape)), places, width)
     database.executemany(
-        "INSERT INTO entries VALUES (NULL, ?, ?, ?)",
-        ((number, ids[label], blob) for label, blob in zip(entries.labels, blobs, strict=True)),
+        "INSERT INTO entries VALUES (?, ?, ?, ?)",
+        (
+            (number, heading.id, ids[label], blob)
+            for number, label, blob in zip(numbers, entries.labels, blobs, strict=True)
+        ),
     )
-    return Receipt(number or 0, len(entries), False, total, notes)
+    names, kind = original.schema.feature_names, None
+    if None in match(names, own.feature_names):
+        values = original.everything().features
+        kind, blobs = values.dtype.name, _blobs(values, np.arange(len(names)), len(names))
+        pairs = zip(numbers, blobs, strict=True)
+        database.executemany("INSERT INTO originals VALUES (?, ?)", pairs)
+    is_as_stored = contents.schema and names == contents.schema.feature_names
+    layout = {
+        "label": original.schema.label,
+        "sparse": original.sparse,
+        "classes": original.schema.classes,
+        "features": None if is_as_stored else names,
+        "type": kind,
+    }
+    row = heading.id, *key_and_sha256, json.dumps(layout)
+    database.execute("REPLACE INTO layouts VALUES (?, ?, ?, ?)", row)
+    return notes
 
 
 def _news(known: Schema | None, own: Schema, places: NDArray[np.intp], ids: list[int]) -> list[str]:
@@ -96,12 +193,13 @@ def _news(known: Schema | None, own: Schema, places: NDArray[np.intp], ids: list
         "features": [n for n, p in zip(own.feature_names, places, strict=False) if p >= width],
         "classes": [n for n, p in zip(own.classes, ids, strict=True) if p >= len(known.classes)],
     }
-    return [f"New {kind} in the store: {listed(names)}." for kind, names in new.items() if names]
+    return [f"{NEWS.format(kind)}{listed(names)}." for kind, names in new.items() if names]
 
 
-def _digest(source: Source, features: NDArray[Any], labels: NDArray[np.int32]) -> str:
+def _digest(source: Source) -> str:
     """Of the entries, not of how they were saved or of which other features the store has."""
-    schema = source.schema
+    schema, entries = source.schema, source.everything()
+    features, labels = entries.features, entries.labels
     # Two apps may well ask for the same permissions, so their names count. Row numbers do not.
     ids = [list(each) for each in source.ids.values() if not all(map(str.isdecimal, each))]
     used = features.any(axis=0) if schema.feature_names else np.zeros(0, bool)
@@ -115,47 +213,80 @@ def _digest(source: Source, features: NDArray[Any], labels: NDArray[np.int32]) -
     return digest.hexdigest()
 
 
-def _place_features(
-    database: sqlite3.Connection, source: Source, contents: Contents, path: Path
-) -> tuple[NDArray[np.intp], int]:
-    """Each feature's place in the store, and the store's width."""
+def _require_features(source: Source, contents: Contents, is_posted: bool, path: Path) -> None:
     own, known = source.schema, contents.schema
     if len(own.shape) > 1 or (known and len(known.shape) > 1):
         require(
             known is None or known.shape == own.shape,
             f"Entries of shape {own.shape} are unlike those in {path}. Use another store.",
         )
-        return np.arange(prod(own.shape)), prod(own.shape)
+        return
     names = known.feature_names if known else ()
-    places = dict(zip(own.feature_names, match(own.feature_names, names), strict=True))
-    new = [name for name, place in places.items() if place is None]
+    is_new = [place is None for place in match(own.feature_names, names)]
+    new = list(compress(own.feature_names, is_new))
     if contents.sparse:
-        fits = source.sparse or len(new) < len(places) or any(map(is_permission, new))
+        fits = source.sparse or not all(is_new) or any(map(is_permission, new))
     else:
-        fits = not new and len(places) == len(names)
+        fits = not new and len(is_new) == len(names)
     require(
         not names or fits,
         f"The columns {listed(own.feature_names, 3)} are not those of {path}: {listed(names, 3)}.",
     )
-    require_within(len(names) + len(new), MOST_COLUMNS, "columns", path)
-    places.update(_append(database, "features", new, len(names)))
-    return np.array(list(places.values()), np.intp), len(names) + len(new)
+    if len(new) > MOST_NEW_FEATURES and (names or (source.sparse and is_posted)):
+        require(
+            not is_posted,
+            f"An upload may add {MOST_NEW_FEATURES:,} features, and this one has {len(new):,} new "
+            f"ones: {listed(new, 3)}. Mend it, or store it with eddl data import.",
+        )
+        most = np.count_nonzero(source.everything().features[:, is_new], axis=1).max()
+        require_within(most, MOST_NEW_FEATURES, "new features from one entry", path)
 
 
-def _place_classes(
-    database: sqlite3.Connection, own: Schema, contents: Contents, path: Path
-) -> list[int]:
-    known = contents.schema.classes if contents.schema else ()
-    ids = {class_key(name): place for place, name in enumerate(known)}
-    new = [name for name in own.classes if class_key(name) not in ids]
+def _require_classes(source: Source, contents: Contents, is_posted: bool, path: Path) -> None:
+    """A batch may be small, so unlike a file it is judged only by the classes that it adds."""
+    own, known = source.schema, contents.schema.classes if contents.schema else ()
+    keys, rows = set(map(class_key, known)), len(source.everything())
+    new = [name for name in own.classes if class_key(name) not in keys]
+    require_within(len(known) + len(new), MOST_CLASSES, "classes", path)
+    fractional = any(value % 1 for name in new for value in readings(name).values())
+    is_odd = len(new) > MOST_ODD_CLASSES and (fractional or (known and len(new) == rows))
+    adds = f"The label '{own.label}' would add {len(new):,} classes in {rows:,} rows"
+    require(
+        not is_odd and len(new) <= max(MOST_NEW_CLASSES, rows / 2),
+        f"{adds}, so it is an id or a quantity, not a class. Set data.label=COLUMN.",
+    )
+    require(
+        not (is_posted and known and len(new) > MOST_NEW_CLASSES),
+        f"{adds}, and an upload may add {MOST_NEW_CLASSES}. Set data.label=COLUMN, or store it "
+        "with eddl data import.",
+    )
     kinds = [{name.lstrip("-").isdecimal() for name in each} for each in (known, own.classes)]
     require(
         not known or kinds[0] & kinds[1],
         f"The classes {listed(own.classes)} and those of {path}, {listed(known)}, mix numbers and "
         "names. Write them in one way.",
     )
-    require_within(len(known) + len(new), MOST_CLASSES, "classes", path)
-    ids |= {class_key(name): place for name, place in _append(database, "classes", new, len(known))}
+
+
+def _place_features(
+    database: sqlite3.Connection, own: Schema, known: Schema | None, path: Path
+) -> tuple[NDArray[np.intp], int]:
+    """Each feature's place in the store, and the store's width."""
+    if len(own.shape) > 1:
+        return np.arange(prod(own.shape)), prod(own.shape)
+    names = known.feature_names if known else ()
+    places = dict(zip(own.feature_names, match(own.feature_names, names), strict=True))
+    new = [name for name, place in places.items() if place is None]
+    require_within(len(names) + len(new), MOST_COLUMNS, "columns", path)
+    places.update(_append(database, "features", new, len(names)))
+    return np.array(list(places.values()), np.intp), len(names) + len(new)
+
+
+def _place_classes(database: sqlite3.Connection, own: Schema, known: Schema | None) -> list[int]:
+    names = known.classes if known else ()
+    ids = {class_key(name): place for place, name in enumerate(names)}
+    new = [name for name in own.classes if class_key(name) not in ids]
+    ids |= {class_key(name): place for name, place in _append(database, "classes", new, len(names))}
     return [ids[class_key(name)] for name in own.classes]
 
 
