@@ -50,8 +50,10 @@ class Mpi:
         return {"MPI4PY_LIBMPI": str(path)}
 
 
-WHEEL = Mpi("Open MPI", shutil.which("mpirun", path=BIN) or "mpirun")
-MPICH = Mpi("MPICH", "mpirun.mpich", "libmpich.so.12")
+# There is no wheel for 32-bit systems, where the default MPI is Debian's MPICH.
+BUNDLED = any(Path(sys.prefix, "lib").glob("libmpi.*40*"))
+WHEEL = Mpi("Open MPI" if BUNDLED else "MPICH", shutil.which("mpirun", path=BIN) or "mpirun")
+MPICH = Mpi("MPICH", "mpirun.mpich", "libmpich.so.12") if BUNDLED else WHEEL
 DEBIAN_OPEN_MPI = Mpi("Open MPI", "mpirun.openmpi", "libmpi.so.40")
 
 
@@ -110,7 +112,8 @@ class Results:
         return self
 
     def files(self):
-        return {path.name: path.read_bytes() for path in self.path.iterdir()}
+        paths = filter(Path.is_file, self.path.rglob("*"))
+        return {path.relative_to(self.path).as_posix(): path.read_bytes() for path in paths}
 
 
 class Training(Results):

@@ -5,16 +5,25 @@ Imports sit in the branches that need them, so that a worker on a small board lo
 
 import io
 import json
+import os
+import platform
 import sys
 import time
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import NoReturn
 
 from eddl import __version__
-from eddl.cli.terminal import launcher_columns, terminal_columns
+from eddl.cli.terminal import launcher_columns, launcher_hostfile, terminal_columns
 from eddl.config import Config, from_dict
 from eddl.errors import explain, report, require
-from eddl.runtimes.mpi.library import Launcher, find_launcher, library, start_mpi
+from eddl.runtimes.mpi.library import (
+    Launcher,
+    find_launcher,
+    library,
+    require_single_task,
+    start_mpi,
+)
 
 # The launching process composes the config once, and hands it to its ranks after this flag.
 COMPOSED = "--composed"
@@ -33,6 +42,8 @@ def main() -> int:
 
                 print(__version__ if "--version" in arguments else help_text())
             return 0
+        if not launcher:
+            require_single_task()
         if {"-m", "--multirun"} & set(arguments):
             require(not launcher, "--multirun starts its own ranks. Run it without mpirun.")
             from eddl.cli import sweep
@@ -41,22 +52,17 @@ def main() -> int:
         return _be_rank(launcher, arguments) if launcher else _launch(arguments)
     except (Exception, KeyboardInterrupt) as error:
         failure = explain(error, "traceback=true" in arguments)
-        if launcher and launcher.rank and not _speaks_up(launcher):
-            return failure.exit_code
-        return report(failure)
-
-
-def _speaks_up(launcher: Launcher) -> bool:
-    """For a worker that cannot start MPI. Most likely rank 0 cannot either, and says why."""
-    if launcher.vendor == "Open MPI":
-        time.sleep(PATIENCE_SECONDS)  # the first rank to exit has all the others killed
-        return True
-    return launcher.first_on_host
+        if launcher and launcher.rank:
+            # Most likely rank 0 cannot start either. It then says why, and ends the job.
+            time.sleep(PATIENCE_SECONDS)
+            failure.args = (f"Rank {launcher.rank} on {platform.node()}: {failure}",)
+        report(failure)
+        if launcher:
+            launcher.abort(failure.exit_code)
+        return failure.exit_code
 
 
 def _launch(arguments: list[str]) -> int:
-    from dataclasses import asdict
-
     from eddl.cli.compose import configure
     from eddl.cluster.launch import launch
     from eddl.runtimes.signals import interrupt_on_stop
@@ -78,7 +84,10 @@ def _be_rank(launcher: Launcher, arguments: list[str]) -> NoReturn:
     launched = arguments[:1] == [COMPOSED]
     attempt = Attempt.parse(arguments[2]) if launched and arguments[2:] else None
     beacon = Beacon(attempt if launcher.rank == 0 else None)
-    start_mpi(launcher)
+    if launched or not launcher.fills_several_hosts:
+        start_mpi(launcher)
+    else:
+        launcher = _start_as_the_hostfile_asks(launcher)
     host = {**describe_host(), "mpi": " ".join(library())}
     if launcher.rank:
         from eddl.runtimes.mpi.working import work
@@ -97,6 +106,24 @@ def _be_rank(launcher: Launcher, arguments: list[str]) -> NoReturn:
     from eddl.cli.compose import configure
 
     lead(lambda: configure(arguments, launcher.size), host, launcher_columns())
+
+
+def _start_as_the_hostfile_asks(launcher: Launcher) -> Launcher:
+    """Start MPI, and give this rank's place among the ranks that stay.
+
+    Open MPI starts a rank for each core unless a line has slots=1, which MPICH rejects. So a
+    hostfile for both has that in a comment, and the extra ranks leave.
+    """
+    os.environ.setdefault("OMPI_MCA_async_mpi_finalize", "1")  # so they need not wait for the end
+    start_mpi(launcher)
+    from mpi4py import MPI
+
+    from eddl.cluster.hostfile import asks_for_one_rank_a_host
+    from eddl.runtimes.mpi.world import dismiss_extra_ranks
+
+    hostfile = None if launcher.rank else launcher_hostfile()
+    dismiss_extra_ranks(hostfile is not None and asks_for_one_rank_a_host(hostfile))
+    return replace(launcher, rank=MPI.COMM_WORLD.rank, size=MPI.COMM_WORLD.size)
 
 
 if __name__ == "__main__":

@@ -50,6 +50,15 @@ def read_hostfile(path: str | Path) -> list[Host]:
     return list(hosts.values())
 
 
+def asks_for_one_rank_a_host(path: Path) -> bool:
+    """Whether the file has slots=1 in a comment, and gives no host more."""
+    try:
+        marked = re.search(r"#\s*slots\s*=\s*1\b", _read_text(path))
+        return bool(marked) and all(host.slots == 1 for host in read_hostfile(path))
+    except BadInput:  # mpirun has accepted it, and knows more forms
+        return False
+
+
 def first_slots(hosts: Sequence[Host], ranks: int) -> list[Host]:
     """The hosts that this many ranks fill, each with only the slots that are used."""
     slots = sum(host.slots for host in hosts)

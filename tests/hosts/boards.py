@@ -13,6 +13,7 @@ from pathlib import Path
 
 import psutil
 from launching import BIN, HANG_SECONDS, wait_until
+from systems import CACHE
 
 PATH = "/usr/local/bin:/usr/bin:/bin"
 SYSTEM_PATH = f"{PATH}:/usr/sbin:/sbin"
@@ -106,7 +107,7 @@ class Boards:
             self.change(name, bridge, "ip link del docker0")
 
     def restore(self):
-        for process in self.processes(str(BIN)):
+        for process in {*self.processes(str(BIN)), *self.processes(str(CACHE))}:
             with suppress(psutil.NoSuchProcess):
                 process.terminate()
         while self._undo:

@@ -1,15 +1,19 @@
+import os
 import re
 import sys
 from pathlib import Path
 
 import pytest
 from boards import INTERFACES, SMALL, assert_ended_well, environment_for
-from launching import AS_ROOT, BIN, DEBIAN_OPEN_MPI, MPICH, WHEEL, Results
+from launching import AS_ROOT, BIN, DEBIAN_OPEN_MPI, MPICH, WHEEL, Mpi, Results
+from systems import I386
 
 import eddl
 
 every_mpi = pytest.mark.parametrize(
-    "mpi", [WHEEL, DEBIAN_OPEN_MPI, MPICH], ids=["wheel", "debian", "mpich"]
+    "mpi",
+    [WHEEL, *(pytest.param(m, marks=pytest.mark.needs_64_bit) for m in (DEBIAN_OPEN_MPI, MPICH))],
+    ids=["default", "debian", "mpich"],
 )
 
 
@@ -51,25 +55,67 @@ def test_the_launcher_need_not_be_listed_and_spare_hosts_are_left_alone(boards, 
     assert hosts_of(tmp_path) == ["cy", "bob"]
 
 
-@every_mpi
-def test_a_bare_mpirun_needs_only_links_on_the_path(boards, tmp_path, mpi):
-    environment = environment_for(mpi)
+def shipped_hostfile(name="odroids"):
+    """Its first three boards, under the names of ours."""
+    text = (Path(eddl.__file__).parents[1] / "hostfiles" / name).read_text()
+    for number, board in enumerate(INTERFACES):
+        text = text.replace(f"odroid0{number}", board)
+    return re.sub(r"(?m)^(odroid|rpi)\d.*\n", "", text)
+
+
+def bare_mpirun(boards, folder, mpi, hosts, *settings, programs=BIN):
+    """With nothing activated, and only the links that the docs ask for."""
     for name in INTERFACES:
-        links = [BIN / "eddl-train", *([mpi.launcher] if (mpi, name) == (WHEEL, "ada") else [])]
+        links = [programs / "eddl-train", *([mpi.launcher] if name == "ada" else [])]
         boards.cover(name, "/usr/local/bin")
-        boards.admin(name, "ln", "-s", *links, "/usr/local/bin")
-    data = table_only_on(boards, "ada", tmp_path / "data")
-    (tmp_path / "odroids").write_text(
-        "".join(f"{name}{'' if mpi == MPICH else ' slots=1'}\n" for name in INTERFACES)
-    )
+        boards.admin(name, "ln", "-s", *filter(os.path.isabs, links), "/usr/local/bin")
+    (folder / "odroids").write_text(hosts)
     # With several MPIs installed, the ranks must be told which. MPICH passes that on by itself.
     choice = ["-x", "MPI4PY_LIBMPI"] if mpi == DEBIAN_OPEN_MPI else []
     command = [Path(mpi.launcher).name, *choice, "-hostfile", "odroids", "eddl-train"]
-    result = boards.run(
-        "ada", *command, *SMALL, *data, "out=run", cwd=tmp_path, env=AS_ROOT | environment
-    )
-    assert_ended_well(result)
+    environment = AS_ROOT | environment_for(mpi)
+    return boards.run("ada", *command, *SMALL, *settings, "out=run", cwd=folder, env=environment)
+
+
+@every_mpi
+def test_a_bare_mpirun_runs_a_rank_a_board_with_the_shipped_hostfile(boards, tmp_path, mpi):
+    data = table_only_on(boards, "ada", tmp_path / "data")
+    assert_ended_well(bare_mpirun(boards, tmp_path, mpi, shipped_hostfile(), *data))
     assert hosts_of(tmp_path / "run") == ["ada", "bob", "cy"]
+
+
+@pytest.mark.long
+@pytest.mark.needs_64_bit
+def test_slots_outside_a_comment_are_all_used(boards, tmp_path):
+    hosts = "ada slots=1  # slots=1\nbob slots=2\n"
+    assert_ended_well(bare_mpirun(boards, tmp_path, WHEEL, hosts))
+    assert hosts_of(tmp_path / "run") == ["ada", "bob", "bob"]
+
+
+@pytest.mark.long
+@pytest.mark.needs_64_bit
+def test_a_bad_setting_ends_a_job_that_extra_ranks_have_left(boards, tmp_path):
+    result = bare_mpirun(boards, tmp_path, WHEEL, shipped_hostfile(), "lr=-1")
+    assert result.returncode == 2 and result.stderr.count("eddl: ") == 1
+
+
+@pytest.mark.long
+def test_32_bit_mpich_under_a_bare_mpirun(boards, tmp_path):
+    """Each board's own name means 127.0.1.1 to it, and Docker's bridges are in the way."""
+    boards.add_docker()
+    mpi, hosts = Mpi("MPICH", str(I386.bin() / "mpirun")), shipped_hostfile("odroids+rpi3")
+    assert_ended_well(bare_mpirun(boards, tmp_path, mpi, hosts, programs=I386.bin()))
+    assert hosts_of(tmp_path / "run") == ["ada", "bob", "cy"]
+
+
+@pytest.mark.long
+def test_32_bit_mpich_under_cluster_hosts_and_doctor(boards, tmp_path):
+    hostfile = boards.write(shipped_hostfile())
+    settings = ("cluster=hosts", f"hostfile={hostfile}", *SMALL, f"out={tmp_path}")
+    assert_ended_well(boards.run("ada", I386.bin() / "eddl-train", *settings))
+    assert hosts_of(tmp_path) == ["ada", "bob", "cy"]
+    doctor = boards.run("ada", I386.bin() / "eddl", "doctor", hostfile)
+    assert doctor.returncode == 0 and "MPI job of 3 ranks runs" in doctor.stdout
 
 
 def test_each_host_that_ssh_cannot_enter_is_named_with_its_cure(boards):

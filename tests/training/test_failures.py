@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from launching import FOREVER, MPICH, WHEEL
+from launching import EDDL_TRAIN, FOREVER, MPICH, WHEEL
+from systems import I386
 
 from eddl.record.history import read_checkpoint
 
@@ -82,6 +83,24 @@ def test_an_exception_in_a_rank(train, small, tmp_path, mpi, rank, target, messa
 def test_an_exception_while_a_worker_starts(train, small):
     program = (*FAULTY_RANK, 1, "eddl.roles.worker:Worker.__init__", ".")
     train(*small, under=WHEEL.mpirun(3), program=program).fails(1, "Rank 1 on .*ZeroDivision")
+
+
+@pytest.mark.long
+def test_a_failed_start_never_exits_with_0_under_32_bit_mpich(train):
+    """Its launcher loses the exit code of ranks that finalize, in about every second job."""
+    under, program = (I386.bin() / "mpirun", "-n", 2), [I386.bin() / "eddl-train"]
+    for _ in range(8):
+        train("lr=-1", under=under, program=program).fails(2, "lr=-1.0 must be")
+
+
+@pytest.mark.long
+def test_one_rank_that_cannot_start_mpi_ends_the_job_under_mpich(train, small):
+    spoiled = '[ $PMI_RANK = 1 ] && export PYTHONPATH=spoiled; exec "$@"'
+    (train.folder / "spoiled").mkdir()
+    (train.folder / "spoiled" / "mpi4py.py").write_text("raise MemoryError")
+    program = ("sh", "-c", spoiled, "sh", EDDL_TRAIN)
+    run = train(*small, under=MPICH.mpirun(2), program=program, env=MPICH.environment())
+    run.fails(1, "Rank 1 on .*Out of memory")
 
 
 def test_a_traceback_when_asked_for(train, small):

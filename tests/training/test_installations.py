@@ -88,6 +88,8 @@ def test_the_wheel_trains_outside_the_checkout(train, small, tmp_path):
     train(*small, "epochs=1", under=WHEEL.mpirun(3), program=program, env=env).succeeds()
 
 
-def test_the_local_hostfile(train, small):
-    under = (WHEEL.launcher, "-hostfile", ROOT / "hostfiles" / "local", "--bind-to", "none")
-    assert train(*small, "epochs=1", under=under).succeeds().summary["topology"] == "1-4"
+@pytest.mark.parametrize("mpi", [WHEEL, MPICH], ids=["default", "mpich"])
+def test_the_local_hostfile(train, small, mpi):
+    under = (mpi.launcher, "-hostfile", ROOT / "hostfiles" / "local", "--bind-to", "none")
+    run = train(*small, "epochs=1", under=under, env=mpi.environment())
+    assert run.succeeds().summary["topology"] == "1-4"

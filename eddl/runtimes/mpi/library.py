@@ -1,11 +1,16 @@
 """Start MPI, but only the MPI that the launcher belongs to."""
 
 import os
+import time
+from contextlib import suppress
 from dataclasses import dataclass
 
-from eddl.errors import BadInput, EddlError
+from eddl.errors import BadInput, EddlError, require
 from eddl.runtimes import heap
 from eddl.runtimes.mpi import soname
+from eddl.runtimes.mpi.address import correct_mpich_address
+
+OUTPUT_SECONDS = 0.1  # MPICH drops output that is still on its way when a rank aborts
 
 
 @dataclass(frozen=True)
@@ -15,20 +20,41 @@ class Launcher:
     vendor: str
     rank: int
     size: int
-    first_on_host: bool
     version: str  # only Open MPI 5 and later tell
+
+    @property
+    def fills_several_hosts(self) -> bool:
+        """Whether Open MPI has put a rank in every slot of a hostfile with several hosts."""
+        beside = int(os.environ.get("OMPI_COMM_WORLD_LOCAL_SIZE", self.size))
+        return beside < self.size == int(os.environ.get("OMPI_UNIVERSE_SIZE", 0))
+
+    def abort(self, code: int) -> None:
+        """End the job without MPI. MPICH's launcher would wait for ever, or lose the exit code."""
+        if self.vendor == "MPICH":
+            time.sleep(OUTPUT_SECONDS)
+            with suppress(KeyError, OSError):
+                os.write(int(os.environ["PMI_FD"]), f"cmd=abort exitcode={code}\n".encode())
+                time.sleep(5)  # it ends this rank too
 
 
 def find_launcher() -> Launcher | None:
-    for vendor, prefix, local_rank in (
-        ("Open MPI", "OMPI_COMM_WORLD", "OMPI_COMM_WORLD_LOCAL_RANK"),
-        ("MPICH", "PMI", "MPI_LOCALRANKID"),
-    ):
+    for vendor, prefix in (("Open MPI", "OMPI_COMM_WORLD"), ("MPICH", "PMI")):
         if f"{prefix}_SIZE" in os.environ:
             rank, size = (int(os.environ[f"{prefix}_{key}"]) for key in ("RANK", "SIZE"))
-            first_on_host = int(os.environ.get(local_rank, rank)) == 0
-            return Launcher(vendor, rank, size, first_on_host, os.environ.get("OMPI_VERSION", ""))
+            return Launcher(vendor, rank, size, os.environ.get("OMPI_VERSION", ""))
     return None
+
+
+def require_single_task() -> None:
+    """Without an MPI launcher, each task of srun would start a training of its own."""
+    # An sbatch script lacks this variable, and under `srun --pty` only one task has the shell.
+    tasks = os.environ.get("SLURM_STEP_NUM_TASKS", "1")
+    require(
+        tasks == "1" or "SLURM_PTY_PORT" in os.environ,
+        f"srun has started {tasks} tasks, and each would train on its own. Run 'mpirun eddl-train' "
+        "in an sbatch script or under salloc, or 'srun --ntasks=1 eddl-train' for one machine. If "
+        "you do want a training for each task, unset SLURM_STEP_NUM_TASKS in it.",
+    )
 
 
 def library() -> tuple[str, str]:
@@ -56,6 +82,7 @@ def start_mpi(launcher: Launcher) -> None:
 
     if _may_fit(launcher, vendor, version):
         heap.keep_freed_memory()
+        correct_mpich_address()
         if "OMPI_MCA_mpi_ft_enable" in os.environ:  # or finalizing waits for ranks that have died
             os.environ.setdefault("OMPI_MCA_async_mpi_finalize", "1")
         MPI.Init_thread(MPI.THREAD_MULTIPLE)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 import signal
 import sys
 import time
@@ -14,6 +15,7 @@ from mpi4py import MPI
 from numpy.typing import NDArray
 
 from eddl.errors import EddlError
+from eddl.runtimes.mpi.library import OUTPUT_SECONDS
 
 BLOCK_BYTES = 1 << 21  # of the entries, compressed and relayed at a time
 FINALIZE_SECONDS = 30
@@ -32,6 +34,21 @@ class Broken(EddlError):
     @classmethod
     def by(cls, error: MPI.Exception) -> "Broken":
         return cls(f"MPI lost touch with a rank ({str(error).splitlines()[0]})")
+
+
+def dismiss_extra_ranks(wanted: bool) -> None:
+    """Every rank calls this. If rank 0 wants it, only the first rank of each host returns.
+
+    From then on `MPI.COMM_WORLD` holds just those.
+    """
+    answers = all_gather([wanted, platform.node()])
+    if answers[0][0]:
+        everyone, names = MPI.COMM_WORLD, [name for _, name in answers]
+        stays = names.index(platform.node()) == everyone.rank
+        remaining = everyone.Split(0 if stays else MPI.UNDEFINED)
+        if not stays:
+            leave(0, together=True)
+        MPI.COMM_WORLD = MPI.Intracomm(remaining)  # type: ignore[misc]
 
 
 def survives_deaths() -> bool:
@@ -102,12 +119,14 @@ def leave(code: int, together: bool, supervised: bool = False) -> NoReturn:
     sys.stdout.flush()
     sys.stderr.flush()
     signal.alarm(FINALIZE_SECONDS)
+    if code and "PMI_FD" in os.environ and not supervised:
+        together = False  # MPICH's launcher often exits with 0 once all ranks have finalized
     if together and "PMI_FD" in os.environ and "ch4:ucx" in MPI.Get_library_version():
         _finalize_without_ucx()
     elif together:
         MPI.Finalize()
     else:
-        time.sleep(0.1)  # MPICH drops output that is still on its way when a rank aborts
+        time.sleep(OUTPUT_SECONDS)
         if survives_deaths() and not supervised:
             _stop_launcher()
         MPI.COMM_WORLD.Abort(code)
