@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from eddl.data.formats import read_for
 from eddl.data.purpose import Purpose
 from eddl.data.settings import DataSettings
 from eddl.data.source import Source
-from eddl.data.store import Batch, add_batches, contents_of
+from eddl.data.store import Batch, add_batches, contents_of, read_original
 from eddl.data.table.cells import tidy
 from eddl.errors import printable, require
 
@@ -57,15 +58,23 @@ def _batches(
     apks = apk.apk_files(path)
     for file in apks or [path]:
         name = all_of or (apks and apk.class_of(file, path))
-        source = read_for(replace(purpose, label="unused") if name else purpose, file, settings)
-        source = _labelled(source, name) if name else source
+        read, own = partial(_read, file), replace(purpose, label="unused") if name else purpose
+        source = read(settings, own)
+        original = read_original(read, source, settings, own)
+        if name:
+            source, original = _labelled(source, name), original and _labelled(original, name)
         where = printable(origin or str(file.absolute()))
         if apks:
             with file.open("rb") as content:
                 key = f"{hashlib.file_digest(content, 'sha256').hexdigest()} {name}"
-            yield Batch(replace(source, ids={}), where, key)
+            original = original and replace(original, ids={})
+            yield Batch(replace(source, ids={}), where, key, original=original)
         else:
-            yield Batch(source, where, scope=where if origin else "")
+            yield Batch(source, where, scope=where if origin else "", original=original)
+
+
+def _read(file: Path, settings: DataSettings, purpose: Purpose) -> Source:
+    return read_for(purpose, file, settings)
 
 
 def _labelled(source: Source, name: str) -> Source:
