@@ -56,7 +56,7 @@ class WireFormat(Generic[M]):
         """The message's arrays are read-only views of `frame`."""
         try:
             return self._decode(frame.data.toreadonly())
-        except (struct.error, ValueError, IndexError) as error:
+        except (struct.error, ValueError, IndexError, OverflowError) as error:
             raise DamagedFrame(str(error)) from error
 
     def _parts(self, message: Any) -> list[NDArray[Any]]:

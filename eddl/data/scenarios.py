@@ -73,7 +73,7 @@ def from_sizes(model: str, population: Population) -> list[Counts]:
 def scaled(counts: Mapping[str, int], total: int) -> Counts:
     """The same proportions, summing to `total`."""
     # Rounding the running sum keeps the total exact.
-    edges = np.cumsum([0, *counts.values()]) * total / sum(counts.values())
+    edges = np.cumsum([0, *counts.values()], dtype=np.int64) * total / sum(counts.values())
     return dict(zip(counts, np.diff(edges.round().astype(int)).tolist(), strict=True))
 
 
