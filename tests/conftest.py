@@ -14,7 +14,46 @@ pytest.register_assert_rewrite("launching", "serving")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+# A script's `pytest &` ignores Ctrl-C, and so would every command that the tests start.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
 ROOT = Path(__file__).parent.parent
+IS_32_BIT = sys.maxsize < 2**32
+NO_32_BIT_BUILD = ("androguard", "flwr", "onnxruntime", "torch", "[peers]")
+
+# Starting processes is what takes time, so a test that uses one of these fixtures is `long`.
+LONG_FIXTURES = {"boards", "browser", "lab", "namespaces", "serve", "shared_lab", "train"}
+# So is one whose name starts like one of these.
+LONG = (
+    "test_a_damaged_table_gets_one_error",
+    "test_a_script_redraws_its_figure",
+    "test_a_verdict_follows_the_data",
+    "test_auto_does_not_flap",
+    "test_auto_is_close_to_the_best_group_count",
+    "test_lenet_on_real_images",
+    "test_overlap_hides_an_exchange",
+    "test_pernet_on_real_apps",
+    "test_random_faults_end",
+    "test_real_apps_without_labels",
+    "test_training_goes_on_soon_after_a_loss",
+)
+# But these stay in `make test`, so that it runs each method and each library for real.
+QUICK = (
+    "test_a_finished_run_whose_names_are_markup",
+    "test_a_grid_gives_a_row_and_a_run",
+    "test_a_request_to_stop_leaves_a_resumable_run[False-ctrl-c-sync]",
+    "test_a_script_redraws_its_figure_from_the_table_alone[buc]",
+    "test_a_terminal_gets_a_bar[self-launched]",
+    "test_each_entry_is_trained_once_an_epoch[async-dynamic]",
+    "test_each_entry_is_trained_once_an_epoch[ssp-static]",
+    "test_format_1_resumes",
+    "test_from_twenty_clients_through_a_kill",
+    "test_it_learns_says_what_it_chose",
+    "test_ranks_follow_the_hostfile[wheel]",
+    "test_ranks_train_on_their_own_files",
+    "test_sync_is_one_process_on_the_n_fold_batch[3-sgd]",
+    "test_uneven_groups_train_each_entry_once[wheel]",
+)
 
 
 @pytest.fixture(scope="session")
@@ -115,11 +154,33 @@ def serve(tmp_path):
         yield lambda *words, **more: stack.enter_context(closing(Service(tmp_path, words, **more)))
 
 
+@pytest.hookimpl(tryfirst=True)  # before -m chooses
+def pytest_collection_modifyitems(config, items):
+    if config.args_source == config.ArgsSource.TESTPATHS:
+        for name in LONG + QUICK:
+            assert any(item.name.startswith(name) for item in items), f"{name} is no test"
+    for item in items:
+        is_long = LONG_FIXTURES.intersection(item.fixturenames) or item.name.startswith(LONG)
+        if is_long and not item.name.startswith(QUICK):
+            item.add_marker("long")
+        if IS_32_BIT and item.get_closest_marker("needs_64_bit"):
+            item.add_marker(pytest.mark.skip("needs a 64-bit system"))
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
-    """CI installs everything, so a skip there means that something is missing."""
-    report = yield
+    return _failed_if_skipped_in_ci((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _failed_if_skipped_in_ci((yield))
+
+
+def _failed_if_skipped_in_ci(report):
+    """CI installs all that can be installed, so a skip there means that something is missing."""
     if report.skipped and os.environ.get("CI") == "true":
-        report.outcome = "failed"
-        report.longrepr = f"skipped in CI: {report.longrepr}"
+        reason = report.longrepr[-1]
+        if not (IS_32_BIT and any(word in reason for word in ("64-bit", *NO_32_BIT_BUILD))):
+            report.outcome, report.longrepr = "failed", f"skipped in CI: {reason}"
     return report

@@ -316,6 +316,7 @@ FRAMEWORK = Path("/usr/share/android-framework-res/framework-res.apk")
 
 def build_apk(path, *permissions):
     """A manifest and no code."""
+    pytest.importorskip("androguard")
     if not (shutil.which("aapt") and FRAMEWORK.exists()):
         pytest.skip("apt install aapt android-framework-res")
     path.parent.mkdir(parents=True, exist_ok=True)
