@@ -91,7 +91,7 @@ def read_hdf5(path: Path, settings: DataSettings, purpose: Purpose) -> Source:
                     if key in _FEATURE_NAMES + _CLASS_NAMES
                 }
             return read_arrays(arrays, path, settings, purpose)
-    except (OSError, KeyError, OverflowError, ValueError, TypeError, RuntimeError) as error:
+    except (OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
         raise damaged(path, str(error)) from error
 
 

@@ -1,6 +1,5 @@
 """HDF5 files of unknown origin."""
 
-from math import prod
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +24,5 @@ def own_datasets(file: h5py.File, path: Path) -> dict[str, Any]:
             f"{path} keeps '{name}' in other files, which EDDL does not open. Save it as one file.",
         )
     # A dataset that was never written takes no space, whatever its shape.
-    # Its `size` would wrap around at the machine's word size.
-    sizes = (prod(each.shape or ()) * each.dtype.itemsize for each in found.values())
-    require_unpackable(sum(sizes), path)
+    require_unpackable(sum((each.size or 0) * each.dtype.itemsize for each in found.values()), path)
     return found

@@ -46,7 +46,7 @@ class Schema:
         """Gather and scale a batch. `out` may be longer than it: its first rows are returned."""
         rows = len(indexes)
         batch = np.empty((rows, *self.shape), np.float32) if out is None else out[:rows]
-        np.copyto(batch, entries.features.take(np.asarray(indexes, np.intp), axis=0))
+        np.copyto(batch, entries.features.take(indexes, axis=0))
         offset, scale = self._scaling
         if self.offset:
             batch -= offset
