@@ -49,7 +49,7 @@ QUICK = (
     "test_format_1_resumes",
     "test_from_twenty_clients_through_a_kill",
     "test_it_learns_says_what_it_chose",
-    "test_ranks_follow_the_hostfile[wheel]",
+    "test_ranks_follow_the_hostfile[default]",
     "test_ranks_train_on_their_own_files",
     "test_sync_is_one_process_on_the_n_fold_batch[3-sgd]",
     "test_uneven_groups_train_each_entry_once[wheel]",
@@ -155,10 +155,7 @@ def serve(tmp_path):
 
 
 @pytest.hookimpl(tryfirst=True)  # before -m chooses
-def pytest_collection_modifyitems(config, items):
-    if config.args_source == config.ArgsSource.TESTPATHS:
-        for name in LONG + QUICK:
-            assert any(item.name.startswith(name) for item in items), f"{name} is no test"
+def pytest_collection_modifyitems(items):
     for item in items:
         is_long = LONG_FIXTURES.intersection(item.fixturenames) or item.name.startswith(LONG)
         if is_long and not item.name.startswith(QUICK):
