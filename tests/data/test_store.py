@@ -1,3 +1,4 @@
+import random
 import shutil
 import sqlite3
 import subprocess
@@ -15,6 +16,7 @@ from launching import BIN
 from eddl.data import DataSettings, Entries
 from eddl.data.load import load_dataset, load_source
 from eddl.data.split import lasting
+from eddl.data.store import contents_of
 
 
 def write(name, content):
@@ -190,3 +192,121 @@ def test_format_1_opens_and_grows(eddl):
     assert "there already" in eddl("data", "import", again, "--origin", "made-up apps")
     eddl("data", "import", write("more.jsonl", json_lines(apps(20, seed=1))))
     assert load_dataset(DataSettings("file", "entries.db")).schema.classes == ("benign", "spyware")
+
+
+def everything_in(store):
+    source, contents = stored(store), contents_of(Path(store))
+    features, labels = source.entries.features, source.entries.labels
+    described = contents.entries, contents.schema, contents.sparse, source.schema
+    return described, features.dtype, features.tolist(), labels.tolist()
+
+
+def random_file(name, draw):
+    """A table or lists, in columns, classes and spellings of its own."""
+    names = draw.sample(["CAMERA", "NFC", "READ_SMS", "SEND_SMS"], draw.randint(2, 4))
+    names = [draw.choice(["", "android.permission."]) + name for name in names]
+    labels = draw.choices([draw.choice(["benign", "Benign"]), "adware", f"only {name}"], k=4)
+    if draw.random() < 0.4:
+        lists = [{"permissions": draw.sample(names, 2), "label": label} for label in labels]
+        return write(name, json_lines(lists))
+    cells = draw.choice([["0", "1"], ["0", "1", "2.5"]])
+    rows = [[*draw.choices(cells, k=len(names)), label] for label in labels]
+    header = [*names, draw.choice(["label", "class"])]
+    return write(name, "".join(",".join(row) + "\n" for row in [header, *rows]))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_after_withdrawals_it_is_as_if_the_batches_had_never_come(eddl, seed):
+    draw = random.Random(seed)
+    files = [random_file(f"file{number}", draw) for number in range(8)]
+    kept = dict(enumerate((each for each in files if eddl.run("data", "import", each) == 0), 1))
+    compared = 0
+    while len(kept) > 1:
+        number = draw.choice([min(kept), *kept])
+        del kept[number]
+        assert eddl.json("data", "withdraw", number)["total"] == 4 * len(kept)
+        assert [each["batch"] for each in eddl.json("data", "batches")["batches"]] == list(kept)
+        assert eddl.json("data", "import", *kept.values())["entries"] == 4 * len(kept)
+        fresh = f"without {number}.db"
+        if eddl.run("data", "import", *kept.values(), "--store", fresh) == 0:
+            assert everything_in("entries.db") == everything_in(fresh)
+            compared += 1
+    assert compared
+
+
+def test_withdrawing_a_trial_frees_the_columns_and_its_key_but_not_its_number(eddl, table):
+    trial = write("trial.csv", "a,b,kind\n1,0,x\n0,1,y\n")
+    eddl("data", "import", trial, trial)
+    eddl.refuses("data", "import", table)
+    assert "trial.csv" in eddl("data", "batches")
+    assert "Withdrew 2 entries. entries.db holds 0." in eddl("data", "withdraw", 1)
+    eddl("data", "import", table)
+    assert stored().schema == stored(table).schema
+    before = Path("entries.db").read_bytes()
+    assert "no batch 1 in" in eddl.refuses("data", "withdraw", 2, 1)
+    assert Path("entries.db").read_bytes() == before
+    eddl("data", "withdraw", 2)
+    assert "2 entries added" in eddl("data", "import", trial)
+    assert "no store at" in eddl.refuses("data", "withdraw", 1, "--store", "absent.db")
+    assert not Path("absent.db").exists()
+
+
+def test_a_table_that_only_the_withdrawn_batch_let_in_stays(eddl):
+    files = {"0": "a,b,label\n1,2,x\n", "1": "a,b,c,label\n3,4,5,x\n", "2": "b,a,label\n7,6,y\n"}
+    eddl("data", "import", *(write(*each) for each in files.items()))
+    eddl("data", "withdraw", 1)
+    assert stored().entries.features.tolist() == [[3, 4], [6, 7]]
+    eddl("data", "withdraw", 3)
+    assert stored().entries.features.tolist() == [[3, 4, 5]]
+
+
+def test_images_are_withdrawn_too(eddl):
+    images = np.random.default_rng(0).integers(0, 256, (3, 4, 1, 12, 12), np.uint8)
+    for number, each in enumerate(images):
+        np.savez(f"{number}.npz", X=each, y=[0, 1, 0, number + 2])
+    eddl("data", "import", "0.npz", "1.npz", "2.npz")
+    eddl("data", "import", "1.npz", "2.npz", "--store", "fresh.db")
+    eddl("data", "withdraw", 1)
+    assert everything_in("entries.db") == everything_in("fresh.db")
+
+
+@pytest.mark.parametrize("number", [1, 2, 3])
+@pytest.mark.parametrize("kind", ["lists", "tables"])
+def test_format_1_has_its_batches_withdrawn(eddl, kind, number):
+    folder = Path(__file__).parent / "format-1"
+    shutil.copy(folder / f"{kind}.db", "entries.db")
+    assert len(eddl.json("data", "batches")["batches"]) == 3
+    assert Path("entries.db").read_bytes() == (folder / f"{kind}.db").read_bytes()
+    eddl("data", "withdraw", number)
+    files = three_files(kind)
+    del files[number - 1]
+    eddl("data", "import", *files, "--store", "fresh.db")
+    assert everything_in("entries.db") == everything_in("fresh.db")
+
+
+def three_files(kind):
+    """What the stored lists.db and tables.db were made of."""
+    if kind == "tables":
+        rows = ["1,0,a\n0,1,b\n", "0.5,9,c\n1,1,a\n", "0,0,b\n2,1,a\n"]
+        return [write(f"{n}.csv", f"x,y,label\n{each}") for n, each in enumerate(rows)]
+    lists = [{"a": ["NFC", "VIBRATE"]}, {"b": ["ODD", "NFC"]}, {"a": ["CAMERA"], "c": ["VIBRATE"]}]
+    return [
+        write(f"{n}.jsonl", json_lines({"permissions": v, "label": k} for k, v in each.items()))
+        for n, each in enumerate(lists)
+    ]
+
+
+def test_format_2_opens_and_gives_back_the_columns_that_it_left_out(eddl):
+    shutil.copy(Path(__file__).parent / "format-2" / "entries.db", ".")
+    assert stored().entries.features.tolist() == [[1, 0], [0, 1], [3, 4]]
+    eddl("data", "withdraw", 1)
+    assert stored().entries.features.tolist() == [[3, 4, 5.5]]
+
+
+def test_a_wrong_label_or_a_flood_of_permissions_is_refused(eddl):
+    eddl("data", "import", write("a.jsonl", json_lines(apps(4))))
+    many = write("many.jsonl", json_lines(apps(30, seed=1)))
+    assert "add 30 classes in 30 rows" in eddl.refuses("data", "import", many, "--label", "package")
+    flood = {"permissions": [f"P{n}" for n in range(50_000)], "label": "benign"}
+    assert "5,000 new" in eddl.refuses("data", "import", write("f.jsonl", json_lines([flood])))
+    assert len(stored().entries) == 4

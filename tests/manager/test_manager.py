@@ -11,7 +11,6 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 import httpx
-import onnxruntime
 import pytest
 import trustme
 from apps import apps, json_lines
@@ -118,8 +117,7 @@ def test_it_starts_warm_and_keeps_the_better_model(manager):
     assert ended(service, 2)["status"] == "served"
     tag = service.client.get("/model").headers["ETag"]
     assert service.client.get("/model", headers={"If-None-Match": tag}).status_code == 304
-    onnx = onnxruntime.InferenceSession(service.client.get("/model.onnx").content)
-    assert json.loads(onnx.get_modelmeta().custom_metadata_map["classes"]) == ["benign", "spyware"]
+    exported = service.client.get("/model.onnx").content
     post(service, [{"permissions": ["NFC"], "label": "adware"}] * 200)
     third = ended(service, 3)
     assert (third["status"], third["warm_start"]) == ("served", 2)
@@ -132,6 +130,8 @@ def test_it_starts_warm_and_keeps_the_better_model(manager):
     fourth = ended(service, 4)
     assert (fourth["status"], fourth["accuracy_before"]) == ("worse", third["accuracy"])
     assert service.client.get("/model").content == best
+    onnx = pytest.importorskip("onnxruntime").InferenceSession(exported)
+    assert json.loads(onnx.get_modelmeta().custom_metadata_map["classes"]) == ["benign", "spyware"]
 
 
 def test_a_task_that_a_kill_cut_short_is_done_again(manager):

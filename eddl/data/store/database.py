@@ -93,7 +93,7 @@ def expecting_agreement(path: Path) -> Iterator[None]:
 
 
 def _connect(uri: str) -> sqlite3.Connection:
-    database = sqlite3.connect(uri, WAIT_SECONDS, isolation_level=None, uri=True)
+    database = sqlite3.connect(uri, timeout=WAIT_SECONDS, isolation_level=None, uri=True)
     # With a rollback journal the store is one file. EXTRA also syncs the journal's removal.
     database.execute("PRAGMA synchronous = EXTRA")
     database.execute("PRAGMA trusted_schema = OFF")

@@ -178,7 +178,7 @@ def _names_in_version_1(
 ) -> list[str]:
     """It kept no layouts. A batch had the features that it uses, and those that came with it."""
     new = list(names[earlier_width:])
-    own = [*compress(names, values[:, :earlier_width].any(axis=0)), *new]
+    own = [*compress(names, values[:, :earlier_width].any(axis=0).flat), *new]
     return sorted(own) if new == sorted(new) else own  # lists are read in name order
 
 
