@@ -6,6 +6,7 @@ import io
 import json
 import re
 import sys
+import warnings
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -39,7 +40,7 @@ def add_commands(commands: Commands) -> None:
 
 def predict(args: argparse.Namespace) -> None:
     from eddl.record.files import write_atomically
-    from eddl.use.classifier import Classifier
+    from eddl.use.classifier import Classifier, misnaming
 
     if args.out:
         _require_writable(Path(args.out), args.file, _model_file(args))
@@ -49,6 +50,8 @@ def predict(args: argparse.Namespace) -> None:
     text = _as_json(prediction) if args.json else _as_csv(prediction)
     if args.out:
         write_atomically(Path(args.out), text.encode())
+        kind = ("JSON", ".json") if args.json else ("CSV", ".csv")
+        _warn(misnaming(Path(args.out), *kind, ".txt"))
     else:
         sys.stdout.write(text)
 
@@ -67,13 +70,20 @@ def evaluate(args: argparse.Namespace) -> None:
 
 
 def export(args: argparse.Namespace) -> None:
-    from eddl.use.classifier import Classifier
+    from eddl.use.classifier import Classifier, misnaming
 
     model = Classifier(args.model, args.module)
     out = Path(args.out) if args.out else _model_file(args).with_suffix(".onnx")
     _require_writable(out, _model_file(args))
-    model.export(out)
+    with warnings.catch_warnings(action="ignore"):
+        model.export(out)
+    _warn(misnaming(out, "ONNX", ".onnx"))
     print(printable(f"Wrote {out}."))
+
+
+def _warn(warning: str | None) -> None:
+    if warning:
+        print(printable(f"warning: {warning}"), file=sys.stderr)
 
 
 def _model_file(args: argparse.Namespace) -> Path:

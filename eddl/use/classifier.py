@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -61,6 +62,13 @@ class Evaluation:
     notes: tuple[str, ...]
 
 
+def misnaming(path: Path, content: str, *suffixes: str) -> str | None:
+    """A warning, if a file's name promises another format than it has."""
+    if path.suffix.lower() in ("", *suffixes):
+        return None
+    return f"{path} holds {content}, though its name ends in {path.suffix}. Use {suffixes[0]}."
+
+
 class Classifier:
     def __init__(self, path: str | os.PathLike[str], module: str | None = None) -> None:
         self._saved = SavedModel.read(Path(path))
@@ -101,10 +109,12 @@ class Classifier:
         return self._score(source.schema, source.test or source.entries, tuple(notes))
 
     def export(self, path: str | os.PathLike[str]) -> None:
-        """As ONNX, with the scaling built in."""
+        """As ONNX, with the scaling built in. Another suffix than .onnx gets a warning."""
         from eddl.use.export import as_onnx
 
         write_atomically(Path(path), as_onnx(self._saved, self._network))
+        if warning := misnaming(Path(path), "ONNX", ".onnx"):
+            warnings.warn(warning, stacklevel=2)
 
     def accuracy_on(self, schema: Schema, entries: Entries) -> float:
         """For entries that have been read already. A feature that they lack is 0."""

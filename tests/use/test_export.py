@@ -1,19 +1,21 @@
 """ONNX Runtime must agree with `eddl predict`."""
 
 import json
+from pathlib import Path
 
 import numpy as np
-import onnxruntime
+import onnx
 import pandas as pd
 import pytest
 
+from eddl import Classifier
 from eddl.data import DataSettings
 from eddl.data.load import load_source
 
 
 def assert_agree(eddl, run, path, features, *options):
     eddl("export", run, "phone.onnx", *options)
-    session = onnxruntime.InferenceSession("phone.onnx")
+    session = pytest.importorskip("onnxruntime").InferenceSession("phone.onnx")
     (theirs,) = session.run(["probabilities"], {"features": np.asarray(features, np.float32)})
     ours = eddl.json("predict", run, path, *options)
     classes = json.loads(session.get_modelmeta().custom_metadata_map["classes"])
@@ -58,3 +60,20 @@ def test_a_pytorch_module_that_the_user_names(eddl, simulated, table, tmp_path):
     run = simulated("data=file", f"data.path={table}", "model=torch", "model.module=exported:net")
     features = pd.read_csv(table).drop(columns="label")
     assert_agree(eddl, run, table, features, "--module", "exported:net")
+
+
+def test_a_name_that_promises_another_format_gets_a_warning(eddl, simulated, small, table):
+    run = simulated(*small, "epochs=1")
+    for words, warning in [
+        (("export", run, "m.pt"), "m.pt holds ONNX, though its name ends in .pt"),
+        (("export", run, "m.h5"), "m.h5 holds ONNX"),
+        (("export", run, "m.ONNX"), ""),
+        (("predict", run, table, "--out", "p.json"), "p.json holds CSV"),
+        (("predict", run, table, "--out", "p.csv", "--json"), "p.csv holds JSON"),
+        (("predict", run, table, "--out", "p.csv"), ""),
+    ]:
+        eddl(*words)
+        assert warning in eddl.stderr and ("warning:" in eddl.stderr) == bool(warning)
+    assert onnx.load_from_string(Path("m.pt").read_bytes()).producer_name == "eddl"
+    with pytest.warns(UserWarning, match="holds ONNX"):
+        Classifier(run).export("m.tflite")
