@@ -18,6 +18,7 @@ from peers.trial import Cluster, Trial
 from threadpoolctl import threadpool_info
 
 from eddl.errors import EddlError, report, require
+from eddl.sweep.cache import code_version
 from eddl.sweep.expand import as_text
 from eddl.sweep.training import read_history
 
@@ -81,7 +82,7 @@ def run_eddl(entrant: Entrant, mnist: str, seed: int) -> tuple[dict[str, Any], p
     values = {"workers": cluster.workers, "net.mbps": cluster.mbps, "step_ms": cluster.step_ms}
     values |= {"net.duplex": cluster.duplex, "target_accuracy": TARGET, "threads": 1, "seed": seed}
     settings = (f"{key}={as_text(value)}" for key, value in values.items())
-    run = runs.train(folder(), *entrant.settings, *settings, "data=mnist", f"data.path={mnist}")
+    run = runs.train("race", *entrant.settings, *settings, "data=mnist", f"data.path={mnist}")
     summary, trained = runs.summary(run), runs.jobs(run).groupby("worker").samples.sum()
     speeds = [1 / (cluster.step_ms_of(at) or 1) for at in range(len(trained))]
     ranks = summary.get("ranks", [])
@@ -106,19 +107,15 @@ def run_other(entrant: Entrant, mnist: str, seed: int) -> tuple[dict[str, Any], 
     recipe = ranked(read_grid(), entrant.system, entrant.cluster)[0]
     data = {"name": "mnist", "path": mnist}
     trial = Trial(entrant.system, data, recipe, entrant.cluster, seed, target_accuracy=TARGET)
-    outcome = run_peer(trial, runs.ROOT / "runs" / folder())
+    outcome = run_peer(trial, runs.ROOT / "runs" / "race")
     kept = ("seconds_to_target", "samples", "busiest_node_bytes", "worker_peak_mb")
     row = {"clock": "wall", "recipe": str(recipe), **{key: outcome[key] for key in kept}}
     return row, pd.DataFrame(outcome["curve"], columns=CURVE)
 
 
 def blas_kernel() -> str:
-    """NumPy's. It can halve EDDL's step time, so rows and runs are kept apart by it."""
+    """NumPy's. It can halve EDDL's step time, so rows are kept apart by it."""
     return str(next(filter(None, (each.get("architecture") for each in threadpool_info())), ""))
-
-
-def folder() -> str:
-    return f"race/{blas_kernel()}"
 
 
 def replace_rows(name: str, key: dict[str, Any], rows: pd.DataFrame) -> None:
@@ -148,7 +145,7 @@ def main(mnist: str = "", *parts: str) -> None:
                     "mbps": cluster.mbps or 0,
                     "seed": seed,
                 }
-                replace_rows("race", key, pd.DataFrame([row]))
+                replace_rows("race", key, pd.DataFrame([row | {"code": code_version()}]))
                 if part == "unpaced":
                     replace_rows("race_curves", key, curve)
 

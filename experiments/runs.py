@@ -1,9 +1,7 @@
-"""Runs of eddl-train for the benchmarks. They are kept under runs/, so a benchmark resumes."""
+"""Runs of eddl-train for the benchmarks. They are cached as a sweep's are, so it resumes."""
 
-import hashlib
 import io
 import json
-import shutil
 import subprocess
 import sys
 from contextlib import redirect_stdout
@@ -14,6 +12,8 @@ import pandas as pd
 
 from eddl.cli.compose import configure
 from eddl.runtimes.sim.simulation import simulate
+from eddl.sweep.cache import Cache
+from eddl.sweep.point import Point
 from eddl.sweep.training import read_history
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -22,15 +22,14 @@ RESULTS = ROOT / "results"
 
 def train(benchmark: str, *settings: str) -> Path:
     """The folder of a finished run with these settings."""
-    name = hashlib.sha256(" ".join(settings).encode()).hexdigest()[:12]
-    out = ROOT / "runs" / benchmark / name
-    if not (out / "summary.json").exists() or summary(out)["status"] != "finished":
-        # A timing that spans a restart would not be a steady one.
-        shutil.rmtree(out, ignore_errors=True)
+    point, cache = Point(configure(settings), settings), Cache(ROOT / "runs" / benchmark)
+    if not cache.has(point):
+        cache.create()
         print("eddl-train", *settings, flush=True)
-        if _run([*settings, f"out={out}"]):
+        if _run([*settings, f"out={cache.renew(point)}"]):
             raise SystemExit(1)
-    return out
+        cache.seal(point)
+    return cache.folder(point)
 
 
 def _run(arguments: list[str]) -> int:

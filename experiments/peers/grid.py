@@ -1,6 +1,7 @@
 """The recipes that tuning has tried, and the best of them for a cluster."""
 
 import csv
+from collections.abc import Collection
 from dataclasses import asdict
 from itertools import pairwise
 from math import inf
@@ -21,6 +22,7 @@ CORES, STEP_SECONDS, POWERSGD_SECONDS = 2, 0.011, 0.05
 class Tried(NamedTuple):
     steps: int  # of each worker, to the target or to where the trial was given up
     reached: bool
+    version: str = ""  # of the code and the data
 
 
 Grid = dict[tuple[str, Recipe], Tried]
@@ -59,8 +61,19 @@ def read_grid(path: Path = GRID) -> Grid:
     grid: Grid = {}
     for row in csv.DictReader(path.read_text().splitlines() if path.exists() else []):
         recipe = Recipe(**{key: type(usual)(row[key]) for key, usual in asdict(Recipe()).items()})
-        grid[row["peer"], recipe] = Tried(int(row["steps"]), row["reached"] == "True")
+        grid[row["peer"], recipe] = Tried(
+            int(row["steps"]), row["reached"] == "True", row.get("version", "")
+        )
     return grid
+
+
+def without_outdated(grid: Grid, peers: Collection[str], version: str) -> Grid:
+    """Less these peers' trials with other code or data."""
+    return {
+        (peer, recipe): tried
+        for (peer, recipe), tried in grid.items()
+        if peer not in peers or tried.version == version
+    }
 
 
 def write_grid(grid: Grid, path: Path = GRID) -> None:

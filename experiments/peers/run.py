@@ -1,6 +1,5 @@
-"""Run a peer in a fresh testbed. Outcomes are kept, so a benchmark resumes."""
+"""Run a peer in a fresh testbed. Outcomes are kept while the code and the data stay the same."""
 
-import hashlib
 import json
 import os
 import sys
@@ -8,14 +7,27 @@ from pathlib import Path
 from typing import Any
 
 from eddl.cluster.testbed import run_in_testbed
+from eddl.data import Dataset, DataSettings
+from eddl.data.load import load_dataset
+from eddl.sweep.cache import key_for
+from eddl.sweep.sources import Sources
+from eddl.sweep.work import data_digest
 from peers.trial import Trial
 
 EXPERIMENTS = Path(__file__).resolve().parents[1]
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 
 
+def version(dataset: Dataset, *more: str) -> str:
+    """A hash of the data, the peers' code, EDDL's, and the libraries that they import."""
+    sources = Sources()
+    sources.add_module(__package__)
+    return key_for([data_digest(dataset, {}), *more], sources)
+
+
 def run_peer(trial: Trial, folder: Path) -> dict[str, Any]:
-    out = folder / f"{trial.peer}-{hashlib.sha256(trial.to_json().encode()).hexdigest()[:12]}.json"
+    key = version(load_dataset(DataSettings(**trial.data)), trial.to_json())
+    out = folder / f"{trial.peer}-{key}.json"
     if not out.exists():
         print(trial.peer, trial.recipe, trial.cluster, f"seed={trial.seed}", flush=True)
         folder.mkdir(parents=True, exist_ok=True)

@@ -2,9 +2,10 @@
 
     cd experiments; python -m peers.tune MNIST_FOLDER [PEER ...]
 
-Writes results/peers_tuning.csv after each trial, and resumes from it. It measures no time, so the
-cores need not be idle. From each start it moves one setting a rung at a time while that helps, so
-a chosen recipe has been compared with its neighbours on both sides.
+Writes results/peers_tuning.csv after each trial, and resumes from it while the code and the data
+stay the same. It measures no time, so the cores need not be idle. From each start it moves one
+setting a rung at a time while that helps, so a chosen recipe has been compared with its neighbours
+on both sides.
 """
 
 import sys
@@ -19,8 +20,17 @@ from threadpoolctl import threadpool_limits
 from eddl.data import Dataset, DataSettings
 from eddl.data.load import load_dataset
 from eddl.nn import Model, Vector
-from peers.grid import Grid, Tried, estimate_seconds, ranked, read_grid, write_grid
+from peers.grid import (
+    Grid,
+    Tried,
+    estimate_seconds,
+    ranked,
+    read_grid,
+    without_outdated,
+    write_grid,
+)
 from peers.learner import eddl_model, prepare_process
+from peers.run import version
 from peers.trial import Cluster, Recipe, Trial
 from peers.twins import snapshots
 
@@ -73,6 +83,7 @@ def neighbours(recipe: Recipe, keys: list[str]) -> Iterator[Recipe]:
 class Tuner:
     def __init__(self, peer: str, dataset: Dataset, grid: Grid, cluster: Cluster) -> None:
         self._peer, self._dataset, self._grid, self._cluster = peer, dataset, grid, cluster
+        self._version = version(dataset)
 
     def climb(self, recipe: Recipe, keys: list[str]) -> float:
         """The estimated seconds of the best recipe that it finds."""
@@ -97,8 +108,11 @@ class Tuner:
         )
         tried = self._grid.get((peer, recipe), Tried(0, False))
         if not tried.reached and tried.steps < limit:
-            self._grid[peer, recipe] = tried = self._try(replace(trial, limit_steps=limit))
-            write_grid(read_grid() | {(peer, recipe): tried})  # other peers may be tuned meanwhile
+            tried = self._try(replace(trial, limit_steps=limit))._replace(version=self._version)
+            self._grid[peer, recipe] = tried
+            # Other peers may be tuned meanwhile.
+            stored = without_outdated(read_grid(), [peer], self._version)
+            write_grid(stored | {(peer, recipe): tried})
             print(peer, recipe, tried, flush=True)
         return estimate_seconds(peer, recipe, tried.steps, cluster) if tried.reached else inf
 
@@ -113,8 +127,8 @@ class Tuner:
 
 
 def main(mnist: str, *peers: str) -> None:
-    dataset, grid = load_dataset(DataSettings("mnist", mnist)), read_grid()
-    peers = peers or tuple(STARTS)
+    dataset, peers = load_dataset(DataSettings("mnist", mnist)), peers or tuple(STARTS)
+    grid = without_outdated(read_grid(), peers, version(dataset))
     # Learning rates come first, so that a tuning cut short has served every peer.
     for peer in peers:
         for start in STARTS[peer]:

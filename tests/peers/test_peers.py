@@ -1,7 +1,11 @@
 """Each peer, at toy size, in the real testbed."""
 
+import shutil
 from dataclasses import replace
+from functools import partial
 from importlib.util import find_spec
+from itertools import count
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -98,3 +102,51 @@ def test_a_failed_node_ends_the_run_and_keeps_nothing(table, tmp_path):
     with pytest.raises(SystemExit, match="powersgd failed"):
         run_peer(toy("powersgd", table, rank=1, plain_steps=0), tmp_path)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_peer_runs_again_after_a_change_to_the_code_or_the_data(table, tmp_path, monkeypatch):
+    import peers
+    from peers import run
+
+    outcomes = count()
+
+    def stand_in(net, nodes, command, environment):
+        Path(command[-1]).write_text(f'{{"number": {next(outcomes)}}}')
+
+    monkeypatch.setattr(run, "run_in_testbed", stand_in)
+    copy = shutil.copytree(peers.__path__[0], tmp_path / "peers")
+    monkeypatch.setattr(peers.__spec__, "submodule_search_locations", [str(copy)])
+    trial = toy("ddp", data := Path(shutil.copy(table, tmp_path)))
+    assert [run.run_peer(trial, tmp_path)["number"] for _ in range(2)] == [0, 0]
+    (copy / "ddp.py").write_text("# another program")
+    assert run.run_peer(trial, tmp_path)["number"] == 1
+    data.write_text(table.read_text().replace("adware", "trojan"))
+    assert run.run_peer(trial, tmp_path)["number"] == 2
+
+
+def test_tuning_resumes_only_from_trials_of_this_code(table, tmp_path, monkeypatch):
+    from peers import grid, tune
+
+    path, tried = tmp_path / "tuning.csv", []
+    shutil.copy(grid.GRID, path)
+    published = grid.read_grid(path)
+    monkeypatch.setattr(tune, "read_grid", partial(grid.read_grid, path))
+    monkeypatch.setattr(tune, "write_grid", partial(grid.write_grid, path=path))
+    monkeypatch.setattr(
+        tune, "load_dataset", lambda _: load_dataset(DataSettings("file", str(table)))
+    )
+
+    def stand_in(tuner, trial):
+        tried.append(trial)
+        return grid.Tried(9 if trial.recipe == tune.STARTS["torch"][0] else 20, True)
+
+    monkeypatch.setattr(tune.Tuner, "_try", stand_in)
+    counts = []
+    for version in ("one", "one", "two"):
+        monkeypatch.setattr(tune, "version", lambda _, version=version: version)
+        tune.main("mnist", "torch")
+        counts.append(len(tried))
+    assert 0 < counts[0] == counts[1] == counts[2] / 2
+    after = grid.read_grid(path)
+    assert {each.version for (peer, _), each in after.items() if peer == "torch"} == {"two"}
+    assert all(after[key] == each for key, each in published.items() if key[0] != "torch")
