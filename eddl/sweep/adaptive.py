@@ -39,6 +39,7 @@ def rows(point: Point, folder: Path) -> list[Row]:
     jobs = training.read_history(folder, "jobs")
     rounds = jobs.groupby("applied_at").first()
     about = {"fixed_tau": config.method.tau, "delay_ms": config.net.delay_ms}
+    about["epochs"] = training.epochs_trained(summary)
     result = {
         "shows": "result",
         "loss": float((folder / LOSS).read_text()),

@@ -11,7 +11,8 @@ programs, seconds, perform = training.programs, training.seconds, training.perfo
 def rows(point: Point, folder: Path) -> list[Row]:
     method, summary = point.config.method, training.read_summary(folder)
     curve = training.read_history(folder, "curve")
-    [end] = (each for each in summary["events"] if each["kind"] == "agreement")
+    # A run that stops at its target ends before its peers have compared their weights.
+    end: Row = next((each for each in summary["events"][::-1] if each["kind"] == "agreement"), {})
     selection = method.selection if method.balance else "all"
     uses_points = selection == "points"
     return [
@@ -21,8 +22,8 @@ def rows(point: Point, folder: Path) -> list[Row]:
             "pipeline": method.pipeline if uses_points else None,
             "aggregation_ratio": method.aggregation_ratio if uses_points else None,
             "seconds_to_mark": curve.seconds[curve.accuracy >= point.labels.get("mark", 1)].min(),
-            "warnings": " ".join(summary["warnings"]),
+            "epochs": point.config.epochs if end else training.epochs_trained(summary),
             **{key: summary[key] for key in ("train_seconds", "accuracy", "samples_trained")},
-            **{key: end[key] for key in ("building_seconds", "scoring_seconds", "spread")},
+            **{key: end.get(key) for key in ("building_seconds", "scoring_seconds", "spread")},
         }
     ]

@@ -3,6 +3,7 @@
 import re
 from pathlib import PurePath
 
+from eddl.record.folder import RunFolder
 from eddl.sweep.cache import Cache, code_version, key_of
 from eddl.sweep.point import Point, Row
 
@@ -12,7 +13,17 @@ FOLDERS = re.compile(r"(?<![\w.)])/(?:[^\s/]+/)+")
 
 def measured_rows(point: Point, cache: Cache) -> list[Row]:
     rows = point.procedure.rows(point, cache.folder(point))
-    return [_public(point, {**_describe(point), "status": "finished", **row}) for row in rows]
+    outcome: Row = {"status": "finished", "warnings": " ".join(warnings_of(point, cache))}
+    if point.config.target_accuracy and (summary := RunFolder(cache.folder(point)).read_summary()):
+        seconds = summary["seconds_to_target"]
+        outcome |= {"seconds_to_target": seconds, "reached": seconds is not None}
+    return [_public(point, {**_describe(point), **outcome, **row}) for row in rows]
+
+
+def warnings_of(point: Point, cache: Cache) -> list[str]:
+    """A procedure that trains nothing has none."""
+    summary = RunFolder(cache.folder(point)).read_summary()
+    return list(summary["warnings"]) if summary else []
 
 
 def failed_row(point: Point, error: str) -> Row:

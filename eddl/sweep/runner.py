@@ -3,14 +3,14 @@
 import subprocess
 import sys
 
-from eddl.errors import EddlError, explain
+from eddl.errors import EddlError, explain, printable
 from eddl.record.display import say
 from eddl.sweep.cache import Cache, key_of
 from eddl.sweep.execute import execute, missing
 from eddl.sweep.needs import require_runnable
 from eddl.sweep.plan import Plan, describe, duration, estimate
 from eddl.sweep.point import Point, Row
-from eddl.sweep.rows import failed_row, measured_rows
+from eddl.sweep.rows import failed_row, measured_rows, warnings_of
 from eddl.sweep.table import ROOT, store, stored_rows
 
 DRAW_SECONDS = 300
@@ -39,6 +39,7 @@ class Runner:
             keys = set(map(key_of, plan.points))
             execute([each for each in self._left if key_of(each) in keys], self._cache, self._ended)
             self._store(plan)
+            self._warn(plan)
             self._draw(plan)
         if self._failures:
             heading = f"{len(self._failures)} failed. The same command tries only these again."
@@ -76,6 +77,16 @@ class Runner:
 
         store(plan.table, rows, replaces)
         say(f"Wrote {plan.table}")
+
+    def _warn(self, plan: Plan) -> None:
+        """Each warning once, also those of runs that came from the cache."""
+        points: dict[str, list[Point]] = {}
+        for point in filter(self._cache.has, plan.points):
+            for warning in warnings_of(point, self._cache):
+                points.setdefault(warning, []).append(point)
+        for warning, (first, *others) in points.items():
+            more = f", and {len(others)} more" if others else ""
+            say(printable(f"warning: {warning} ({first}{more})"))
 
     def _draw(self, plan: Plan) -> None:
         script = ROOT / "plots" / f"{plan.sweep.name}.py"

@@ -24,6 +24,20 @@ class Steady:
         self.settled = self._settled()
 
     @property
+    def is_disturbed(self) -> bool:
+        """Whether workers came or went."""
+        changes = {"loss", "leave", "join", "restart"}
+        return self.config.saturation.ramp or any(each["kind"] in changes for each in self.events)
+
+    @property
+    def foretells(self) -> bool:
+        """Whether the jobs of a longer run would be like these: a batch each, on one cluster."""
+        config = self.config
+        is_plain = config.method.protocol == "jobs" and not config.method.steps_locally
+        changes = config.faults or config.net.changes or config.device.load
+        return is_plain and not (changes or self.is_disturbed or self.jobs.empty)
+
+    @property
     def in_rounds(self) -> bool:
         switches = [each["aggregation"] for each in self.events if each["kind"] == "synchrony"]
         return [self.config.method.aggregation, *switches][-1] in ("sync", "auto")

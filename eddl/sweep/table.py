@@ -19,8 +19,9 @@ COLUMNS = (
     *("sweep", "scale", "part", "case", "cluster", "clock", "data", "synthetic", "model", "device"),
     *("emulated_devices", "method", "topology", "final_topology", "dispatch", "workers"),
     *("stragglers", "mbps", "duplex", "batch_size", "seed", "epochs", "train_seconds"),
-    *("extrapolated", "accuracy", "recall", "precision", "detection_accuracy", "macro_f1"),
-    *("unseen_accuracy", "train_rows", "test_rows", "compute_seconds", "sync_seconds", "buc"),
+    *("extrapolated", "seconds_to_target", "accuracy", "recall", "precision"),
+    *("detection_accuracy", "macro_f1", "unseen_accuracy", "train_rows", "test_rows"),
+    *("compute_seconds", "sync_seconds", "buc"),
     *("samples_per_second", "leader_bytes", "warnings", "status", "error", "run", "code"),
 )
 TEXTS = ("part", "case", "topology", "final_topology", "warnings", "error", "run", "code")

@@ -18,6 +18,8 @@ from eddl.runtimes.sim.simulation import simulate
 from eddl.sweep.point import Point, Row
 from eddl.sweep.steady import Steady
 
+LEAST_SECONDS = 1e-9  # less is the rounding error of an exchange that took no time
+
 # For estimates only, from one x86-64 core.
 START_SECONDS, START_SECONDS_PER_WORKER = 4.0, 0.5
 EVENT_SECONDS_PER_JOB = 3e-4
@@ -65,33 +67,47 @@ def rows(point: Point, folder: Path) -> list[Row]:
     config, summary = point.config, read_summary(folder)
     jobs, curve = read_history(folder, "jobs"), read_history(folder, "curve")
     steady = Steady(config, summary["train_rows"], jobs, summary["events"])
-    sync_seconds = steady.settled.sync_seconds.mean()
     common = {
         "final_topology": summary["topology"],
-        "compute_seconds": steady.settled.compute_seconds.mean(),
-        "sync_seconds": sync_seconds,
-        "buc": config.workers / sync_seconds if sync_seconds else None,
-        "samples_per_second": steady.samples_per_second,
         "saturation_size": summary["saturation_size"],
-        "warnings": " ".join(summary["warnings"]),
+        **_rates(steady, summary),
     }
-    if config.target_accuracy:
-        common["reached"] = summary["seconds_to_target"] is not None
-    trained = summary["samples_trained"] / steady.rows
-    last = trained if summary["seconds_to_target"] is not None else config.epochs
+    trained = epochs_trained(summary)
+    is_cut_short = config.stop_after_jobs and summary["seconds_to_target"] is None
+    last = config.epochs if is_cut_short and steady.foretells else trained
     stages = {config.epochs * stage // point.stages for stage in range(point.stages)}
     earlier = sorted(epochs for epochs in stages if 0 < epochs < last)
     result = []
     for epochs in (*earlier, last):
         if epochs > trained:
-            measured = {"train_seconds": steady.seconds_for(epochs)}
+            measured = {"train_seconds": steady.seconds_for(int(epochs))}
         elif epochs == last:
             measured = {key: summary[key] for key in ("train_seconds", "leader_bytes")}
             measured |= summary["metrics"]
         else:
-            measured = _on_the_way(epochs, steady.rows, jobs, curve)
+            measured = _on_the_way(int(epochs), steady.rows, jobs, curve)
         result.append({"epochs": epochs, "extrapolated": epochs > trained, **measured, **common})
     return result
+
+
+def epochs_trained(summary: dict[str, Any]) -> float:
+    """A target, a budget, lost nodes or skipped entries make them differ from the setting."""
+    return float(summary["samples_trained"] / summary["train_rows"])
+
+
+def _rates(steady: Steady, summary: dict[str, Any]) -> Row:
+    seconds, config = summary["train_seconds"], steady.config
+    overall = summary["samples_trained"] / seconds if seconds else None
+    if config.method.protocol == "gossip" or steady.jobs.empty:  # a peer reports, and has no jobs
+        return {"samples_per_second": overall}
+    sync_seconds = steady.settled.sync_seconds.mean()
+    workers = steady.settled.worker.nunique() if steady.is_disturbed else config.workers
+    return {
+        "compute_seconds": steady.settled.compute_seconds.mean(),
+        "sync_seconds": sync_seconds,
+        "buc": workers / sync_seconds if sync_seconds > LEAST_SECONDS else None,
+        "samples_per_second": steady.samples_per_second if steady.foretells else overall,
+    }
 
 
 def _on_the_way(epochs: int, rows: int, jobs: pd.DataFrame, curve: pd.DataFrame) -> Row:

@@ -14,20 +14,19 @@ RESULTS = ROOT / "results"
 SWEEPS = sorted({path.stem for path in (ROOT / "conf" / "sweep").glob("*.yaml")} - {"all"})
 
 
-def run(script, *arguments, code=0):
+def run(script, *arguments):
     command = [sys.executable, ROOT / script, *arguments]
     done = subprocess.run(command, capture_output=True, text=True, timeout=HANG_SECONDS)
-    assert done.returncode == code, done.stderr
-    return done
+    assert done.returncode == 0, done.stderr
 
 
 @pytest.mark.parametrize("name", SWEEPS)
-def test_a_script_redraws_its_figure_from_the_table_alone(tmp_path, name):
+def test_a_script_redraws_its_figure_from_the_table_alone(plotter, tmp_path, name):
     table = tmp_path / f"{name}.csv"
-    error = run(f"plots/{name}.py", table, code=2).stderr
+    error = plotter.run(name, table, code=2)
     assert f"python experiments/run.py sweep={name}" in error
     shutil.copy(RESULTS / table.name, table)
-    assert not run(f"plots/{name}.py", table).stderr
+    plotter.assert_draws(name, table)
     drawn = {path.name for path in (tmp_path / "figures").iterdir()}
     assert drawn == {f"{name}.pdf", f"{name}.png"}
 
@@ -42,9 +41,9 @@ def test_a_script_redraws_its_figure_from_the_table_alone(tmp_path, name):
         (lambda text: text.replace("\nlrs,", "\nbuc,"), "from sweep=buc"),
     ],
 )
-def test_a_damaged_table_gets_one_error(tmp_path, damage, message):
+def test_a_damaged_table_gets_one_error(plotter, tmp_path, damage, message):
     (tmp_path / "lrs.csv").write_text(damage((RESULTS / "lrs.csv").read_text()))
-    (line,) = run("plots/lrs.py", tmp_path / "lrs.csv", code=2).stderr.splitlines()
+    (line,) = plotter.run("lrs", tmp_path / "lrs.csv", code=2).splitlines()
     assert message in line
     assert "sweep=lrs" in line
 

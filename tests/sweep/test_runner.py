@@ -1,14 +1,11 @@
 """The sweep runner, on simulated points."""
 
-import os
 import signal
 import subprocess
 
 import psutil
 import pytest
 from launching import BIN, EDDL_TRAIN, HANG_SECONDS, is_alive, wait_until
-
-from eddl.cli import sweep
 
 
 @pytest.fixture
@@ -42,6 +39,62 @@ def test_runs_are_reused_until_a_setting_or_the_data_changes(lab, grid, table):
     copy.write_text("".join(table.read_text().splitlines(keepends=True)[:-5]))
     lab(*grid, "workers=2", f"data.path={copy}")
     assert len(lab.finished()) == 4
+
+
+def test_a_run_that_is_not_steady_gives_its_own_figures(lab, small):
+    (own := lab.folder / "own.yaml").write_text("""
+        settings: {cluster: sim, step_ms: 10, epochs: 50, stop_after_jobs: 3}
+        quick:
+          all:
+            cases:
+              budget: {method: adaptive_tau, method.tau: 10, method.budget_seconds: 0.2,
+                       stop_after_jobs: null}
+              rounds of tau: {method: adaptive_tau}
+              gossip: {method: edgegossip, epochs: 2, step_ms: [10, 50], stop_after_jobs: null}
+              local steps: {method: auto}
+              slower later: {net.mbps: 100, net.changes: [{at: 0.5, mbps: 1}]}
+              fault: {faults: [{kind: kill, rank: 2, at: 0.5}]}
+              steady: {}
+    """)
+    lab(f"sweep={own}", "name=x", *small)
+    table = lab.load("own.x").set_index("case")
+    assert list(table.index[table.extrapolated]) == ["steady"]
+    assert table.buc[["steady", "gossip"]].isna().all()  # neither waits for an exchange
+    for row in table[~table.extrapolated].itertuples():
+        run = lab.summary(row.run)
+        epochs = run["samples_trained"] / run["train_rows"]
+        assert (row.epochs, row.train_seconds, row.accuracy) == pytest.approx(
+            (epochs, run["train_seconds"], run["accuracy"]), rel=1e-5
+        )
+
+
+def test_the_time_to_the_target_is_empty_if_it_was_missed(lab, small):
+    (own := lab.folder / "own.yaml").write_text("""
+        settings: {cluster: sim, step_ms: 10, target_accuracy: 0.7}
+        quick:
+          training: {cases: &cases {reached: {}, missed: {lr: 1.0e-9, epochs: 1}}}
+          gossip: {procedure: gossip, settings: {method: gosgd}, cases: *cases}
+    """)
+    lab(f"sweep={own}", "name=x", *small)
+    table = lab.load("own.x")
+    assert list(table.reached) == list(table.case == "reached") == [True, False] * 2
+    assert table.seconds_to_target[~table.reached].isna().all()
+    for row in table[table.reached].itertuples():
+        seconds = lab.summary(row.run)["seconds_to_target"]
+        assert row.seconds_to_target == pytest.approx(seconds, rel=1e-5)
+
+
+def test_a_run_s_warnings_reach_the_terminal_and_the_table(lab, small):
+    (own := lab.folder / "own.yaml").write_text("""
+        settings: {cluster: sim, step_ms: 10, epochs: 1, workers: 16, saturation.ramp: true}
+        quick: {training: {}, timeline: {procedure: timeline}}
+    """)
+    for cached in (0, 1):
+        output = lab(f"sweep={own}", "name=x", *small).stdout
+        assert f"{cached} cached" in output
+        (line,) = (each for each in output.splitlines() if "the ramp had measured" in each)
+        assert line.startswith("warning: ") and line.endswith(", and 1 more)")
+    assert lab.load("own.x").warnings.str.contains("the ramp had measured", na=False).all()
 
 
 def test_a_failed_point_is_reported_and_the_others_run(lab, grid):
@@ -111,10 +164,9 @@ def test_a_part_or_scale_that_is_run_alone_keeps_the_rows_of_the_others(lab):
 
 
 @pytest.mark.parametrize("name", ["overhead", pytest.param("all", marks=pytest.mark.long)])
-def test_a_missing_program_is_reported_before_anything_runs(lab, name):
-    error = lab(f"sweep={name}", "scale=toy", code=2, env={**os.environ, "PATH": str(BIN)}).stderr
-    assert "apt install" in error
-    assert not list(lab.folder.iterdir())
+def test_a_missing_program_is_reported_before_anything_runs(plan, monkeypatch, name):
+    monkeypatch.setenv("PATH", str(BIN))
+    assert "apt install" in plan(f"sweep={name}", "scale=toy", code=2).err
 
 
 @pytest.mark.parametrize(
@@ -136,11 +188,6 @@ def test_a_missing_program_is_reported_before_anything_runs(lab, name):
         ("--multirun workers=range(1,9999)", "1 to 1000 values"),
     ],
 )
-def test_bad_input_gets_one_error_and_runs_nothing(
-    tmp_path, capsys, monkeypatch, arguments, message
-):
-    monkeypatch.setattr(sweep, "interrupt_on_stop", lambda: None)  # pytest keeps its signals
-    assert sweep.main(arguments.split(), tmp_path) == 2
-    (line,) = capsys.readouterr().err.splitlines()
+def test_bad_input_gets_one_error_and_runs_nothing(plan, arguments, message):
+    (line,) = plan(*arguments.split(), code=2).err.splitlines()
     assert message in line
-    assert not list(tmp_path.iterdir())
