@@ -18,6 +18,7 @@ class ThisMachine(Ground):
     def __init__(self, config: Config) -> None:
         super().__init__(range(config.workers + 1))
         self._mpirun = find_mpirun()
+        self._mpirun.require_temporary_folder()
 
     @contextmanager
     def job(self, hosts: Sequence[int], python_arguments: Sequence[str]) -> Iterator[Command]:

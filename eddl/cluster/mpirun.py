@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tempfile
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -14,6 +15,9 @@ from eddl.runtimes.mpi.library import library
 
 # Debian installs several MPIs side by side under these names.
 NAMES = ("mpirun", "mpiexec", "mpirun.openmpi", "mpirun.mpich")
+# Under ULFM, mpirun mentions a rank's death only in this log.
+REPORT_DEATHS = ("--prtemca", "errmgr_base_verbose", "5")
+SESSION_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -31,7 +35,22 @@ class Mpirun:
             return []
         info = shutil.which("ompi_info", path=str(Path(self.path).parent))
         lacking = info and re.search(r"Fault Tolerance support: no", _output(info))
-        return [] if lacking else ["--with-ft", "ulfm"]
+        return [] if lacking else ["--with-ft", "ulfm", *REPORT_DEATHS]
+
+    def require_temporary_folder(self) -> None:
+        """Open MPI keeps its session there, and cannot start without."""
+        if not self.open_mpi:
+            return
+        folder = Path(os.environ.get("TMPDIR") or "/tmp")
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryFile(dir=folder) as file:
+                file.write(bytes(SESSION_BYTES))
+        except OSError as error:
+            raise EddlError(
+                f"Open MPI cannot write to the temporary folder {folder} ({error.strerror}). Make "
+                "room there, or set TMPDIR to a folder that can be written."
+            ) from error
 
     def environment(self) -> dict[str, str]:
         # Whoever runs eddl-train as root, as in a container, has already chosen to.

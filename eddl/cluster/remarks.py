@@ -22,12 +22,15 @@ AFTERMATH = re.compile(
     r"^\[(proxy:|mpiexec@)|failed to TCP connect to a peer|has unexpectedly disconnected"
     r"|peer hung up|_base_help_aggregate|sent help message help-mpi-btl-tcp"
 )
+ERROR_LOG = re.compile(r"^\[\S+\] \[\S+\] errmgr:")
+LOGGED_DEATH = re.compile(r"for proc \[\S+,(\d+)\] state ABORTED BY SIGNAL")
 DAEMON = re.compile(r"(?:Remote host:|Remote daemon: .*? on node) (\S+)")
 
 
 class Remarks:
     def __init__(self) -> None:
         self.killed: str | None = None  # which rank died, and of what
+        self.killed_at_start: int | None = None  # under ULFM, the others would wait for that rank
         # Held back: rank 0 also says this when mpirun stops it because another rank has died.
         self.interrupted: str | None = None
         self.state: dict[str, Any] = {}  # what rank 0's beacon said last
@@ -42,6 +45,9 @@ class Remarks:
                 with suppress(ValueError):  # another rank's output has broken into the line
                     self.state = json.loads(text.partition(MARK)[2])
                 self.beats += 1
+            elif ERROR_LOG.search(text):
+                if (found := LOGGED_DEATH.search(text)) and "training" not in self.state:
+                    self.killed_at_start = int(found[1])
             elif text.startswith("eddl: Interrupted"):
                 self.interrupted = text.removeprefix("eddl: ").rstrip()
             elif (self.muted or "ended" in self.state) and not text.startswith("eddl: "):

@@ -1,4 +1,4 @@
-"""How long a job may take to start. Under ULFM, nothing else ends one that has lost a rank then."""
+"""How long a job may take to start. Nothing else ends one in which a rank has frozen by then."""
 
 from collections.abc import Mapping
 from typing import Any

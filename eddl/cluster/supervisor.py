@@ -103,6 +103,8 @@ class Supervisor:
                 job.stop()
                 self._linger(job, hosts)
                 return JOINED
+            if job.remarks.killed_at_start is not None:
+                return f"rank {job.remarks.killed_at_start} was killed while the job was starting"
             if self._start.is_overdue(tick * TICK_SECONDS, beats > 0, state, len(hosts)):
                 return "the job did not start in time"
             plugged_tick = tick if hosts[0] in self._ground.hosts else plugged_tick

@@ -13,6 +13,8 @@ from eddl.config import Config
 from eddl.policies.predictor import Contention
 from eddl.roles.messages import Status
 from eddl.runtimes.gauge import Gauge
+from eddl.runtimes.host import count_fast_cores
+from eddl.runtimes.mpi.address import interfaces_in_use
 from eddl.runtimes.pace import Pace
 
 LINK_SECONDS = 0.2
@@ -30,7 +32,7 @@ class HostDevice:
         self._pace = pace
         self._networked = networked  # or else all ranks share a host, and no traffic is theirs
         elects = config.leader == "auto"
-        self._speed, self._mbps = (_measure_speed(), _link_mbps()) if elects else (0.0, 0.0)
+        self._speed, self._mbps = (_measure_speed(), link_mbps()) if elects else (0.0, 0.0)
         minds_load = elects or config.presence.max_load or config.method.balance
         self._gauge = Gauge(pids) if minds_load else None
         file = config.presence.standby_file if rank else None
@@ -61,16 +63,17 @@ class HostDevice:
 
 
 def _measure_speed() -> float:
-    """Matrix products a second of a core's time, times the cores."""
+    """Matrix products a second of a core's time, times the cores that are worth using."""
     matrix, best = np.ones((MATRIX_SIZE, MATRIX_SIZE), np.float32), inf
     until = time.thread_time() + BENCHMARK_SECONDS
     with threadpool_limits(1):
         while (began := time.thread_time()) < until:
             matrix @ matrix
             best = min(best, time.thread_time() - began)
-    return (os.cpu_count() or 1) / max(best, 1e-6)
+    return count_fast_cores(range(os.cpu_count() or 1)) / max(best, 1e-6)
 
 
-def _link_mbps() -> float:
-    """Wi-Fi reports none."""
-    return float(max((nic.speed for nic in psutil.net_if_stats().values() if nic.isup), default=0))
+def link_mbps() -> float:
+    """The rate of the interface that MPI uses, or 0 if it has none, as Wi-Fi does not."""
+    stats = psutil.net_if_stats()
+    return float(min((stats[name].speed for name in interfaces_in_use()), default=0))

@@ -6,6 +6,7 @@ import resource
 import struct
 import sys
 import time
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from threadpoolctl import threadpool_limits
 from eddl import __version__
 
 BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
+CPU_FOLDER = Path("/sys/devices/system/cpu")
 STATUS = Path("/proc/self/status")
 
 
@@ -27,21 +29,35 @@ def describe_host() -> dict[str, Any]:
         "machine": platform.machine(),
         "bits": struct.calcsize("P") * 8,
         "cores": len(_launcher_cores()),
+        "fast_cores": count_fast_cores(_launcher_cores()),
         "python": platform.python_version(),
         "numpy": np.__version__,
         "eddl": __version__,
     }
 
 
+def count_fast_cores(cores: Iterable[int], folder: Path = CPU_FOLDER) -> int:
+    """How many of these cores multiply matrices soonest, where some are big and some little.
+
+    BLAS gives each thread an equal part and waits for the slowest. So n threads have n times the
+    capacity of the nth fastest core. Unlike a timed trial this always gives one answer, which
+    matters because the number of threads changes the last bits of the weights.
+    """
+    paths = [folder / f"cpu{core}" / "cpu_capacity" for core in cores]
+    capacities = sorted((int(p.read_text()) if p.exists() else 1 for p in paths), reverse=True)
+    return max(range(1, len(paths) + 1), key=lambda count: count * capacities[count - 1])
+
+
 def for_the_record(host: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in host.items() if key not in ("kernel_id", "pid")}
+    private = ("kernel_id", "pid", "fast_cores")
+    return {key: value for key, value in host.items() if key not in private}
 
 
 def share_of_cores(hosts: list[dict[str, Any]], rank: int) -> int:
-    """BLAS threads for a rank: its machine's cores, split among the ranks that train there."""
+    """BLAS threads for a rank: its machine's fast cores, split among the ranks that train there."""
     if rank == 0 and len(hosts) > 1:
         return 1
-    return max(1, int(hosts[rank]["cores"]) // _ranks_beside(hosts[rank], hosts))
+    return max(1, int(hosts[rank]["fast_cores"]) // _ranks_beside(hosts[rank], hosts))
 
 
 def outnumber_cores(hosts: list[dict[str, Any]]) -> bool:

@@ -7,9 +7,9 @@ STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1)
 
 
 def _handled() -> list[signal.Signals]:
-    """A run under nohup goes on when its terminal closes."""
-    nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
-    return [number for number in STOP_SIGNALS if not (nohup and number == signal.SIGHUP)]
+    """nohup ignores SIGHUP, and a script's background job SIGINT. They stay ignored."""
+    ignored = [n for n in (signal.SIGINT, signal.SIGHUP) if signal.getsignal(n) == signal.SIG_IGN]
+    return [number for number in STOP_SIGNALS if number not in ignored]
 
 
 def interrupt_on_stop() -> None:

@@ -15,7 +15,7 @@ from eddl.record.run import Run
 PACED = ("step_ms=500", "epochs=5", "threads=1", "checkpoint_seconds=0.2")
 DIES_ONCE = """
 import os
-if os.environ.get("OMPI_COMM_WORLD_RANK") == "1" and not os.path.exists("died"):
+if os.environ.get("OMPI_COMM_WORLD_RANK") == os.environ["VICTIM"] and not os.path.exists("died"):
     open("died", "w").close()
     os.kill(os.getpid(), 9)
 """
@@ -98,11 +98,15 @@ def test_a_restart_on_another_host_spares_a_run_of_the_same_name(train, small, c
     assert before.items() <= other.files().items()
 
 
-def test_a_rank_that_dies_before_mpi_has_started(train, small, tmp_path):
-    """Under ULFM the others would wait for it for ever."""
+@pytest.mark.needs_64_bit
+@pytest.mark.parametrize("rank", [0, pytest.param(1, marks=pytest.mark.long)])
+def test_a_rank_that_dies_before_mpi_has_started(train, small, tmp_path, rank):
+    """Under ULFM the others would wait for it. Its death is the cause, and not a timeout."""
     (tmp_path / "sitecustomize.py").write_text(DIES_ONCE)
-    run = train(*small, "epochs=1", env={"PYTHONPATH": str(tmp_path)}).succeeds()
-    assert run.trained_each_entry_once().logged("restart")
+    run = train(*small, "epochs=1", env={"PYTHONPATH": str(tmp_path), "VICTIM": str(rank)})
+    [restart] = run.succeeds().trained_each_entry_once().logged("restart")
+    assert restart["cause"] == f"rank {rank} was killed while the job was starting"
+    assert run.stderr == ""
 
 
 def test_a_damaged_copy_restores_nothing(copied):

@@ -5,6 +5,8 @@ the user `pi`, since sshd as root needs more user ids than an ordinary user can 
 is a user namespace that owns its network, which a node of the testbed is not.
 """
 
+import os
+import re
 import shlex
 import subprocess
 import tempfile
@@ -12,8 +14,8 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
-from launching import BIN, HANG_SECONDS, wait_until
-from systems import CACHE
+from launching import AS_ROOT, BIN, DEBIAN_OPEN_MPI, HANG_SECONDS, Results, wait_until
+from systems import CACHE, CHECKOUT
 
 PATH = "/usr/local/bin:/usr/bin:/bin"
 SYSTEM_PATH = f"{PATH}:/usr/sbin:/sbin"
@@ -51,6 +53,34 @@ def environment_for(mpi):
 def assert_ended_well(result):
     assert result.returncode == 0, result.stderr
     assert "Finished" in result.stdout, result.stderr
+
+
+def hosts_of(out):
+    summary = Results(out).summary
+    assert summary["status"] == "finished"
+    return [rank["host"] for rank in summary["ranks"]]
+
+
+def shipped_hostfile(name="odroids"):
+    """Its first three boards, under the names of ours."""
+    text = (CHECKOUT / "hostfiles" / name).read_text()
+    for number, board in enumerate(INTERFACES):
+        text = text.replace(f"odroid0{number}", board)
+    return re.sub(r"(?m)^(odroid|rpi)\d.*\n", "", text)
+
+
+def bare_mpirun(boards, folder, mpi, hosts, *settings, programs=BIN):
+    """With nothing activated, and only the links that the docs ask for."""
+    for name in INTERFACES:
+        links = [programs / "eddl-train", *([mpi.launcher] if name == "ada" else [])]
+        boards.cover(name, "/usr/local/bin")
+        boards.admin(name, "ln", "-s", *filter(os.path.isabs, links), "/usr/local/bin")
+    (folder / "odroids").write_text(hosts)
+    # With several MPIs installed, the ranks must be told which. MPICH passes that on by itself.
+    choice = ["-x", "MPI4PY_LIBMPI"] if mpi == DEBIAN_OPEN_MPI else []
+    command = [Path(mpi.launcher).name, *choice, "-hostfile", "odroids", "eddl-train"]
+    environment = AS_ROOT | environment_for(mpi)
+    return boards.run("ada", *command, *SMALL, *settings, "out=run", cwd=folder, env=environment)
 
 
 class Boards:
@@ -136,6 +166,10 @@ class Boards:
                 if inside and word in " ".join(process.info["cmdline"] or []):
                     found.append(process)
         return found
+
+    def net(self, name):
+        """That machine's network, as `ip` on the switch names it."""
+        return self._servers[list(INTERFACES).index(name)].first_line
 
     def _enter(self, name):
         switch, own = (f"/proc/{self._pids[each]}/ns" for each in ("switch", name))

@@ -59,7 +59,7 @@ def test_the_failing_pairs_are_named(boards):
     found = doctor(boards, boards.write("bob\ncy\nada\n"))
     name, link = found["FAIL"].splitlines()
     assert name.startswith("cy: it resolves bob to 127.0.1.1") and "'10.77.0.2 bob'" in name
-    assert link.startswith("cy: it cannot connect to 10.77.0.2") and "leader, bob" in link
+    assert re.match("cy: (bob cannot connect to it|it cannot connect to bob)", link)
     assert "cy: it cannot resolve ada" in found["warn"]
     assert re.search("ada: .* Mbps to bob", found["ok"])
 

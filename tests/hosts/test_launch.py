@@ -1,11 +1,18 @@
-import os
 import re
 import sys
 from pathlib import Path
 
 import pytest
-from boards import INTERFACES, SMALL, assert_ended_well, environment_for
-from launching import AS_ROOT, BIN, DEBIAN_OPEN_MPI, MPICH, WHEEL, Mpi, Results
+from boards import (
+    INTERFACES,
+    SMALL,
+    assert_ended_well,
+    bare_mpirun,
+    environment_for,
+    hosts_of,
+    shipped_hostfile,
+)
+from launching import BIN, DEBIAN_OPEN_MPI, MPICH, WHEEL, Mpi, Results
 from systems import I386
 
 import eddl
@@ -15,12 +22,6 @@ every_mpi = pytest.mark.parametrize(
     [WHEEL, *(pytest.param(m, marks=pytest.mark.needs_64_bit) for m in (DEBIAN_OPEN_MPI, MPICH))],
     ids=["default", "debian", "mpich"],
 )
-
-
-def hosts_of(out):
-    summary = Results(out).summary
-    assert summary["status"] == "finished"
-    return [rank["host"] for rank in summary["ranks"]]
 
 
 def table_only_on(boards, leader, folder):
@@ -53,28 +54,6 @@ def test_the_launcher_need_not_be_listed_and_spare_hosts_are_left_alone(boards, 
     result = boards.train("cy\nbob\ngone\n", "workers=1", f"out={tmp_path}")
     assert result.returncode == 0, result.stderr
     assert hosts_of(tmp_path) == ["cy", "bob"]
-
-
-def shipped_hostfile(name="odroids"):
-    """Its first three boards, under the names of ours."""
-    text = (Path(eddl.__file__).parents[1] / "hostfiles" / name).read_text()
-    for number, board in enumerate(INTERFACES):
-        text = text.replace(f"odroid0{number}", board)
-    return re.sub(r"(?m)^(odroid|rpi)\d.*\n", "", text)
-
-
-def bare_mpirun(boards, folder, mpi, hosts, *settings, programs=BIN):
-    """With nothing activated, and only the links that the docs ask for."""
-    for name in INTERFACES:
-        links = [programs / "eddl-train", *([mpi.launcher] if name == "ada" else [])]
-        boards.cover(name, "/usr/local/bin")
-        boards.admin(name, "ln", "-s", *filter(os.path.isabs, links), "/usr/local/bin")
-    (folder / "odroids").write_text(hosts)
-    # With several MPIs installed, the ranks must be told which. MPICH passes that on by itself.
-    choice = ["-x", "MPI4PY_LIBMPI"] if mpi == DEBIAN_OPEN_MPI else []
-    command = [Path(mpi.launcher).name, *choice, "-hostfile", "odroids", "eddl-train"]
-    environment = AS_ROOT | environment_for(mpi)
-    return boards.run("ada", *command, *SMALL, *settings, "out=run", cwd=folder, env=environment)
 
 
 @every_mpi

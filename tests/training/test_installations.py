@@ -47,6 +47,23 @@ def test_a_launcher_from_another_open_mpi(train, small, launcher, library):
         run.fails(2, "mpirun belongs to Open MPI.*loads.*Open MPI \\d")
 
 
+SBATCH = {"SLURM_JOB_ID": "7", "SLURM_NTASKS": "3", "SLURM_PROCID": "0"}
+
+
+def test_several_tasks_of_srun_are_refused(train):
+    run = train(env=SBATCH | {"SLURM_STEP_NUM_TASKS": "3", "SLURM_PROCID": "1"})
+    assert not run.fails(2, "srun has started 3 tasks.*mpirun eddl-train").path.exists()
+
+
+@pytest.mark.parametrize(
+    "step",
+    [{}, {"SLURM_STEP_NUM_TASKS": "1"}, {"SLURM_STEP_NUM_TASKS": "3", "SLURM_PTY_PORT": "4000"}],
+    ids=["sbatch", "one task", "a shell"],
+)
+def test_a_single_task_of_slurm_trains(train, small, step):
+    train(*small, "cluster=sim", "epochs=1", env=SBATCH | step).succeeds()
+
+
 def test_no_mpi_library(train):
     train(env={"MPI4PY_LIBMPI": "./absent.so"}).fails(1, "No MPI library loads")
 

@@ -1,5 +1,6 @@
 """Signals, kills, and resuming after them."""
 
+import os
 import signal
 
 import pytest
@@ -62,6 +63,24 @@ def test_ctrl_c_while_the_ranks_start(train, small):
     run = train(*small, FOREVER)
     run.until(lambda: len(run.descendants()) > 3, "the ranks").press_ctrl_c()
     run.fails(1, "Interrupted")
+
+
+@pytest.mark.parametrize(
+    "cluster",
+    ["sim", *(pytest.param(name, marks=pytest.mark.long) for name in ("local", "testbed"))],
+)
+def test_an_ignored_sigint_or_sighup_stays_ignored(train, small, cluster):
+    """As for `nohup eddl-train &` in a script."""
+    under = ("sh", "-c", 'trap "" INT; exec nohup "$@"', "sh")
+    settings = (FOREVER, f"cluster={cluster}", "step_ms=50", "checkpoint_seconds=0.2")
+    run = train(*small, *settings, under=under).until_checkpoint()
+    run.press_ctrl_c()
+    os.killpg(run.process.pid, signal.SIGHUP)
+    for _ in range(6):  # a run that stops writes one more checkpoint, or two
+        samples = run.checkpoint_samples
+        run.until(lambda before=samples: run.checkpoint_samples > before, "a later checkpoint")
+    run.process.terminate()
+    run.fails(1, "Interrupted, and saved")
 
 
 def test_sigkill_of_eddl_train_leaves_no_rank(train, small):

@@ -3,13 +3,14 @@
 import platform
 from collections.abc import Iterator, Sequence
 
-from eddl.cluster.doctor.finding import FAIL, Finding
+from eddl.cluster.doctor.finding import FAIL, WARN, Finding
 from eddl.cluster.doctor.habits import Habits
 from eddl.cluster.doctor.links import check_links
 from eddl.cluster.doctor.machines import check_bridges, check_names, check_path, check_software
 from eddl.cluster.doctor.trial import check_job, check_testbed
 from eddl.cluster.hostfile import Host
 from eddl.cluster.hosts.network import Place, Port, choose_places
+from eddl.cluster.hosts.reach import check_reach
 from eddl.cluster.hosts.remote import ask
 from eddl.cluster.hosts.survey import Machine, in_parallel, mismatches, survey
 from eddl.errors import EddlError
@@ -48,11 +49,13 @@ def _examine_hosts(hosts: Sequence[Host], subnet: str | None) -> Iterator[Findin
     yield from check_bridges(machines, places[0].port.subnet)
     for place, machine in zip(places, machines, strict=True):
         yield from check_names(place, habits[machine], places)
-    linked = True
-    for finding in check_links(places):
-        linked &= finding.level != FAIL
-        yield finding
-    if linked:
+    reach = check_reach(places)
+    yield from (Finding(WARN, message) for message in reach.detours)
+    for message in reach.blocked.values():
+        yield Finding(FAIL, message.replace("net.subnet", "--subnet"))
+    if places[0] not in reach.blocked:
+        yield from check_links([place for place in places if place not in reach.blocked])
+    if not reach.blocked:
         yield check_job(places)
 
 

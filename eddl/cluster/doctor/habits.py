@@ -14,16 +14,18 @@ from eddl.runtimes.host import describe_host
 @dataclass(frozen=True)
 class Habits:
     cores: int
+    fast_cores: int
     blas: str | None
     programs: dict[str, str | None]  # name → the real file that the PATH leads to
     resolved: dict[str, str | None]
 
 
 def gather(*names: str) -> Habits:
-    cores = describe_host()["cores"]  # which loads NumPy, and so its BLAS
+    host = describe_host()  # which loads NumPy, and so its BLAS
     pools = (pool for pool in threadpool_info() if pool["user_api"] == "blas")
     return Habits(
-        cores=cores,
+        cores=host["cores"],
+        fast_cores=host["fast_cores"],
         blas=next((f"{pool['internal_api']} {pool['version']}" for pool in pools), None),
         programs={name: _on_path(name) for name in ("mpirun", "eddl-train")},
         resolved={name: _resolve(name) for name in names},

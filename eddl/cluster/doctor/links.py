@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from eddl.cluster.doctor.finding import FAIL, OK, Finding
+from eddl.cluster.doctor.finding import OK, Finding
 from eddl.cluster.hosts.network import Place
 from eddl.cluster.hosts.remote import Call, ask
-from eddl.errors import EddlError
 
 STREAM = "eddl.cluster.doctor.stream"
 
@@ -15,18 +14,9 @@ def check_links(places: Sequence[Place]) -> Iterator[Finding]:
     with Call(leader.host, STREAM, "receive", leader.port.address) as receiver:
         port = str(receiver.answer())
         for place in others:
-            try:
-                ask(place.host, STREAM, "send", leader.port.address, port)
-            except EddlError as error:
-                yield Finding(
-                    FAIL,
-                    f"{error} That is the leader, {leader.host.name}. MPI uses any TCP port, so "
-                    f"let {leader.port.subnet} through both firewalls, or choose another --subnet.",
-                )
-            else:
-                mbps = receiver.answer()
-                yield Finding(
-                    OK,
-                    f"{place.host.name}: {mbps:,.1f} Mbps to {leader.host.name}, from "
-                    f"{place.port.interface} {place.port.address}",
-                )
+            ask(place.host, STREAM, "send", leader.port.address, port)
+            yield Finding(
+                OK,
+                f"{place.host.name}: {receiver.answer():,.1f} Mbps to {leader.host.name}, from "
+                f"{place.port.interface} {place.port.address}",
+            )

@@ -40,7 +40,8 @@ def check_software(machine: Machine, habits: Habits) -> Iterator[Finding]:
     elif slots > habits.cores:
         yield Finding(WARN, f"{name}: {slots} ranks share {habits.cores} cores. Lower its slots.")
     else:
-        yield Finding(OK, f"{name}: {habits.blas}, BLAS threads a rank: {habits.cores // slots}")
+        threads = max(1, habits.fast_cores // slots)
+        yield Finding(OK, f"{name}: {habits.blas}, BLAS threads a rank: {threads}")
 
 
 def check_path(machine: Machine, habits: Habits) -> Iterator[Finding]:

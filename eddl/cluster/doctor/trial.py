@@ -25,6 +25,7 @@ def check_job(places: Sequence[Place]) -> Finding:
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             errors="replace",
+            start_new_session=True,  # mpirun would act on a Ctrl-C or hang-up that doctor ignores
             preexec_fn=lambda: become_launcher(environment),
         )
         try:

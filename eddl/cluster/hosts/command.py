@@ -5,14 +5,7 @@ from collections.abc import Sequence
 from eddl.cluster.hosts.network import Place
 from eddl.cluster.hosts.ssh import forwarded, is_local
 from eddl.cluster.mpirun import Mpirun
-
-# MPICH names its interface differently for each network layer that it may be built with.
-MPICH_INTERFACE = (
-    "UCX_NET_DEVICES",
-    "FI_TCP_IFACE",
-    "FI_SOCKETS_IFACE",
-    "MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE",
-)
+from eddl.runtimes.mpi.address import MPICH_INTERFACE, OPEN_MPI_INTERFACE
 
 
 def mpirun_command(
@@ -28,6 +21,9 @@ def mpirun_command(
     for place in places:
         if place.host.slots:
             command += [*section(place), "-n", str(place.host.slots), "-wdir", place.folder]
+            if mpirun.open_mpi and len(places) > 1:
+                # By name, since Open MPI would stripe over all interfaces that are on a subnet.
+                command += ["env", f"{OPEN_MPI_INTERFACE}={place.port.interface}"]
             command += [*program, ":"]
     return [mpirun.path, *command[:-1]]
 
@@ -35,16 +31,19 @@ def mpirun_command(
 def _open_mpi_options(major: int, places: Sequence[Place], ssh_config: str) -> list[str]:
     if len(places) == 1:  # no network is needed, and Open MPI 5 refuses to be held to loopback
         return ["--bind-to", "none"]
+    # MPI's daemons share one setting, which can be a name only if every host has that name.
+    interface, *other_names = {place.port.interface for place in places}
     subnets = ",".join(dict.fromkeys(place.port.subnet for place in places))
+    network = subnets if other_names else interface
     flag, runtime, ssh = ("--prtemca", "prte", "ssh") if major >= 5 else ("--mca", "orte", "rsh")
     launching = {
         f"plm_{ssh}_args": f"-F {ssh_config}",
         f"plm_{ssh}_no_tree_spawn": "1",  # so that only this machine needs a key
         f"{runtime}_keep_fqdn_hostnames": "1",  # or else pi.local becomes pi
-        "prte_if_include" if major >= 5 else "oob_tcp_if_include": subnets,
+        "prte_if_include" if major >= 5 else "oob_tcp_if_include": network,
     }
     # UCX, where it is installed, would ignore the choice of interface.
-    sending = {"pml": "ob1", "btl": "tcp,vader,self", "btl_tcp_if_include": subnets}
+    sending = {"pml": "ob1", "btl": "tcp,vader,self"}
     return [
         *("--bind-to", "none"),
         *(word for pair in launching.items() for word in (flag, *pair)),

@@ -30,13 +30,15 @@ class Facts:
 
 def gather(folder: str) -> Facts:
     arrival = os.environ.get("SSH_CONNECTION", "").split()
+    mpirun = find_mpirun()
+    mpirun.require_temporary_folder()
     return Facts(
         hostname=platform.node(),
         bits=struct.calcsize("P") * 8,
         python=platform.python_version(),
         eddl=f"{eddl.__version__} (source {_source_digest()})",
         mpi=" ".join(library()),
-        mpirun=find_mpirun().path,
+        mpirun=mpirun.path,
         addresses=addresses(),
         ssh_address=arrival[2] if len(arrival) > 2 else None,
         folder=folder if os.access(folder, os.X_OK) else str(Path.home()),

@@ -4,7 +4,7 @@ import sys
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import groupby
 
@@ -13,6 +13,7 @@ from eddl.cluster.hostfile import Host, first_slots, read_hostfile
 from eddl.cluster.hosts.job import mpi_job
 from eddl.cluster.hosts.network import Place, choose_places
 from eddl.cluster.hosts.plan import plan_shaping
+from eddl.cluster.hosts.reach import check_reach
 from eddl.cluster.hosts.remote import ask
 from eddl.cluster.hosts.shaped import shaped
 from eddl.cluster.hosts.ssh import is_local
@@ -47,6 +48,17 @@ class Fleet(Ground):
         self._tried_at: dict[Host, float] = {}
         self._warned: set[str] = set()
         self._is_first = True
+        self._require_reach(config)
+
+    def _require_reach(self, config: Config) -> None:
+        reach = check_reach(self._places(self.arranged(0)))
+        is_flat = config.first_topology().is_flat and not config.plans_topology
+        workers_talk = config.method.protocol == "gossip" or config.leader == "auto" or not is_flat
+        if reach.blocked and (reach.leader_is_affected or workers_talk):
+            raise EddlError("\n".join(reach.blocked.values()))
+        # Whether MPI's own start needs that pair of workers depends on the number of ranks.
+        for message in (*reach.detours, *reach.blocked.values()):
+            self._warn(message, outcome="The run starts all the same.")
 
     def arranged(self, first: int) -> list[int]:
         """mpirun gives a machine's ranks consecutive numbers."""
@@ -71,7 +83,9 @@ class Fleet(Ground):
         elif not self._looking and time.monotonic() >= self._look_at:
             self._look_at = time.monotonic() + LOOK_SECONDS
             busy = self._spare | {self._slots[host] for host in self.hosts}
-            self._looking = self._looker.submit(self._find_newcomers, busy)
+            names = {self.name_of(host) for host in self.hosts}
+            present = [m for m in self._machines.values() if m.name in names or is_local(m.host)]
+            self._looking = self._looker.submit(self._find_newcomers, busy, present)
 
     def regather(self, token: str) -> None:
         def clear(name: str) -> str:
@@ -82,6 +96,15 @@ class Fleet(Ground):
 
         answering, _ = in_parallel(clear, {self._slots[host][0] for host in self.hosts})
         self.hosts = {host for host in self.hosts if self._slots[host][0] in answering}
+        with suppress(EddlError):  # a host that has gone since fails the next job
+            self._leave_out_blocked()
+
+    def _leave_out_blocked(self) -> None:
+        places = self._places(self.arranged(min(self.hosts))) if self.hosts else []
+        for place, message in check_reach(places).blocked.items():
+            self._warn(message)
+            self._tried_at[place.host] = time.monotonic()
+            self.hosts = {host for host in self.hosts if self.name_of(host) != place.host.name}
 
     def reject(self, hosts: set[int]) -> None:
         super().reject(hosts)
@@ -102,7 +125,7 @@ class Fleet(Ground):
         ]
         return choose_places(sized, self._net.interface, self._net.subnet)
 
-    def _find_newcomers(self, busy: set[Slot]) -> list[Machine]:
+    def _find_newcomers(self, busy: set[Slot], present: list[Machine]) -> list[Machine]:
         try:
             listed = read_hostfile(self._path)
         except EddlError as error:
@@ -114,34 +137,40 @@ class Fleet(Ground):
             host for host in new if now - self._tried_at.get(host, -RETRY_SECONDS) >= RETRY_SECONDS
         ]
         self._tried_at |= dict.fromkeys(due, now)
-        machines, failures = in_parallel(visit, due)
+        machines, failures = in_parallel(lambda host: self._checked(visit(host), present), due)
         for failure in failures:
             self._warn(failure)
         return machines
 
-    def _take_in(self, machine: Machine) -> None:
+    def _checked(self, machine: Machine, present: list[Machine]) -> Machine:
         # The launcher's machine may be known under its own name, with no slots.
         others = [
             each
-            for each in self._machines.values()
+            for each in present
             if each.name != machine.name and (each.host.slots or not is_local(machine.host))
         ]
-        try:
-            if failures := list(mismatches([*others, machine])):
-                raise EddlError(failures[0])
-            choose_places([*others, machine], self._net.interface, self._net.subnet)
-        except EddlError as error:
-            self._warn(str(error))
+        if failures := list(mismatches([*others, machine])):
+            raise EddlError(failures[0])
+        places = choose_places([*others, machine], self._net.interface, self._net.subnet)
+        if message := check_reach(places).blocked.get(places[-1]):
+            raise EddlError(message)
+        return machine
+
+    def _take_in(self, machine: Machine) -> None:
+        # Hosts that come at the same time have not been compared with each other yet.
+        others = [m for m in self._machines.values() if m.name != machine.name and m.host.slots]
+        if failures := list(mismatches([*others, machine])):
+            self._warn(failures[0])
             return
         self._machines[machine.name] = machine
         own = [slot for slot in _slots_of([machine.host]) if slot not in self._spare]
         self._slots += [slot for slot in own if slot not in self._slots]
         self.hosts |= set(map(self._slots.index, own))
 
-    def _warn(self, message: str) -> None:
-        if message not in self._warned:
-            self._warned.add(message)
-            print(f"warning: {message} The run goes on without.", file=sys.stderr, flush=True)
+    def _warn(self, message: str, outcome: str = "The run goes on without.") -> None:
+        if (line := f"warning: {message} {outcome}") not in self._warned:
+            self._warned.add(line)
+            print(line, file=sys.stderr, flush=True)
 
 
 def _slots_of(hosts: Sequence[Host]) -> list[Slot]:

@@ -64,11 +64,14 @@ class Call:
         )
         raise (Unreachable if code in (-9, SSH_FAILED) else EddlError)(f"{self.host.name}: {cause}")
 
+    def send(self, value: Any) -> None:
+        with suppress(OSError):  # the next answer says why
+            self._input.write(f"{json.dumps(value)}\n".encode())
+            self._input.flush()
+
     def beat(self) -> bool:
         """Show the module that this end is alive. False if it has ended, on a host that answers."""
-        with suppress(OSError):
-            self._input.write(b"\n")
-            self._input.flush()
+        self.send(None)
         return self._process.poll() in (None, SSH_FAILED)
 
     def hang_up(self) -> None:

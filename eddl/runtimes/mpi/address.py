@@ -13,16 +13,26 @@ from eddl.errors import EddlError
 
 # Each network layer of each MPI has its own variable for the interface.
 NEMESIS_INTERFACE = "MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE"
-INTERFACE_VARIABLES = (
-    "OMPI_MCA_btl_tcp_if_include",
-    "UCX_NET_DEVICES",
-    "FI_TCP_IFACE",
-    "FI_SOCKETS_IFACE",
-    NEMESIS_INTERFACE,
-)
+MPICH_INTERFACE = ("UCX_NET_DEVICES", "FI_TCP_IFACE", "FI_SOCKETS_IFACE", NEMESIS_INTERFACE)
+OPEN_MPI_INTERFACE = "OMPI_MCA_btl_tcp_if_include"
 # MPICH's launcher sets this to the host's name in the hostfile.
 NEMESIS_HOSTNAME = "MPIR_CVAR_CH3_INTERFACE_HOSTNAME"
 CALL_BACK_SECONDS = 60
+
+
+def interfaces_in_use() -> set[str]:
+    """Those on which this rank has connections to other hosts, whoever chose them."""
+    addresses = _connected_addresses(psutil.Process())
+    return {
+        label.partition(":")[0]  # eth0:1 is a second address of eth0
+        for label, entries in psutil.net_if_addrs().items()
+        if any(entry.address in addresses for entry in entries)
+    }
+
+
+def _connected_addresses(process: psutil.Process) -> list[str]:
+    ends = (each.laddr[0] for each in process.net_connections("tcp4") if each.laddr and each.raddr)
+    return [address for address in ends if not address.startswith("127.")]
 
 
 def correct_mpich_address() -> None:
@@ -52,9 +62,8 @@ def _launcher_address() -> str:
     deadline = time.monotonic() + CALL_BACK_SECONDS
     while time.monotonic() < deadline:
         for launcher in ancestors[:2]:
-            for connection in launcher.net_connections("tcp4"):
-                if connection.raddr and not connection.laddr[0].startswith("127."):
-                    return str(connection.laddr[0])
+            if addresses := _connected_addresses(launcher):
+                return addresses[0]
         time.sleep(0.1)
     raise EddlError(
         f"No other host has connected to mpirun in {CALL_BACK_SECONDS} s. Each needs the line "
