@@ -36,12 +36,13 @@ def start_training(boards, out):
 
 @pytest.mark.parametrize(("mpi", "duplex"), [(WHEEL, "full"), (MPICH, "half")])
 def test_mpi_s_traffic_is_shaped(boards, tmp_path, mpi, duplex):
-    settings = ("net.mbps=[20,20,4]", f"net.duplex={duplex}", f"net.subnet={SUBNET}")
+    settings = ("net.mbps=[40,40,20]", f"net.duplex={duplex}", f"net.subnet={SUBNET}")
     environment = environment_for(mpi)
     result = boards.train("ada\nbob\ncy\n", *settings, f"out={tmp_path}", env=environment)
     assert_ended_well(result)
     measured = {each["rank"]: each["mbps"] for each in Results(tmp_path).summary["net"]["measured"]}
-    assert 0 < measured[1] < 22 and 0 < measured[2] < 4.4  # a busy machine can only slow them
+    # An idle link lets one offloaded packet of 64 KiB through at once: under 10% of these probes.
+    assert 0 < measured[1] < 44 and 0 < measured[2] < 22
 
 
 def test_sigkill_of_the_launcher_undoes_it_and_ends_the_ranks(boards, tmp_path, before):
