@@ -21,11 +21,16 @@ def test_a_worker_is_cut_off_and_comes_back(train, small):
     assert not run.logged("restart")
 
 
+@pytest.mark.long
 def test_a_run_may_end_in_the_middle_of_a_copy(train):
-    """Its one short round is over long before the large checkpoint has crossed."""
-    model = ("method=auto", "batch_size=2048", "cluster=testbed", "net.mbps=20")
-    train(*model, "epochs=1").succeeds()
-    train("resume=true", "epochs=2", "recovery.copy=true").succeeds()
+    """The checkpoint needs over 40 s to reach rank 1, and the updates next to none."""
+    model = ("method.codec=topk", "method.ratio=1000", "batch_size=2048", "cluster=testbed")
+    train(*model, "net.mbps=1000", "epochs=1").succeeds()
+    slow = "net.changes=[{at:0,mbps:1,rank:1}]"
+    run = train("resume=true", "epochs=2", "recovery.copy=true", slow, "step_ms=50").succeeds()
+    _, keeper, other = (each["received_bytes"] for each in run.summary["net"]["counters"])
+    assert keeper - other > 50_000, "the copy had begun"
+    assert not (run.path / "copy.zip").exists(), "and had not ended"
 
 
 def test_the_leader_s_host_is_lost_and_a_new_one_joins(train, small):
