@@ -84,10 +84,11 @@ def _be_rank(launcher: Launcher, arguments: list[str]) -> NoReturn:
     launched = arguments[:1] == [COMPOSED]
     attempt = Attempt.parse(arguments[2]) if launched and arguments[2:] else None
     beacon = Beacon(attempt if launcher.rank == 0 else None)
-    if launched or not launcher.fills_several_hosts:
-        start_mpi(launcher)
-    else:
+    fills = launcher.fills_several_hosts and not launched
+    if fills:
         launcher = _start_as_the_hostfile_asks(launcher)
+    else:
+        start_mpi(launcher)
     host = {**describe_host(), "mpi": " ".join(library())}
     if launcher.rank:
         from eddl.runtimes.mpi.working import work
@@ -105,6 +106,12 @@ def _be_rank(launcher: Launcher, arguments: list[str]) -> NoReturn:
         lead(lambda: config, host, composed["columns"], site, beacon)
     from eddl.cli.compose import configure
 
+    if launcher.ranks_on_host > 1 and not fills and _one_rank_a_host_is_asked():
+        print(
+            "warning: Open MPI has put several ranks on one host, although the hostfile's comments "
+            "ask for one. Add --map-by ppr:1:node, or write slots=1 outside the comments.",
+            file=sys.stderr,
+        )
     lead(lambda: configure(arguments, launcher.size), host, launcher_columns())
 
 
@@ -118,12 +125,17 @@ def _start_as_the_hostfile_asks(launcher: Launcher) -> Launcher:
     start_mpi(launcher)
     from mpi4py import MPI
 
-    from eddl.cluster.hostfile import asks_for_one_rank_a_host
     from eddl.runtimes.mpi.world import dismiss_extra_ranks
 
-    hostfile = None if launcher.rank else launcher_hostfile()
-    dismiss_extra_ranks(hostfile is not None and asks_for_one_rank_a_host(hostfile))
+    dismiss_extra_ranks(launcher.rank == 0 and _one_rank_a_host_is_asked())
     return replace(launcher, rank=MPI.COMM_WORLD.rank, size=MPI.COMM_WORLD.size)
+
+
+def _one_rank_a_host_is_asked() -> bool:
+    from eddl.cluster.hostfile import asks_for_one_rank_a_host
+
+    path = launcher_hostfile()
+    return path is not None and path.is_file() and asks_for_one_rank_a_host(path)
 
 
 if __name__ == "__main__":

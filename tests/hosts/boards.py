@@ -69,7 +69,7 @@ def shipped_hostfile(name="odroids"):
     return re.sub(r"(?m)^(odroid|rpi)\d.*\n", "", text)
 
 
-def bare_mpirun(boards, folder, mpi, hosts, *settings, programs=BIN):
+def bare_mpirun(boards, folder, mpi, hosts, *settings, programs=BIN, options=()):
     """With nothing activated, and only the links that the docs ask for."""
     for name in INTERFACES:
         links = [programs / "eddl-train", *([mpi.launcher] if name == "ada" else [])]
@@ -78,7 +78,7 @@ def bare_mpirun(boards, folder, mpi, hosts, *settings, programs=BIN):
     (folder / "odroids").write_text(hosts)
     # With several MPIs installed, the ranks must be told which. MPICH passes that on by itself.
     choice = ["-x", "MPI4PY_LIBMPI"] if mpi == DEBIAN_OPEN_MPI else []
-    command = [Path(mpi.launcher).name, *choice, "-hostfile", "odroids", "eddl-train"]
+    command = [Path(mpi.launcher).name, *choice, *options, "-hostfile", "odroids", "eddl-train"]
     environment = AS_ROOT | environment_for(mpi)
     return boards.run("ada", *command, *SMALL, *settings, "out=run", cwd=folder, env=environment)
 

@@ -59,7 +59,9 @@ def test_the_launcher_need_not_be_listed_and_spare_hosts_are_left_alone(boards, 
 @every_mpi
 def test_a_bare_mpirun_runs_a_rank_a_board_with_the_shipped_hostfile(boards, tmp_path, mpi):
     data = table_only_on(boards, "ada", tmp_path / "data")
-    assert_ended_well(bare_mpirun(boards, tmp_path, mpi, shipped_hostfile(), *data))
+    result = bare_mpirun(boards, tmp_path, mpi, shipped_hostfile(), *data)
+    assert_ended_well(result)
+    assert "several ranks" not in result.stderr
     assert hosts_of(tmp_path / "run") == ["ada", "bob", "cy"]
 
 
@@ -76,6 +78,14 @@ def test_slots_outside_a_comment_are_all_used(boards, tmp_path):
 def test_a_bad_setting_ends_a_job_that_extra_ranks_have_left(boards, tmp_path):
     result = bare_mpirun(boards, tmp_path, WHEEL, shipped_hostfile(), "lr=-1")
     assert result.returncode == 2 and result.stderr.count("eddl: ") == 1
+
+
+@pytest.mark.long
+@pytest.mark.needs_64_bit
+def test_a_count_of_ranks_that_defeats_the_comments_gets_a_warning(boards, tmp_path):
+    result = bare_mpirun(boards, tmp_path, WHEEL, shipped_hostfile(), options=("-n", "2"))
+    assert_ended_well(result)
+    assert "several ranks on one host" in result.stderr and "ppr:1:node" in result.stderr
 
 
 @pytest.mark.long

@@ -21,12 +21,14 @@ class Launcher:
     rank: int
     size: int
     version: str  # only Open MPI 5 and later tell
+    # Only Open MPI tells these.
+    ranks_on_host: int = 1
+    slots: int = 0
 
     @property
     def fills_several_hosts(self) -> bool:
-        """Whether Open MPI has put a rank in every slot of a hostfile with several hosts."""
-        beside = int(os.environ.get("OMPI_COMM_WORLD_LOCAL_SIZE", self.size))
-        return beside < self.size == int(os.environ.get("OMPI_UNIVERSE_SIZE", 0))
+        """Whether there is a rank in every slot of a hostfile with several hosts."""
+        return self.ranks_on_host < self.size == self.slots
 
     def abort(self, code: int) -> None:
         """End the job without MPI. MPICH's launcher would wait for ever, or lose the exit code."""
@@ -41,7 +43,9 @@ def find_launcher() -> Launcher | None:
     for vendor, prefix in (("Open MPI", "OMPI_COMM_WORLD"), ("MPICH", "PMI")):
         if f"{prefix}_SIZE" in os.environ:
             rank, size = (int(os.environ[f"{prefix}_{key}"]) for key in ("RANK", "SIZE"))
-            return Launcher(vendor, rank, size, os.environ.get("OMPI_VERSION", ""))
+            beside = int(os.environ.get("OMPI_COMM_WORLD_LOCAL_SIZE", 1))
+            slots = int(os.environ.get("OMPI_UNIVERSE_SIZE", 0))
+            return Launcher(vendor, rank, size, os.environ.get("OMPI_VERSION", ""), beside, slots)
     return None
 
 
