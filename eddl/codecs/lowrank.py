@@ -4,6 +4,7 @@ For the same bytes, twice the rank at 2 bits trains in fewer epochs than 4 bits 
 """
 
 from bisect import bisect_right
+from math import frexp, ldexp
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from eddl.codecs.wire import Frame
 Matrix = NDArray[np.float32]
 
 THIN_RANK = 20  # below it, a better choice of directions is cheap and matters most
+EXACT_BITS = 24  # of a float32
 TINY = np.finfo(np.float32).tiny
 # With a step at a row's root mean square, these round a normal distribution best (Max, 1960).
 LEVELS = np.array([-3, -1, 1, 3], np.float32)
@@ -90,7 +92,17 @@ def _factored(matrix: Matrix, rank: int) -> list[NDArray[np.generic]]:
     overlaps = (left.levels @ left.levels.T) * (right.levels @ right.levels.T)
     wanted = np.einsum("ij,ij->i", projected, right.levels)
     weights = np.linalg.solve(overlaps + np.eye(rank), wanted)  # rounded rows may coincide
-    return [weights.astype("<f4"), left.packed, right.packed]
+    return [_exactly_summable(weights).astype("<f4"), left.packed, right.packed]
+
+
+def _exactly_summable(weights: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Multiples of one power of two, so few that float32 holds every sum in decoding exactly.
+
+    Then all BLAS kernels decode a patch to the same bits, and mirrors cannot drift apart.
+    """
+    largest_sum = float(np.abs(weights).sum() * LEVELS[-1] ** 2)
+    step = max(ldexp(1, frexp(largest_sum)[1] - EXACT_BITS), float(TINY))
+    return np.trunc(weights / step) * step
 
 
 def _round(rows: Matrix) -> Rounded:
