@@ -44,7 +44,10 @@ class Port(Protocol):
     def send(self, to: int, message: Message) -> None:
         """Queue a message. One to the node's own rank never touches the network."""
 
-    def after(self, seconds: float, then: Callable[[], None]) -> None: ...
+    def after(
+        self, seconds: float, then: Callable[[], None], needed: Callable[[], bool] | None = None
+    ) -> None:
+        """Set a timer. It may be dropped if `needed` says no, which must then be for good."""
 
     def train(self, work: Callable[[], T], samples: int, then: Callable[[T, float], None]) -> None:
         """Run `work` at the device's pace. `then` gets its result and the seconds it took."""

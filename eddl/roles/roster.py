@@ -60,6 +60,7 @@ class Roster:
         delay: float = CALL_SECONDS,
         longest: float = inf,
     ) -> None:
+        """Until `awaited` says no, which must then be for good."""
         began = self._port.now()
 
         def again() -> None:
@@ -67,9 +68,9 @@ class Roster:
                 for rank in ranks:
                     self.call(rank)
                 waited = self._port.now() - began
-                self._port.after(min(max(CALL_SECONDS, BACK_OFF * waited), longest), again)
+                self._port.after(min(max(CALL_SECONDS, BACK_OFF * waited), longest), again, awaited)
 
-        self._port.after(delay, again)
+        self._port.after(delay, again, awaited)
 
     def call(self, rank: int) -> None:
         if rank != self._port.rank and rank not in self._calls and rank not in self.lost:

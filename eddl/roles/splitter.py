@@ -40,6 +40,8 @@ class Splitter:
 
     def follow_up(self, reading: Reading) -> None:
         """Log what the last decision achieved, and doubt the survey if it was far off."""
+        if len(self._rates) > READINGS_TO_JUDGE:
+            return
         self._rates.append(reading.samples_per_second)
         if not self.links or len(self._rates) != READINGS_TO_JUDGE:
             return

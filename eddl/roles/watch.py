@@ -1,5 +1,7 @@
 """The leader's watch over its jobs: an overdue one gets a stand-in, and its workers are called."""
 
+from functools import partial
+
 from eddl.policies.deadlines import SLACK_SECONDS, Deadlines
 from eddl.roles.crew import Crew, Flight
 from eddl.roles.port import Port
@@ -28,7 +30,8 @@ class Watch:
         age = self._port.now() - flight.issued_at
         left = max(SLACK_SECONDS, age) if allowed is None else allowed - age
         if left > 1e-6:
-            self._port.after(left, lambda: self._check(crew, flight, exchange))
+            check = partial(self._check, crew, flight, exchange)
+            self._port.after(left, check, partial(crew.awaits, flight))
             return
         self._roster.keep_calling(flight.member.ranks, lambda: crew.awaits(flight), 0.0)
         if not flight.turn.answer:

@@ -5,18 +5,33 @@ from collections.abc import Callable
 from itertools import count
 from math import inf
 
+Callback = Callable[[], None]
+Needed = Callable[[], bool] | None
+
+LEAST_PRUNED = 256
+
 
 class Agenda:
+    """A callback may say whether it is still `needed`. Once it is not, it may be dropped.
+
+    Most timeouts never matter, and on a fast cluster millions would wait for their time.
+    """
+
     def __init__(self) -> None:
-        self._heap: list[tuple[float, int, Callable[[], None]]] = []
+        self._heap: list[tuple[float, int, Callback, Needed]] = []
+        self._prune_at = LEAST_PRUNED
         self._order = count()
 
-    def add(self, at: float, then: Callable[[], None]) -> None:
-        heapq.heappush(self._heap, (at, next(self._order), then))
+    def add(self, at: float, then: Callback, needed: Needed = None) -> None:
+        if len(self._heap) >= self._prune_at:
+            self._heap = [each for each in self._heap if not each[3] or each[3]()]
+            heapq.heapify(self._heap)
+            self._prune_at = max(LEAST_PRUNED, 2 * len(self._heap))
+        heapq.heappush(self._heap, (at, next(self._order), then, needed))
 
     @property
     def next_at(self) -> float:
         return self._heap[0][0] if self._heap else inf
 
-    def pop(self) -> Callable[[], None]:
+    def pop(self) -> Callback:
         return heapq.heappop(self._heap)[2]

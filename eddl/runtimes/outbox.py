@@ -74,6 +74,9 @@ class Outbox:
         to, message, size = self._queue.pop(index)
         expected = size * max(self._seconds_per_byte, default=FIRST_SECONDS_PER_BYTE)
         patience = max(LEAST_PATIENCE_SECONDS, PATIENCE * expected)
-        self._current = self._unreceipted[to] = Transfer(self._port.now(), size, patience)
-        self._port.after(patience, partial(self._move_on, self._current))
+        transfer = Transfer(self._port.now(), size, patience)
+        self._current = self._unreceipted[to] = transfer
+        self._port.after(
+            patience, partial(self._move_on, transfer), lambda: self._current is transfer
+        )
         self._transmit(to, message)

@@ -19,7 +19,7 @@ from mpi4py import MPI
 from eddl.codecs.wire import NOTHING, DamagedFrame, Frame
 from eddl.roles.messages import WIRE, Gone, Message, Upkeep, carries_model
 from eddl.roles.port import Device, Role
-from eddl.runtimes.agenda import Agenda
+from eddl.runtimes.agenda import Agenda, Needed
 from eddl.runtimes.mpi.groups import Groups
 from eddl.runtimes.mpi.transfers import Tag, Transfers
 from eddl.runtimes.mpi.world import nap_seconds
@@ -111,8 +111,8 @@ class MpiPort:
         elif to not in self.dead:
             self._outbox.put(to, message, WIRE.size(message))
 
-    def after(self, seconds: float, then: Callable[[], None]) -> None:
-        self._agenda.add(self.now() + seconds, then)
+    def after(self, seconds: float, then: Callable[[], None], needed: Needed = None) -> None:
+        self._agenda.add(self.now() + seconds, then, needed)
 
     def train(self, work: Callable[[], T], samples: int, then: Callable[[T, float], None]) -> None:
         began = self.now()

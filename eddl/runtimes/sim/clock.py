@@ -4,7 +4,7 @@ from collections.abc import Callable
 from math import inf
 
 from eddl.errors import EddlError
-from eddl.runtimes.agenda import Agenda
+from eddl.runtimes.agenda import Agenda, Needed
 
 
 class Clock:
@@ -12,8 +12,8 @@ class Clock:
         self.now = 0.0
         self._agenda = Agenda()
 
-    def after(self, seconds: float, then: Callable[[], None]) -> None:
-        self._agenda.add(self.now + seconds, then)
+    def after(self, seconds: float, then: Callable[[], None], needed: Needed = None) -> None:
+        self._agenda.add(self.now + seconds, then, needed)
 
     def run(self, until: Callable[[], bool]) -> None:
         while not until():

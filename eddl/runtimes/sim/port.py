@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from eddl.roles.messages import WIRE, Gone, Message, Upkeep, carries_model
 from eddl.roles.port import Device, Role
+from eddl.runtimes.agenda import Needed
 from eddl.runtimes.outbox import BULK_BYTES, Outbox
 from eddl.runtimes.pace import Pace
 from eddl.runtimes.sim.clock import Clock
@@ -79,8 +80,8 @@ class SimPort:
         else:
             self._outbox.put(to, message, self._size(message))
 
-    def after(self, seconds: float, then: Callable[[], None]) -> None:
-        self._clock.after(seconds, partial(self.process.run, then))
+    def after(self, seconds: float, then: Callable[[], None], needed: Needed = None) -> None:
+        self._clock.after(seconds, partial(self.process.run, then), needed)
 
     def train(self, work: Callable[[], T], samples: int, then: Callable[[T, float], None]) -> None:
         seconds = self._pace.training_seconds(samples, self.now())
