@@ -5,6 +5,9 @@ import traceback
 from collections.abc import Sequence
 from importlib.util import find_spec
 
+# How NumPy refuses an array that no pointer could span. On 32-bit systems 2 GiB is enough.
+TOO_LARGE = ("array is too big", "Maximum allowed dimension exceeded")
+
 
 class EddlError(Exception):
     """The run could not go on."""
@@ -52,8 +55,9 @@ def explain(
         explained = error
     elif isinstance(error, KeyboardInterrupt):
         explained = EddlError("Interrupted.")
-    elif isinstance(error, MemoryError):
-        explained = EddlError("Out of memory. Use a smaller model, batch_size or data set.")
+    elif isinstance(error, MemoryError) or str(error).startswith(TOO_LARGE):
+        limit = " A 32-bit process has under 3 GB." if sys.maxsize < 2**32 else ""
+        explained = EddlError(f"Out of memory.{limit} Use a smaller model, batch_size or data set.")
     else:
         remedy = "" if with_traceback else f" Add {option} to see where."
         explained = EddlError(f"Unexpected {type(error).__name__}: {error}.{remedy}")

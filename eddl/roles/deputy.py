@@ -77,7 +77,7 @@ class Reign:
         self._term = given.term
         self._bytes_offset = given.leader_bytes - port.traffic_bytes
         self._jobs: list[JobRecord] = []
-        self._samples = self._samples_sent = sum(map(len, ledger.applied))
+        self._samples = self._samples_sent = sum(span.stop - span.start for span in ledger.applied)
         self._sent_at = port.now()
         self._unconfirmed = self._ended = False
         self._last: Baton | None = None
