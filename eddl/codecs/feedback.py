@@ -13,14 +13,14 @@ from typing import NamedTuple
 import numpy as np
 
 from eddl.codecs.codec import Codec, Int8, Vector
-from eddl.codecs.wire import NOTHING, Frame
-from eddl.errors import Diverged, EddlError
+from eddl.codecs.wire import NOTHING, DamagedFrame, Frame
+from eddl.errors import Diverged
 
 MOST_TURNS_MADE_UP = 8
 
 
 class Origin:
-    """The first weights. Every rank makes them from the seed, so mirrors start without a transfer.
+    """The first weights. Every rank has them before training, so mirrors start without a patch.
 
     If the model has moved on, as after resuming or regrouping, the first patch has it all in int8.
     """
@@ -114,10 +114,7 @@ class Uplink:
         elif origin == self._origin.checksum:
             self._mirror = self._origin.patched(patch)
         else:
-            raise EddlError(
-                "The seed gives other first weights here than on the leader. "
-                "Install the same version of NumPy on every host."
-            )
+            raise DamagedFrame("its patch is for other first weights")
         self._is_gradient = wants_gradient
         if self.residual and self.residual.is_gradient != wants_gradient:
             self.residual = None  # the one cannot be paid in the other

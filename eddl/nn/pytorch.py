@@ -1,8 +1,10 @@
 """Any `torch.nn.Module` as a model on one flat buffer. Only models that need it import this."""
 
 import inspect
+import random
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from math import prod
 from pathlib import Path
 from pkgutil import resolve_name
@@ -13,6 +15,7 @@ import torch
 from threadpoolctl import threadpool_info
 
 from eddl.errors import BadInput, require
+from eddl.nn.buffers import Constants
 from eddl.nn.interface import Labels, Shape, Tensor, Vector
 from eddl.nn.softmax import softmax
 
@@ -41,18 +44,52 @@ class TorchModel:
         pools = [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
         self._threads = min(pools, default=1)
 
+    @property
+    def constants(self) -> Constants:
+        return {name: each.numpy().copy() for name, each in self._constants().items()}
+
+    def load_constants(self, constants: Constants) -> None:
+        own = self._constants()
+        for name, values in constants.items():
+            require(
+                name in own and own[name].shape == values.shape,
+                f"The module has no buffer {name} of shape {values.shape}, as the one that was "
+                "trained has. Use the same module, on every host.",
+            )
+            own[name].copy_(torch.tensor(values))
+
+    def _constants(self) -> dict[str, torch.Tensor]:
+        """Batch norm counts its steps on each rank."""
+        trained, kept = _tensors(self._module)
+        return {
+            name: each.detach()
+            for name, each in _named(self._module).items()
+            if name not in trained and name not in kept and each.layout == torch.strided
+            if each.numel() and not name.endswith("num_batches_tracked")
+        }
+
+    @staticmethod
+    def seed(seed: int) -> None:
+        """A module may draw from any of these."""
+        torch.default_generator.manual_seed(seed)
+        np.random.seed(seed)
+        random.seed(seed)
+
     def initial_weights(self, seed: int) -> Vector:
         trained, kept = _tensors(self._build(seed))
         return _flat([*trained.values(), *kept.values()])
 
     def gradient(self, weights: Vector, inputs: Tensor, labels: Labels, out: Vector) -> float:
         self._load(weights)
-        self._module.train(len(inputs) > 1)  # one row has no batch statistics
+        self._module.train()
+        for part in self._module.modules() if len(inputs) == 1 else ():
+            if isinstance(part, torch.nn.modules.batchnorm._BatchNorm):
+                part.eval()  # one row has no batch statistics
         scores = self._module(torch.tensor(inputs))
         loss = torch.nn.functional.cross_entropy(scores, torch.tensor(labels, dtype=torch.long))
         slopes = torch.autograd.grad(loss, self._trained, allow_unused=True, materialize_grads=True)
         # A module may have replaced a buffer instead of changing it.
-        named = {**dict(self._module.named_parameters()), **dict(self._module.named_buffers())}
+        named = _named(self._module)
         self._kept = {name: named[name] for name in self._kept}
         out[:] = _flat([*slopes, *self._kept.values()])
         trainable = self.size - self.buffers
@@ -108,11 +145,11 @@ def _builder(
     given = {name: value for name, value in known.items() if name in wanted} | dict(arguments)
 
     def build(seed: int) -> torch.nn.Module:
-        torch.manual_seed(seed)
         try:
-            module: torch.nn.Module = factory(**given).float().eval()
-            with torch.no_grad():  # this also gives lazy layers their sizes
-                output = tuple(module(torch.zeros(2, *shape)).shape)
+            with _seeded(seed):
+                module: torch.nn.Module = factory(**given).float().eval()
+                with torch.no_grad():  # this also gives lazy layers their sizes
+                    output = tuple(module(torch.zeros(2, *shape)).shape)
         except Exception as error:
             cause = f"{type(error).__name__}: {str(error).partition(chr(10))[0]}"
             raise BadInput(
@@ -129,12 +166,29 @@ def _builder(
     return build
 
 
+@contextmanager
+def _seeded(seed: int) -> Iterator[None]:
+    """The caller's own random numbers go on as if nothing had been drawn."""
+    states = torch.get_rng_state(), np.random.get_state(), random.getstate()
+    TorchModel.seed(seed)
+    try:
+        yield
+    finally:
+        torch.set_rng_state(states[0])
+        np.random.set_state(states[1])
+        random.setstate(states[2])
+
+
+def _named(module: torch.nn.Module) -> dict[str, torch.Tensor]:
+    return {**dict(module.named_parameters()), **dict(module.named_buffers())}
+
+
 def _tensors(module: torch.nn.Module) -> tuple[dict[str, torch.Tensor], dict[str, torch.Tensor]]:
     """Those that are trained, and those that are only kept.
 
-    Whole numbers stay on each rank, and so does a mask of infinities, which has no differences.
+    Whole numbers are constants, and so is a mask of infinities, which has no differences.
     """
-    named = {**dict(module.named_parameters()), **dict(module.named_buffers())}
+    named = _named(module)
     real = {name: each for name, each in named.items() if each.is_floating_point() and each.numel()}
     trained = {name: each for name, each in real.items() if each.requires_grad}
     kept = {name: each for name, each in real.items() if name not in trained}

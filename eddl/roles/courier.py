@@ -40,6 +40,7 @@ class Courier:
         model: Model,
         checker: Checker | None = None,
         workers: int = 0,
+        origin: Origin | None = None,
     ) -> None:
         self.roles: list[Role] = []
         self.exchanges: deque[Exchange] = deque(maxlen=workers or config.workers)
@@ -53,7 +54,7 @@ class Courier:
         self._delay_seconds = config.net.delay_ms / 1000
         self._budget, self._received_at = 0, 0.0
         if build := CODECS.get(config.method.codec):
-            ends = build(model.blocks), Origin(model.initial_weights(config.seed))
+            ends = build(model.blocks), origin or Origin(model.initial_weights(config.seed))
             self.uplink, self._downlink = Uplink(*ends), Downlink(*ends)
         self._checker = checker
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from eddl.codecs.feedback import Origin
 from eddl.config import Config
 from eddl.data import Entries, Schema
 from eddl.nn import Model
@@ -22,11 +23,12 @@ def build_node(
     entries: Entries,
     workers: Sequence[int] | None = None,
     model_bytes: int | None = None,
+    origin: Origin | None = None,
 ) -> Courier:
     """The port must hand its messages to the result. Its first timer starts the roles."""
     workers = config.worker_ranks if workers is None else workers
     checker = Checker(model.size, len(entries), config.method.codec != "none", [0, *workers])
-    node = Courier(port, config, model, checker, len(workers))
+    node = Courier(port, config, model, checker, len(workers), origin)
     presence = Presence(node, config)
     port.after(0, presence.start)
     node.roles += [Prober(node), presence]

@@ -12,7 +12,7 @@ import numpy as np
 from eddl.config import Config
 from eddl.data import Entries, Schema
 from eddl.nn import Model, Optimizer, Vector
-from eddl.nn.buffers import buffers_of
+from eddl.nn.buffers import buffers_of, seed_noise
 from eddl.policies.ledger import Indexes
 from eddl.roles.messages import Job, Message, Report, Update
 from eddl.roles.port import Port
@@ -82,6 +82,7 @@ class Worker:
             sends_gradient = job is not None and job.wants_gradient
             gradient = np.empty_like(stint.base) if sends_gradient else self._gradient
             inputs, labels = self._schema.inputs(self._entries, batch), self._entries.labels[batch]
+            seed_noise(self._model, stint.values, batch, self._config.seed)
             loss = self._model.gradient(stint.values, inputs, labels, gradient)
             stint.loss += loss * (len(batch) / len(stint.indexes))
             if sends_gradient:

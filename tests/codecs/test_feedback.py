@@ -39,7 +39,7 @@ def test_the_first_weights_cost_nothing_and_later_first_ones_are_nearly_exact(na
 def test_other_first_weights_are_noticed(name):
     link = Link(name)
     link.ups[0] = Uplink(link.codec, Origin(noise(1)))
-    with pytest.raises(EddlError, match="same version of NumPy"):
+    with pytest.raises(EddlError, match="other first weights"):
         link.job(noise(0))
 
 
@@ -98,3 +98,16 @@ def test_a_residual_is_restored_only_whole_and_for_its_own_checkpoint(name, tmp_
     for damaged in (b"", whole[:100], whole[:-9], whole[:900] + b"torn" + whole[904:]):
         path.write_bytes(damaged)
         assert load_residual(tmp_path, 3, 17, SIZE) is None
+
+
+def test_a_patch_decodes_to_the_same_bits_whatever_the_order_of_its_sums(name, monkeypatch):
+    """Other BLAS kernels add in other orders, and mirrors would drift apart."""
+    codec = CODECS[name](BLOCKS)
+    patches = [codec.encode(noise(seed) * np.float32(10.0**-seed), 600) for seed in range(12)]
+    decoded = [codec.decode(patch) for patch in patches]
+
+    def backwards(left, right, out):
+        out[:] = sum(np.outer(a, b) for a, b in zip(left.T[::-1], right[::-1], strict=True))
+
+    monkeypatch.setattr(np, "matmul", backwards)
+    np.testing.assert_array_equal([codec.decode(patch) for patch in patches], decoded)

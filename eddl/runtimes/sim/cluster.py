@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from eddl.codecs.feedback import Origin
 from eddl.config import Config
 from eddl.data import Entries, Schema
 from eddl.nn import Model
@@ -32,6 +33,8 @@ class SimCluster:
         self._config = config
         self._parts = config, model, schema
         self._entries = entries  # the same for all, or each rank's own
+        coded = config.method.codec != "none"
+        self._origin = Origin(model.initial_weights(config.seed)) if coded else None
         for rank in range(count):
             pace = Pace(config, rank, parameters, unpaced_step_ms)
             hollow_bytes = 4 * (parameters - model.size)
@@ -59,5 +62,6 @@ class SimCluster:
             port = self.ports[rank]
             port.boot(host)
             own = self._entries_of(rank)
-            self.nodes.append(build_node(port, *self._parts, own, self.workers, self.model_bytes))
+            node = build_node(port, *self._parts, own, self.workers, self.model_bytes, self._origin)
+            self.nodes.append(node)
             port.roles.append(self.nodes[-1])
