@@ -6,27 +6,19 @@ python tests/fault_schedules.py FIRST_SEED LAST_SEED
 import random
 import sys
 from collections import Counter
+from dataclasses import asdict, replace
 from itertools import groupby
 
 import numpy as np
 from bench import Bench
 
+from eddl.cli.compose import configure, groups
 from eddl.config.faults import KINDS, PASSING
 from eddl.policies.ledger import entries_of
 from eddl.policies.method import MethodSettings
 
-METHODS = {
-    "sync": {"aggregation": "sync"},
-    "async": {"aggregation": "async"},
-    "lrs": {"aggregation": "async", "default_topology": "auto"},
-    "auto": {
-        "default_topology": "auto",
-        **dict.fromkeys(["local_steps", "outer_momentum", "outer_boost", "ratio", "overlap"]),
-        "codec": "lowrank",
-        "averaging": 0.1,
-    },
-    "ssp": {"aggregation": "ssp", "staleness_bound": 1},
-}
+CONFIGS = {name: asdict(configure([f"method={name}"])) for name in groups()["method"]}
+METHODS = {name: config["method"] for name, config in CONFIGS.items()}
 LONGEST_SECONDS = 5000  # undisturbed, a run takes under a minute or two
 
 
@@ -50,19 +42,26 @@ def random_bench(seed):
     draw = random.Random(seed)
     name, workers = list(METHODS)[seed % len(METHODS)], draw.randint(1, 7)
     trees = [f"1-{workers // 2}-{workers}", f"1-1-2-{workers}"] if workers > 2 else []
-    topology = draw.choice([None, None, "auto", *trees])
-    static = name in ("sync", "async", "ssp") and not topology and draw.random() < 0.3
-    method = METHODS[name] | ({"codec": "int8"} if name != "auto" and draw.random() < 0.2 else {})
+    method, shape = METHODS[name], {}
+    if method["protocol"] == "jobs":
+        topology = draw.choice([None, None, "auto", *trees])
+        is_plain = not (topology or method["default_topology"])
+        shape = {
+            "topology": topology,
+            "dispatch": "static" if is_plain and draw.random() < 0.3 else "dynamic",
+            "leader": draw.choice([None, None, "auto"]),
+        }
+        method = method | ({"codec": "int8"} if draw.random() < 0.2 else {})
+        method = method | ({"staleness_bound": 1} if draw.random() < 0.5 else {})
     return Bench(
         draw.randint(20, 60) * workers,
         method=method,
-        hidden=[16] if "codec" in method else None,
+        optimizer=CONFIGS[name]["optimizer"],
+        hidden=None if method["codec"] == "none" else [16],
         workers=workers,
         epochs=3,
         seed=seed,
-        topology=topology,
-        dispatch="static" if static else "dynamic",
-        leader=draw.choice([None, None, "auto"]),
+        **shape,
         step_ms=[draw.choice([6400, 12800, 25600]) for _ in range(workers)],
         net={"mbps": draw.choice([100, 1000]), "latency_ms": draw.choice([0, 20])},
         device={
@@ -111,11 +110,14 @@ def check(seed):
     positions = sorted(bench.positions())
     if bench.supervisor.gave_up:
         assert not could_go_on(bench), "it gave up although a worker was there"
+    if bench.config.method.keeps_data_on_nodes:  # nobody can train a lost node's entries
+        assert bench.is_finished or bench.supervisor.gave_up
+    elif bench.supervisor.gave_up:
         assert positions == [position for span in bench.ledger.applied for position in span]
     else:
         assert positions == list(range(bench.ledger.total))
     assert np.isfinite(bench.model.weights).all()
-    if bench.config.method == MethodSettings():
+    if replace(bench.config.method, staleness_bound=3) == MethodSettings():
         np.testing.assert_allclose(bench.model.weights, replayed(bench), atol=1e-4)
     return bench
 

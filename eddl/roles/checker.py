@@ -81,7 +81,7 @@ class Checker:
         amounts: list[float] = []
         match message:
             case Round():
-                amounts = [message.tau - 1]
+                amounts = [message.tau - 1, message.most_seconds]
             case Outcome():
                 amounts = [message.rows - 1, message.samples - 1, message.seconds]
                 _require(len(message.gradient) <= self._parameters, "its gradient is too long")
@@ -96,7 +96,11 @@ class Checker:
                     message.seconds,
                     message.ratio,
                 ]
-                amounts += [message.building_seconds, message.scoring_seconds]
+                amounts += [
+                    message.building_seconds,
+                    message.scoring_seconds,
+                    message.skipped_share,
+                ]
         if isinstance(message, Push | Snapshot):
             _require(0 < message.alpha <= 1 + 1e-9, "its weight is impossible")
         _require(all(map(_is_amount, amounts)), "its counts are impossible")

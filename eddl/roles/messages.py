@@ -169,6 +169,7 @@ class Round:
 
     id: int
     tau: int
+    most_seconds: float  # that the steps may take. At least one is taken.
     keep_previous: bool  # the last round began with the best weights so far
     weights: Vector = field(metadata=MODEL)
 
@@ -206,6 +207,13 @@ class Push:
 
 
 @dataclass(frozen=True)
+class Acknowledgement:
+    """A Push or a Snapshot has arrived, so its sender has room for another."""
+
+    of_push: bool
+
+
+@dataclass(frozen=True)
 class Tally:
     """A peer has ended a lap, having pushed to the receiver this often in all."""
 
@@ -230,12 +238,14 @@ class Snapshot:
     halted: bool
     building_seconds: float
     scoring_seconds: float
+    skipped_share: float  # of its pushes, for which the link had no room
     alpha: float
     weights: Vector = field(metadata=MODEL)
 
 
 Training = Job | Update | Regroup | Measure | Done | Fetch | Padding
-Upkeep = Ping | Status | Gone | Recall | Received | Note  # too small to count as traffic
+# These are too small to count as traffic.
+Upkeep = Ping | Status | Gone | Recall | Received | Note | Acknowledgement
 OnOwnData = Round | Outcome | Start | Push | Tally | Snapshot
 Message = Training | Baton | Upkeep | OnOwnData
 WIRE: WireFormat[Message] = WireFormat(get_args(Message))

@@ -16,6 +16,7 @@ from eddl.errors import EddlError
 from eddl.roles.checker import Checker
 from eddl.roles.messages import (
     WIRE,
+    Acknowledgement,
     Gone,
     Job,
     Message,
@@ -29,7 +30,10 @@ from eddl.roles.messages import (
 )
 
 SENT = [kind for kind in Message.__args__ if kind not in (Gone, Recall)]
-OWN_DATA = {kind: "tau" if kind in (Round, Outcome) else "gossip" for kind in OnOwnData.__args__}
+OWN_DATA = {
+    kind: "tau" if kind in (Round, Outcome) else "gossip"
+    for kind in (*OnOwnData.__args__, Acknowledgement)
+}
 
 
 def run_with_damage(kind, codec, damage):

@@ -1,5 +1,7 @@
 """Sum-weight gossip and EdgeGossip's parts, alone and in whole simulated runs."""
 
+import weakref
+
 import numpy as np
 import pytest
 from bench import SCHEMA, Bench
@@ -11,6 +13,8 @@ from eddl.policies.balancer import Capacity, kept_ratios, quotas
 from eddl.policies.gossip import Stake
 from eddl.policies.points import PIPELINES, Table, build_points
 from eddl.policies.predictor import Contention, Predictor
+from eddl.roles.messages import WIRE, Push, Snapshot
+from eddl.runtimes.sim.port import SimPort
 
 UNEQUAL = [1000, 1000, 5000, 5000]
 
@@ -57,6 +61,33 @@ def test_a_run_ends_with_all_its_weight_and_in_agreement(step_ms, method, mbps, 
     assert end["weight"] == pytest.approx(1, abs=1e-12) and end["peers"] == len(step_ms)
     assert end["spread"] < 0.01
     assert balance or sum(job.samples for job in run.jobs) == 2 * 140
+
+
+@pytest.mark.parametrize("hidden", [[16], None], ids=["small model", "PerNet's bytes"])
+@pytest.mark.parametrize("step_ms", [[10] * 4, [10, 10, 10, 10_000]], ids=["equal", "straggler"])
+def test_few_models_are_ever_on_their_way_or_waiting(hidden, step_ms, monkeypatch):
+    """Each Push and Snapshot holds a model until it is merged, or a later one replaces it."""
+    alive, most = weakref.WeakValueDictionary(), [0]
+
+    def counting(function):
+        def counted(*arguments):
+            result = function(*arguments)
+            message = result or arguments[2]
+            if isinstance(message, Push | Snapshot):
+                alive[id(message.weights)] = message.weights
+                most[0] = max(most[0], len(alive))
+            return result
+
+        return counted
+
+    monkeypatch.setattr(SimPort, "send", counting(SimPort.send))
+    monkeypatch.setattr(WIRE, "decode", counting(WIRE.decode))
+    shape = {"hidden": hidden, "step_ms": step_ms, "net": {"mbps": 100 if not hidden else 0.1}}
+    run = gossip(8000, {"probability": 1}, epochs=2, score_every_epochs=0.01, **shape)
+    [end] = run.logged("agreement")
+    assert end["weight"] == pytest.approx(1, abs=1e-12) and end["skipped_share"] > 0.5
+    assert most[0] < 50  # of the 2,000 that would be pushed
+    assert sum(job.samples for job in run.jobs) == 2 * 8000 and run.accuracy() > 0.9
 
 
 def test_without_gossip_the_peers_do_not_agree():

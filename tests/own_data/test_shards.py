@@ -111,7 +111,14 @@ def test_a_bad_setting(settings, message):
 
 @pytest.mark.parametrize(
     ("mpi", "method"),
-    [(WHEEL, "adaptive_tau method.budget_seconds=1"), (WHEEL, "edgegossip"), (MPICH, "gosgd")],
+    [
+        (
+            WHEEL,
+            "adaptive_tau stop_after_jobs=20 method.max_tau=10 lr=0.1 method.budget_seconds=1000",
+        ),
+        (WHEEL, "edgegossip"),
+        (MPICH, "gosgd"),
+    ],
     ids=["adaptive_tau", "edgegossip", "gosgd"],
 )
 def test_ranks_train_on_their_own_files(train, tmp_path, mpi, method):
@@ -120,7 +127,7 @@ def test_ranks_train_on_their_own_files(train, tmp_path, mpi, method):
     run = train(*OWN, *f"method={method}".split(), "step_ms=[20,60]", env=mpi.environment())
     summary = run.succeeds().summary
     assert summary["train_rows"] == 600 and all(summary["jobs_per_worker"])
-    assert summary["accuracy"] > 0.7 or "budget" in method  # in which a busy machine does less
+    assert summary["accuracy"] > 0.7
     assert [node["rank"] for node in summary["data"]["holdings"]] == [1, 2]
 
 

@@ -125,5 +125,27 @@ def test_the_best_weights_are_judged_anew_when_a_node_returns():
     assert final() > final(keep_best=False) - 0.03
 
 
-def test_only_scoring_follows_a_round_that_spent_the_budget():
-    assert taus(adaptive(tau=100, budget_seconds=0.5)) == [100, 1]
+def test_a_round_ends_where_the_budget_does():
+    run = adaptive(tau=100_000, budget_seconds=5)
+    assert taus(run) == [5000 // 13, 1][: len(taus(run))]
+    assert run.is_finished and run.clock.now <= 5.5
+    np.testing.assert_array_equal(run.model.result, run.model.weights)
+
+
+@pytest.mark.parametrize("at", [0, 4])
+def test_rounds_go_on_without_a_node_that_is_too_slow_for_the_budget(at):
+    run = adaptive(faults=[{"kind": "slow", "rank": 2, "at": at, "factor": 10_000}])
+    assert [event["rank"] for event in run.logged("overdue")] == [2]
+    assert (
+        run.is_finished
+        and run.jobs[-1].issued_at > 10
+        and run.clock.now <= 16.5
+        and run.accuracy() > 0.85
+    )
+
+
+def test_the_budget_holds_when_most_nodes_are_too_slow():
+    slow = [{"kind": "slow", "rank": rank, "at": 0, "factor": 10_000} for rank in (1, 2, 3)]
+    run = adaptive(faults=slow)
+    assert [event["rank"] for event in run.logged("overdue")] == [1, 2, 3]
+    assert run.is_finished and run.clock.now == pytest.approx(16.5)

@@ -6,7 +6,7 @@ from functools import partial
 from statistics import median_low
 
 from eddl.policies.balancer import Capacity
-from eddl.roles.messages import Message, Ping, Push, Status, Tally
+from eddl.roles.messages import Acknowledgement, Message, Ping, Push, Status, Tally
 from eddl.roles.port import Port
 from eddl.roles.roster import Roster
 
@@ -23,6 +23,7 @@ class Circle:
         self._tallies: dict[int, Tally] = {}
         self._pushed: Counter[int] = Counter()
         self._received: Counter[int] = Counter()
+        self._acknowledged: Counter[int] = Counter()
         self._lap = 0
         self._is_connected: bool | None = None  # to rank 0, once it has lost all others
         self._then: Callable[[], None] | None = None
@@ -51,8 +52,15 @@ class Circle:
             rank: known[rank] if rank in reachable else Capacity(0, 0.0) for rank in self.others
         }
 
+    @property
+    def has_room(self) -> bool:
+        """A push that had to queue would hold a copy of the model, and a share of α, idle."""
+        return all(self._acknowledged[rank] >= self._pushed[rank] for rank in self.reachable)
+
     def push(self, to: int, message: Push) -> None:
-        self._pushed[to] += 1
+        self._pushed[to] = number = self._pushed[to] + 1
+        # A peer that has died must not keep the link for good.
+        self._roster.keep_calling([to], lambda: self._acknowledged[to] < number)
         self._port.send(to, message)
 
     def meet(self, lap: int, own: Capacity, available: bool, then: Callable[[], None]) -> None:
@@ -60,13 +68,16 @@ class Circle:
         self._lap, self._then = lap, then
         for rank in self.others:
             self._port.send(rank, Tally(lap, self._pushed[rank], *own, available))
-            self._roster.keep_calling([rank], partial(self._awaits, rank, lap))
+            self._roster.keep_calling([rank], partial(self._lacks, rank, lap))
         self._port.after(0, self._check)
 
     def receive(self, source: int, message: Message) -> None:
         if isinstance(message, Push):
             self._received[source] += 1
             self._roster.vouch(source)
+            self._port.send(source, Acknowledgement(of_push=True))
+        elif isinstance(message, Acknowledgement) and message.of_push:
+            self._acknowledged[source] += 1
         elif isinstance(message, Tally) and source in self.others:
             self._tallies[source] = max(
                 message, self._tallies.get(source, message), key=lambda each: each.lap
@@ -76,8 +87,9 @@ class Circle:
         self._roster.receive(source, message)
         self._check()
 
-    def _awaits(self, rank: int, lap: int) -> bool:
-        if not self._then or lap != self._lap or rank in self._roster.lost:
+    def _lacks(self, rank: int, lap: int) -> bool:
+        """Whether that lap is still open, and this rank's end of it has not come."""
+        if not self._then or lap != self._lap:
             return False
         tally = self._tallies.get(rank)
         return not tally or tally.lap < self._lap or self._received[rank] < tally.pushes
@@ -91,6 +103,8 @@ class Circle:
                 self._is_connected = False
                 self._port.send(0, Ping())
             return
-        if (then := self._then) and not any(self._awaits(rank, self._lap) for rank in self.others):
+        if (then := self._then) and not any(
+            self._lacks(rank, self._lap) for rank in self.reachable
+        ):
             self._then = None
             then()

@@ -15,18 +15,20 @@ from eddl.config import Config
 from eddl.data import Entries, Schema
 from eddl.errors import Diverged
 from eddl.nn import Model
-from eddl.nn.buffers import buffers_of
+from eddl.nn.buffers import buffers_of, seed_noise
 from eddl.policies import gossip
 from eddl.policies.balancer import Capacity
 from eddl.policies.gossip import Stake
 from eddl.policies.points import Rows
 from eddl.roles.gossip.circle import Circle
 from eddl.roles.gossip.syllabus import Syllabus
-from eddl.roles.messages import Message, Ping, Push, Snapshot, Start
+from eddl.roles.messages import Acknowledgement, Message, Ping, Push, Snapshot, Start
 from eddl.roles.port import Port
 
 TIMED_BATCHES = 3  # the first is not counted, since it sets up the work buffers
 IDLE_SECONDS = 0.25
+MOST_UNMERGED_PUSHES = 4
+MOST_SNAPSHOTS_UNDER_WAY = 2
 
 
 class Peer:
@@ -53,12 +55,17 @@ class Peer:
         self._batches: deque[Rows] = deque()
         self._samples, self._loss, self._seconds = 0, 0.0, 0.0  # since its last snapshot
         self._epochs_ended = self._steps = self._snapshots = 0
+        self._pushes_due = self._pushes_skipped = self._snapshots_under_way = 0
         self._every = config.score_every_samples(len(entries)) / len(entries)  # of an epoch
 
     def receive(self, source: int, message: Message) -> None:
         if self._early is None:
             if isinstance(message, Push):
                 self._inbox.append(Stake(message.weights, message.alpha))
+                if len(self._inbox) > MOST_UNMERGED_PUSHES:  # it is slow, or waiting for others
+                    self._inbox = [reduce(Stake.merged, self._inbox)]
+            elif isinstance(message, Acknowledgement) and not message.of_push:
+                self._snapshots_under_way -= 1
             self._circle.receive(source, message)
         elif isinstance(message, Start):
             self._start(message)
@@ -121,6 +128,7 @@ class Peer:
         stake = reduce(Stake.merged, inbox, stake)
         weights, gradient = stake.weights.copy(), np.empty_like(stake.weights)
         inputs, labels = self._schema.inputs(self._entries, batch), self._entries.labels[batch]
+        seed_noise(self._model, weights, batch, self._config.seed, self._port.rank)
         loss = self._model.gradient(weights, inputs, labels, gradient)
         self._optimizer.step(weights, gradient)
         return Stake(weights, stake.alpha), loss
@@ -174,8 +182,14 @@ class Peer:
         self._port.aggregate(partial(reduce, Stake.merged, inbox, self._stake), len(inbox), merged)
 
     def _push_at_random(self) -> None:
+        """A push that the link has no room for is skipped, and its α stays here."""
         if ranks := self._circle.reachable:
-            self._push(ranks[self._random.integers(len(ranks))])
+            to = ranks[self._random.integers(len(ranks))]
+            self._pushes_due += 1
+            if self._circle.has_room or self._config.method.gossip_every == "epoch":
+                self._push(to)
+            else:
+                self._pushes_skipped += 1
 
     def _push(self, to: int) -> None:
         if self._stake.alpha > gossip.LEAST_WEIGHT:
@@ -188,6 +202,9 @@ class Peer:
         self._snapshots = int(
             (self._lap - len(self._batches) / max(1, self._planned)) // self._every
         )
+        if self._snapshots_under_way >= MOST_SNAPSHOTS_UNDER_WAY and not final:
+            return  # the next one has this work too
+        self._snapshots_under_way += 1
         snapshot = Snapshot(
             lap=self._lap,
             final=final,
@@ -199,6 +216,7 @@ class Peer:
             halted=syllabus.halted,
             building_seconds=syllabus.building_seconds,
             scoring_seconds=syllabus.scoring_seconds,
+            skipped_share=self._pushes_skipped / max(1, self._pushes_due),
             alpha=stake.alpha,
             weights=stake.weights,
         )

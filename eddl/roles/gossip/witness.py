@@ -1,12 +1,13 @@
 """Rank 0 under gossip: it starts the peers, and records their weighted mean. It leads nothing."""
 
 from functools import partial
+from statistics import fmean
 
 import numpy as np
 
 from eddl.nn import Vector
 from eddl.policies.tau import weighted_mean
-from eddl.roles.messages import Message, Snapshot, Start
+from eddl.roles.messages import Acknowledgement, Message, Snapshot, Start
 from eddl.roles.records import JobRecord
 from eddl.roles.steward import Steward
 
@@ -20,7 +21,10 @@ class Witness(Steward):
         self._heard_at = dict.fromkeys(self._workers, self._port.now())
         self._unrecorded: list[tuple[int, Snapshot]] = []
         self._exchange_seconds = self._model.weights.nbytes / SLOWEST_BYTES_PER_SECOND
-        epoch = min(self._ledger.frontier // self._ledger.rows, self._config.epochs - 1)
+        epoch = self._ledger.frontier // self._ledger.rows
+        if epoch >= self._config.epochs:  # the checkpoint is of the very end
+            self._finish()
+            return
         self._ledger.load([range(epoch * self._ledger.rows)] if epoch else [])
         self._ended = dict.fromkeys(self._workers, epoch)
         peers = np.array(self._workers, np.int32)
@@ -46,6 +50,7 @@ class Witness(Steward):
             return
         arrived, self._unrecorded, self._busy = self._unrecorded, [], True
         for rank, snapshot in arrived:
+            self._port.send(rank, Acknowledgement(of_push=False))
             self._note_balance(rank, snapshot)
             self._ended[rank] = max(self._ended[rank], snapshot.epochs)
             self._latest[rank] = max(
@@ -102,5 +107,6 @@ class Witness(Steward):
             spread=max(gaps) / (float(np.linalg.norm(mean)) or 1.0),
             building_seconds=max(each.building_seconds for each in finals.values()),
             scoring_seconds=max(each.scoring_seconds for each in finals.values()),
+            skipped_share=fmean(each.skipped_share for each in finals.values()),
         )
         self._finish()

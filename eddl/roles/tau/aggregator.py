@@ -15,6 +15,10 @@ from eddl.roles.steward import Steward
 
 MOST_EVENTS = 200  # of kind `round`, so that a fast link does not fill the log
 MOST_DIVERGED_ROUNDS = 5  # in a row
+DEADLINE = 1.1  # of the budget. No node is waited for beyond it, once there is any result.
+# A round goes on without a straggler once it has taken this share of the budget, and this many
+# times as long as half of the nodes did.
+STRAGGLER_SHARE, STRAGGLER_FACTOR = 0.25, 10
 
 Average = tuple[Vector, tau.Estimates | None]
 
@@ -32,15 +36,60 @@ class Aggregator(Steward):
         self._took_part: set[int] = set()
         self._outcomes: dict[int, Outcome] = {}
         self._least_loss, self._was_best, self._logged_at = inf, False, -inf
+        self._stragglers: set[int] = set()  # still at an earlier round
+        self._deadline = DEADLINE * config.method.budget_seconds
+        if self._model.version and self._port.now() >= config.method.budget_seconds:
+            self._finish()
+        self._port.after(max(0.0, self._deadline - self._port.now()), self._end_at_deadline)
+        self._is_late = False
         self._go_on()
 
     def receive(self, source: int, message: Message) -> None:
         self._roster.receive(source, message)
-        if isinstance(message, Outcome) and message.id == self._id and source in self._awaited:
+        if not isinstance(message, Outcome):
+            return
+        self._stragglers.discard(source)
+        if message.id == self._id and source in self._awaited:
             self._roster.vouch(source)
             self._awaited.remove(source)
             self._outcomes[source] = message
+            if self._is_late:
+                self._leave_out_awaited()
+            elif len(self._outcomes) - len(self._awaited) in (0, 1) and self._awaited:
+                self._limit_round()
+        self._go_on()
+
+    def _limit_round(self) -> None:
+        taken, awaited = self._port.now() - self._began, self._awaited
+        limit = max(STRAGGLER_SHARE * self._config.method.budget_seconds, STRAGGLER_FACTOR * taken)
+
+        def expire() -> None:
+            if awaited:
+                self._leave_out_awaited()
+                self._go_on()
+
+        self._port.after(limit - taken, expire, lambda: bool(awaited))
+
+    def _end_at_deadline(self) -> None:
+        self._is_late = True
+        if self._model.version and not (self._busy or self._stopping):
+            if self._port.now() - self._began > STRAGGLER_SHARE * self._deadline:
+                self._leave_out_awaited()
+            self._finish_unscored()
+        elif self._outcomes:
+            self._leave_out_awaited()
             self._go_on()
+
+    def _finish_unscored(self) -> None:
+        """No time is left to score the last average, which most likely is the best."""
+        self._model.keep(self._model.weights)
+        self._finish()
+
+    def _leave_out_awaited(self) -> None:
+        for rank in sorted(self._awaited):
+            self._chronicle.event("overdue", rank=rank, seconds=self._port.now() - self._began)
+        self._stragglers |= self._awaited
+        self._awaited.clear()
 
     def _changed(self, kind: str, rank: int) -> None:
         super()._changed(kind, rank)
@@ -57,9 +106,10 @@ class Aggregator(Steward):
             outcomes, self._outcomes = dict(sorted(self._outcomes.items())), {}
             work = partial(_average, list(outcomes.values()))
             self._port.aggregate(work, len(outcomes), partial(self._averaged, outcomes))
-        elif awaited := set(self._roster.present):
+        elif awaited := set(self._roster.present) - self._stragglers or {*self._roster.present}:
             self._id, self._awaited, self._began = self._id + 1, awaited, self._port.now()
-            order = Round(self._id, self._controller.tau, self._was_best, self._model.weights)
+            left = max(0.0, self._config.method.budget_seconds - self._began)
+            order = Round(self._id, self._controller.tau, left, self._was_best, self._model.weights)
             self._was_best = False
             for rank in sorted(awaited, key=lambda rank: (rank == self._port.rank, rank)):
                 self._port.send(rank, order)
@@ -68,7 +118,9 @@ class Aggregator(Steward):
     def _averaged(self, outcomes: dict[int, Outcome], average: Average) -> None:
         (weights, estimates), controller, now = average, self._controller, self._port.now()
         slowest = max(each.seconds for each in outcomes.values())
-        costs = tau.Costs.of(now - self._began, slowest, controller.tau)
+        batch = self._config.batch_size  # nodes stop short of τ where the budget ends
+        steps = max(each.samples // min(batch, each.rows) for each in outcomes.values())
+        costs = tau.Costs.of(now - self._began, slowest, max(1, steps))
         self._exchange_seconds = costs.aggregation_seconds
         if outcomes.keys() - self._took_part:  # the least loss so far was without their data
             self._least_loss = inf
@@ -78,7 +130,7 @@ class Aggregator(Steward):
         self._diverged = 0 if finite else self._diverged + 1
         if self._diverged == MOST_DIVERGED_ROUNDS or not isfinite(loss):
             raise Diverged("The nodes' weights are no longer finite")
-        steps, scoring = controller.tau, controller.stage == "scoring"
+        scoring = controller.stage == "scoring"
         if finite and not scoring:
             self._model.advance(weights)
         controller.spent = self._began  # which counts any wait for a node too
@@ -88,6 +140,8 @@ class Aggregator(Steward):
         self._busy = False
         if controller.stage == "over":
             self._finish()
+        elif self._is_late:
+            self._finish_unscored()
         self._go_on()
 
     def _note_loss(self, outcomes: list[Outcome]) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 from eddl.config import Config
 from eddl.data import Entries, Schema
 from eddl.nn import Model, Vector
-from eddl.nn.buffers import buffers_of
+from eddl.nn.buffers import buffers_of, seed_noise
 from eddl.policies.ledger import Indexes, epoch_order
 from eddl.policies.tau import local_estimates
 from eddl.roles.courier import NO_VALUES
@@ -61,6 +61,7 @@ class TauNode:
         self._model = model
         self._schema = schema
         self._entries = entries
+        self._seed = config.seed
         self._adapts = config.method.tau is None
         self._trainable = slice(model.size - buffers_of(model))
         self._optimizer = config.build_optimizer(model.size, buffers_of(model))
@@ -114,7 +115,7 @@ class TauNode:
         if self._next:
             self._left_at = None
             self._begin()
-        elif work.steps < work.order.tau:
+        elif work.steps < work.order.tau and work.seconds + seconds <= work.order.most_seconds:
             self._take_step(work)
         else:
             passes = self._adapts + (self._best is not None)
@@ -149,6 +150,6 @@ class TauNode:
 
     def _measure(self, weights: Vector, batch: Indexes) -> tuple[float, Vector]:
         gradient, inputs = np.empty_like(weights), self._schema.inputs(self._entries, batch)
-        return self._model.gradient(
-            weights, inputs, self._entries.labels[batch], gradient
-        ), gradient
+        seed_noise(self._model, weights, batch, self._seed, self._port.rank)
+        loss = self._model.gradient(weights, inputs, self._entries.labels[batch], gradient)
+        return loss, gradient
