@@ -20,6 +20,7 @@ from omegaconf.errors import OmegaConfBaseException
 import eddl
 from eddl.config import Config, from_dict
 from eddl.config.device import DeviceSettings
+from eddl.config.effect import unmet
 from eddl.config.faults import EXAMPLE, FROM_OUTSIDE
 from eddl.errors import BadInput, require
 from eddl.policies.topology import counts_of
@@ -30,6 +31,7 @@ _PACKAGE = Path(eddl.__file__).parent
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
 SWEEPS = CONF / "sweep"  # whole experiments, not a group of one run's settings
 
+LIKELY_SPELLING = 0.75  # as difflib measures likeness
 # A resumed run keeps these, or its checkpoint would mean something else. Its data is compared.
 FIXED_ON_RESUME = ("model", "optimizer", "method", "seed", "batch_size")
 
@@ -48,7 +50,7 @@ def _keys(kind: Any, prefix: str = "") -> Iterator[tuple[str, object]]:
             yield prefix + field.name, field.type
 
 
-KEYS = dict(_keys(Config))
+KEYS = {key: kind for key, kind in _keys(Config) if key != "without_effect"}
 # Hydra's grammar would reject é, (1), ~ and {rank} in a path, and turn 2024_01 into a number.
 LITERAL_KEYS = {key for key, kind in KEYS.items() if kind == str | None}
 
@@ -69,12 +71,17 @@ def configure(arguments: Sequence[str], world_size: int | None = None) -> Config
 
         values["workers"] = sum(host.slots for host in read_hostfile(values["hostfile"])) - 1
         given["workers"] = str(values["workers"])
+    idle = _only_named(given, values)
     if values["resume"]:
         require(values["out"], "resume=true needs the run's folder. Add out=FOLDER.")
         folder = RunFolder(values["out"])
         if not folder.config.exists():
             folder.recover()
-        values = _continued(folder.read_config(), values, list(given))
+        stored = folder.read_config()
+        values = _continued(stored, values, list(given))
+        if folder.checkpoint.exists() and values["init"] != stored.get("init"):
+            idle["init"] = "A resumed run goes on from its checkpoint."
+            values["init"] = stored.get("init")
     elif values["out"]:
         RunFolder(values["out"]).require_unused()
     if world_size is not None:
@@ -91,13 +98,57 @@ def configure(arguments: Sequence[str], world_size: int | None = None) -> Config
         values["workers"] = world_size - 1
     config = from_dict(Config, values)
     if world_size is not None:
+        if "recovery.restarts" in given:
+            idle["recovery.restarts"] = "It applies only where eddl-train launches the ranks."
         for fault in config.schedule().faults:
             require(
                 fault.kind not in FROM_OUTSIDE and fault.rank < world_size,
                 f"A {fault.kind} fault of rank {fault.rank} needs eddl-train to launch the ranks. "
                 "Run it without mpirun.",
             )
+    config.without_effect = _without_effect(config, given, idle)
     return config
+
+
+def _without_effect(config: Config, given: dict[str, str], known: dict[str, str]) -> dict[str, str]:
+    """The warning for each setting that was changed in vain. `known` has the reasons for some."""
+    values, usual = asdict(config), _group_values(_choices(given))
+    changed = [key for key in given if key in KEYS and _get(values, key) != _get(usual, key)]
+    reasons = {key: reason for key in changed if (reason := unmet(config, key))} | known
+    kept = {  # from before resuming
+        key: warning
+        for key, warning in config.without_effect.items()
+        if key.endswith(".name") or unmet(config, key)
+    }
+    return kept | {
+        key: f"{key}={given[key]} {reason}"
+        if key.endswith(".name")
+        else f"{key}={given[key]} has no effect. {reason}"
+        for key, reason in reasons.items()
+    }
+
+
+def _only_named(given: dict[str, str], values: dict[str, Any]) -> dict[str, str]:
+    """For each `group.name=option` that gives other settings than `group=option` would."""
+    reasons = {}
+    for group, options in groups().items():
+        if (option := given.get(f"{group}.name")) in options:
+            meant = _compose({**given, group: option})
+            if meant != values:
+                reasons[f"{group}.name"] = (
+                    f"sets only the name, and none of what goes with it. Write {group}={option}."
+                )
+    return reasons
+
+
+def _choices(given: dict[str, str]) -> tuple[str, ...]:
+    chosen = (key for key in given if key in groups() and not _is_profile(key, given[key]))
+    return tuple(sorted(f"{key}={given[key]}" for key in chosen))
+
+
+@cache
+def _group_values(choices: tuple[str, ...]) -> dict[str, Any]:
+    return _resolve(list(choices))
 
 
 def _split(argument: str) -> tuple[str, str]:
@@ -119,12 +170,28 @@ def _split(argument: str) -> tuple[str, str]:
             f"{key}={value} is unknown. Choose from {', '.join(options[key])}.",
         )
     elif key not in KEYS and key not in options and not key.startswith("model.arguments."):
-        known = [*KEYS, *options]
-        near = [name for name in known if name.endswith(f".{key}")]
-        near += difflib.get_close_matches(key, known, n=1)
-        hint = f"Did you mean {near[0]}?" if near else "See eddl-train --help."
+        meant = _likely_key(key, value)
+        hint = f"Did you mean {meant}?" if meant else "See eddl-train --help."
         raise BadInput(f"{key} is not a setting. {hint}")
     return key, value
+
+
+def _likely_key(key: str, value: str) -> str | None:
+    """One that is spelt much like `key`, and that could take the value."""
+    known = [*KEYS, *groups()]
+    near = [name for name in known if name.endswith(f".{key}")]
+    near += difflib.get_close_matches(key, known, cutoff=LIKELY_SPELLING)
+    return next((name for name in near if _could_take(name, value)), None)
+
+
+def _could_take(key: str, value: str) -> bool:
+    """Any of a sweep's values will do."""
+    if key in groups():
+        return True
+    return key in LITERAL_KEYS or any(
+        not _blame([f"{key}={each}"])
+        for each in (value, value.split(",")[0].removeprefix("range("))
+    )
 
 
 def _is_profile(key: str, value: str) -> bool:

@@ -96,6 +96,8 @@ class Config:
     recovery: RecoverySettings = field(default_factory=RecoverySettings)
     leader: str | None = None  # rank 0, or auto
     init: str | None = None  # a model to start from
+    # Not a setting: the keys that were given to no effect, each with the warning about it.
+    without_effect: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         require(
@@ -178,8 +180,7 @@ class Config:
         return Schedule(self.faults, self.workers)
 
     def _require_consistent_shape(self) -> None:
-        grouped = self.plans_topology or not self.first_topology().is_flat
-        method = self.method
+        grouped, method = self.has_groups, self.method
         dynamic_only = {
             "local steps or overlap": method.steps_locally,
             "groups of workers": grouped,
@@ -202,6 +203,11 @@ class Config:
             not (grouped and self.saturation.ramp),
             "saturation.ramp measures a flat cluster. Use method=sync or async, with no topology.",
         )
+
+    @property
+    def has_groups(self) -> bool:
+        """Whether it has any from the start, or may come to."""
+        return self.plans_topology or not self.first_topology().is_flat
 
     @property
     def plans_topology(self) -> bool:

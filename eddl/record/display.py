@@ -1,7 +1,6 @@
 """What the user sees of a run: a bar on a terminal, plain lines elsewhere, and a summary."""
 
 import time
-from collections.abc import Sequence
 from contextlib import suppress
 from datetime import timedelta
 from pathlib import PurePath
@@ -11,7 +10,8 @@ from rich.console import Console
 from rich.progress import BarColumn, TaskProgressColumn, TextColumn, TimeRemainingColumn
 from rich.progress import Progress as Bar
 
-from eddl.record.history import Progress, Score
+from eddl.errors import printable
+from eddl.record.history import Progress
 
 BAR_SECONDS = 0.2
 LINE_SECONDS = 10.0  # between plain lines within an epoch
@@ -78,7 +78,7 @@ class Display:
             )
             self._task = self._bar.add_task("starting", total=budget or rows * epochs)
 
-    def update(self, progress: Progress, loss: float | None, curve: Sequence[Score]) -> None:
+    def update(self, progress: Progress, loss: float | None, accuracy: float | None) -> None:
         epoch = progress.samples // self._rows
         if self._budget:
             epoch = int(10 * progress.seconds / self._budget)
@@ -91,8 +91,8 @@ class Display:
         )
         if loss is not None:
             text += f"  loss {loss:.3f}"
-        if curve:
-            text += f"  last score {curve[-1].accuracy:.1%}"
+        if accuracy is not None:
+            text += f"  last score {accuracy:.1%}"
         if self._bar:
             with suppress(OSError):
                 if not self._bar.live.is_started:
@@ -131,6 +131,7 @@ def describe_start(about: dict[str, Any]) -> str:
             f"{config['method']['name']}, {_count(config['workers'], 'worker')}, "
             f"{_length(config)}",
             *(f"note: {note}" for note in [*data["notes"], *_pretence(about)]),
+            *describe_warnings(about["warnings"]),
         ]
     )
 
@@ -169,9 +170,13 @@ def describe_end(summary: dict[str, Any]) -> str:
         [
             f"Finished on {_data_name(summary)}",
             *(f"  {name:<20}{value}" for name, value in rows.items()),
-            *(f"warning: {warning}" for warning in summary["warnings"]),
+            *describe_warnings(summary["warnings"]),
         ]
     )
+
+
+def describe_warnings(warnings: list[str]) -> list[str]:
+    return [printable(f"warning: {warning}") for warning in warnings]
 
 
 def _count(number: int, noun: str) -> str:

@@ -4,6 +4,8 @@ import fcntl
 import json
 import os
 import time
+import weakref
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import asdict
 from datetime import datetime
@@ -15,9 +17,9 @@ import yaml
 
 from eddl.config import Config
 from eddl.errors import BadInput, require
-from eddl.record.copy import bundle, copy_path, unbundle
+from eddl.record.copy import CHECKPOINT, bundle, copy_path, restore_history, unbundle
 from eddl.record.files import FORMAT_VERSION, require_known_version, write_atomically, writing
-from eddl.record.history import Standing, read_schema, read_standing
+from eddl.record.history import HISTORY, Standing, read_schema, read_standing
 
 WATCHED_SECONDS = 10
 
@@ -26,21 +28,25 @@ class RunFolder:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(os.path.expanduser(path))  # noqa: PTH111 (leaves an unknown ~name alone)
         self.config = self.path / "config.yaml"
-        self.checkpoint = self.path / "checkpoint.h5"
+        self.checkpoint = self.path / CHECKPOINT
         self.history = self.path / "run.h5"
+        self.journal = self.path / HISTORY
         self.model = self.path / "model.h5"
         self.events = self.path / "events.jsonl"
         self.summary = self.path / "summary.json"
         self.copy = copy_path(self.path)
         self.watched = self.path / ".watched"  # touched while a page shows the run
+        self.release: Callable[[], object] = lambda: None
 
     @classmethod
     def claim(cls, out: str | None, resume: bool) -> "RunFolder":
-        """Create the folder, and hold it until this process ends."""
+        """Create the folder, and hold it until it is released."""
         try:
             folder = cls(out or new_folder())
             folder.path.mkdir(parents=True, exist_ok=True)
-            fcntl.flock(os.open(folder.path, os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)
+            lock = os.open(folder.path, os.O_RDONLY)
+            folder.release = weakref.finalize(folder, os.close, lock)
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError as error:
             raise BadInput(f"Another run is using {out}. Stop it or choose another out.") from error
         except OSError as error:
@@ -86,25 +92,28 @@ class RunFolder:
         """Take the checkpoint from the copy that this host was sent, if that is further on."""
         if not self.copy.exists():
             return
-        contents = unbundle(self.copy, [self.config, self.events, self.checkpoint])
+        contents = unbundle(self.copy, [self.config, self.checkpoint])
         own, copied = self.standing, read_standing(self.copy, contents[self.checkpoint])
         if (own.run_id if own else run_id) not in (None, copied.run_id):
             return
         if not own or own.samples < copied.samples or even_if_older:
+            restore_history(self.copy, self.path)
             for path, content in contents.items():
                 if path == self.checkpoint or not path.exists():
                     write_atomically(path, content)
 
-    def bundle(self) -> bytes:
-        return bundle([self.checkpoint, self.config, self.events])
+    def bundle(self, offsets: Mapping[str, int] | None = None) -> bytes:
+        """For a second host, which has the growing files up to these offsets."""
+        return bundle(self.path, [self.checkpoint, self.config], offsets or {})
 
     def read_events(self) -> list[dict[str, Any]]:
-        events = []
-        with suppress(OSError):
-            for line in self.events.read_bytes().splitlines():
+        return list(self.stream_events())
+
+    def stream_events(self) -> Iterator[dict[str, Any]]:
+        with suppress(OSError), self.events.open("rb") as file:
+            for line in file:
                 with suppress(ValueError):  # a torn line
-                    events.append(json.loads(line))
-        return events
+                    yield json.loads(line)
 
     def write_config(self, config: Config) -> None:
         content = {"format_version": FORMAT_VERSION, **asdict(config)}

@@ -1,11 +1,12 @@
-"""What happened in a run, and the files that hold it: run.h5, checkpoint.h5 and model.h5."""
+"""The files that hold a run's state and results: checkpoint.h5, run.h5 and model.h5."""
 
 import json
-from collections.abc import Sequence
+import os
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import takewhile
+from math import nan
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar, get_type_hints
+from typing import Any, NamedTuple
 
 import h5py
 import numpy as np
@@ -13,7 +14,13 @@ from numpy.typing import NDArray
 
 from eddl.nn import Vector
 from eddl.record.hdf5 import new_hdf5, open_hdf5
-from eddl.roles.records import JobRecord
+from eddl.record.journal import BLOCK_ROWS, Event, Journal, Score
+
+__all__ = ["Score"]
+
+HISTORY = "history"  # the folder of the journal's tables, beside these files
+
+Arrays = dict[str, NDArray[Any]]
 
 
 class Progress(NamedTuple):
@@ -25,89 +32,101 @@ class Progress(NamedTuple):
     leader_bytes: int = 0
 
 
-class Score(NamedTuple):
-    """A point of the learning curve."""
+@dataclass(frozen=True)
+class Identity:
+    """What all checkpoints of a run have in common."""
 
-    seconds: float
-    samples: int
-    leader_bytes: int
-    train_loss: float
-    accuracy: float
-
-
-Row = TypeVar("Row", JobRecord, Score)
-
-
-@dataclass
-class History:
-    jobs: list[JobRecord] = field(default_factory=list)
-    curve: list[Score] = field(default_factory=list)
-    events: list[dict[str, Any]] = field(default_factory=list)
-
-    def until(self, progress: Progress) -> "History":
-        """A copy without what came later."""
-        return History(
-            self.jobs[: progress.jobs],
-            [score for score in self.curve if score.samples <= progress.samples],
-            list(self.events),
-        )
+    data_sha256: str
+    run_id: str = ""  # tells runs apart whose folders have one name, on different hosts
+    schema: dict[str, Any] | None = None
+    rows: int | None = None  # of an epoch
+    constants: Arrays = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """All that a run needs to go on, with the history that led to it."""
+    """All that a run needs to go on. Its history is the first rows of the journal's tables."""
 
+    identity: Identity
     weights: Vector
-    optimizer: dict[str, NDArray[Any]]
-    version: int
-    applied: list[range]
-    progress: Progress
-    history: History
-    data_sha256: str
-    run_id: str = ""  # tells runs apart whose folders have one name, on different hosts
-    schema: dict[str, Any] | None = None  # if it was agreed among nodes with files of their own
+    optimizer: Arrays = field(default_factory=dict)
+    version: int = 0
+    applied: list[range] = field(default_factory=list)
+    progress: Progress = field(default_factory=Progress)
+    scores: int = 0
+    events: list[Event] = field(default_factory=list)
+    event_counts: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def table_rows(self) -> dict[str, int]:
+        return {"jobs": self.progress.jobs, "curve": self.scores}
 
 
 def write_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
+    identity = checkpoint.identity
     with new_hdf5(path, "checkpoint") as file:
         file.create_dataset("weights", data=checkpoint.weights, fletcher32=True)
         for name, values in checkpoint.optimizer.items():
             file.create_dataset(f"optimizer/{name}", data=values, fletcher32=True)
+        _put_constants(file, identity.constants)
         spans = [(span.start, span.stop) for span in checkpoint.applied]
         file["applied"] = np.array(spans, np.int64).reshape(-1, 2)
-        file.attrs.update(version=checkpoint.version, data_sha256=checkpoint.data_sha256)
-        file.attrs["run_id"] = checkpoint.run_id
-        if checkpoint.schema:
-            file["schema"] = json.dumps(checkpoint.schema)
-        file.attrs["progress"] = json.dumps(checkpoint.progress._asdict())
-        _put_history(file, checkpoint.history)
+        file["schema"] = json.dumps(identity.schema)
+        file["events"] = json.dumps(checkpoint.events)
+        file.attrs.update(
+            version=np.int64(checkpoint.version),
+            progress=json.dumps(checkpoint.progress._asdict()),
+            scores=np.int64(checkpoint.scores),
+            event_counts=json.dumps(checkpoint.event_counts),
+            data_sha256=identity.data_sha256,
+            run_id=identity.run_id,
+            train_rows=np.int64(identity.rows or 0),
+        )
 
 
 def read_checkpoint(path: Path) -> Checkpoint:
     with open_hdf5(path, "checkpoint") as file:
+        about = file.attrs
         return Checkpoint(
+            Identity(
+                data_sha256=about["data_sha256"],
+                run_id=about.get("run_id", ""),
+                schema=stored_schema(file),
+                rows=int(about.get("train_rows", 0)) or None,
+                constants={name: each[...] for name, each in file.get("constants", {}).items()},
+            ),
             weights=file["weights"][:],
             optimizer={name: values[:] for name, values in file["optimizer"].items()},
-            version=int(file.attrs["version"]),
+            version=int(about["version"]),
             applied=[range(*span) for span in file["applied"][:].tolist()],
-            progress=Progress(**json.loads(file.attrs["progress"])),
-            history=History(
-                _get_table(file["jobs"], JobRecord),
-                _get_table(file["curve"], Score),
-                json.loads(file["events"][()]),
-            ),
-            data_sha256=file.attrs["data_sha256"],
-            run_id=file.attrs.get("run_id", ""),
-            schema=_schema(file),
+            progress=Progress(**json.loads(about["progress"])),
+            scores=len(file["curve/seconds"]) if "curve" in file else int(about["scores"]),
+            events=json.loads(file["events"][()]),
+            event_counts=json.loads(about.get("event_counts", "{}")),
         )
+
+
+def migrate_history(path: Path, journal: Journal) -> None:
+    """A checkpoint of version 1 holds the tables itself, so they move to the journal."""
+    with open_hdf5(path, "checkpoint") as file:
+        for name, table in journal.tables.items() if "jobs" in file else ():
+            table.keep(0)
+            table.append(*_rows(file[name], list(table.files)))
+
+
+def _rows(group: h5py.Group, columns: list[str]) -> Iterator[tuple[float, ...]]:
+    """The earliest files lack the last columns."""
+    count = len(group[columns[0]])
+    values = (group[name][:].tolist() if name in group else [nan] * count for name in columns)
+    return zip(*values, strict=True)
 
 
 def read_schema(path: Path, content: bytes | None = None) -> dict[str, Any] | None:
     with open_hdf5(path, "checkpoint", content) as file:
-        return _schema(file)
+        return stored_schema(file)
 
 
-def _schema(file: h5py.File) -> dict[str, Any] | None:
+def stored_schema(file: h5py.File) -> dict[str, Any] | None:
     return dict(json.loads(file["schema"][()])) if "schema" in file else None
 
 
@@ -122,17 +141,49 @@ def read_standing(path: Path, content: bytes | None = None) -> Standing:
         return Standing(file.attrs.get("run_id", ""), json.loads(file.attrs["progress"])["samples"])
 
 
-def write_history(path: Path, history: History, about: dict[str, Any]) -> None:
+def write_history(
+    path: Path,
+    journal: Journal,
+    rows: Mapping[str, int],
+    events: list[Event],
+    about: dict[str, Any],
+    whole: bool = True,
+) -> None:
+    """Unless it is to be `whole`, its columns only point to the journal's files."""
     with new_hdf5(path, "run") as file:
         _put_about(file, about)
-        _put_history(file, history)
+        file["events"] = json.dumps(events)
+        for name, table in journal.tables.items():
+            group, count = file.create_group(name), rows[name]
+            for column, source in table.files.items():
+                link = (
+                    None if whole or not count else [(os.fsencode(source.absolute()), 0, 8 * count)]
+                )
+                group.create_dataset(column, (count,), table.dtype[column], external=link)
+            for index, block in enumerate(table.blocks(0, count) if whole else ()):
+                for column in table.files:
+                    group[column][index * BLOCK_ROWS : (index + 1) * BLOCK_ROWS] = block[column]
 
 
-def write_model(path: Path, weights: Vector, schema: dict[str, Any], about: dict[str, Any]) -> None:
+def read_table(path: Path, name: str) -> Arrays:
+    """The columns of a table in run.h5, even if an unfinished run's folder has moved."""
+
+    def read(column: str, dataset: h5py.Dataset) -> NDArray[Any]:
+        if not dataset.external:
+            return np.asarray(dataset[:])
+        source = path.parent / HISTORY / f"{name}.{column}"
+        return np.fromfile(source, dataset.dtype, len(dataset)).reshape(dataset.shape)
+
+    with open_hdf5(path, "run") as file:
+        return {column: read(column, dataset) for column, dataset in file[name].items()}
+
+
+def write_model(path: Path, weights: Vector, identity: Identity, about: dict[str, Any]) -> None:
     with new_hdf5(path, "model") as file:
         _put_about(file, about)
-        file["schema"] = json.dumps(schema)
+        file["schema"] = json.dumps(identity.schema)
         file.create_dataset("weights", data=weights, fletcher32=True)
+        _put_constants(file, identity.constants)
 
 
 def _put_about(file: h5py.File, about: dict[str, Any]) -> None:
@@ -140,18 +191,6 @@ def _put_about(file: h5py.File, about: dict[str, Any]) -> None:
     file["about"] = json.dumps(about)
 
 
-def _put_history(file: h5py.File, history: History) -> None:
-    _put_table(file.create_group("jobs"), JobRecord, history.jobs)
-    _put_table(file.create_group("curve"), Score, history.curve)
-    file["events"] = json.dumps(history.events)
-
-
-def _put_table(group: h5py.Group, kind: type[Row], rows: Sequence[Row]) -> None:
-    for index, (name, number) in enumerate(get_type_hints(kind).items()):
-        group[name] = np.array([row[index] for row in rows], number)
-
-
-def _get_table(group: h5py.Group, kind: type[Row]) -> list[Row]:
-    """New columns go at the end and have defaults, so a file may lack the last ones."""
-    columns = [group[name][:].tolist() for name in takewhile(group.__contains__, kind._fields)]
-    return [kind(*values) for values in zip(*columns, strict=True)]
+def _put_constants(file: h5py.File, constants: Arrays) -> None:
+    for name, values in constants.items():
+        file[f"constants/{name}"] = values

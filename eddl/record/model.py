@@ -2,7 +2,7 @@
 
 import json
 import os.path
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from eddl.data.names import match
 from eddl.data.table.labels import class_key
 from eddl.errors import BadInput, require
 from eddl.nn import Model, ModelSettings, Vector, build_model
+from eddl.nn.buffers import Constants, with_constants
 from eddl.nn.transfer import transferred
 from eddl.record.hdf5 import open_hdf5
 
@@ -28,6 +29,7 @@ class SavedModel:
     schema: Schema
     weights: Vector
     about: dict[str, Any]
+    constants: Constants = field(default_factory=dict)
 
     @classmethod
     def read(cls, given: str | Path) -> "SavedModel":
@@ -42,8 +44,13 @@ class SavedModel:
             schema = Schema.from_dict(json.loads(stored["schema"][()]))
             settings = from_dict(ModelSettings, about["config"]["model"])
             weights = stored["weights"][:].astype(np.float32, copy=False)
+            constants = {
+                name.removeprefix("constants/"): values[...]
+                for name, values in stored.items()
+                if name.startswith("constants/")
+            }
             _check(schema, weights)
-        return cls(path, settings, schema, weights, about)
+        return cls(path, settings, schema, weights, about, constants)
 
     def network(self, module: str | None = None) -> Model:
         """A file never decides which code runs: the caller must name any module but EDDL's own."""
@@ -59,7 +66,7 @@ class SavedModel:
             f"{self.path} has {self.weights.size:,} weights, but its model takes {network.size:,}. "
             + ("Restore the module as it was." if own else "Copy the file again."),
         )
-        return network
+        return with_constants(network, self.constants)
 
     def misfit(self, settings: ModelSettings, schema: Schema) -> str | None:
         """Why such a model cannot start from this one."""

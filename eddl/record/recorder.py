@@ -1,9 +1,8 @@
 """Watches the leader: keeps the history, and takes snapshots and checkpoints as they fall due."""
 
 import time
-from collections import Counter
-from collections.abc import Callable, Collection
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Collection, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager
 from math import inf
 from typing import Any, Protocol
@@ -16,6 +15,7 @@ from eddl.policies.ledger import Ledger
 from eddl.policies.model import GlobalModel
 from eddl.record.display import Display
 from eddl.record.history import Checkpoint, Progress
+from eddl.record.journal import Journal
 from eddl.record.scorer import Scorer, Snapshot
 from eddl.roles.records import JobRecord
 
@@ -44,30 +44,31 @@ class Recorder:
         model: GlobalModel,
         ledger: Ledger,
         start: Checkpoint,
+        journal: Journal,
         meter: Meter,
         scorer: Scorer,
         display: Display,
-        save: Callable[[Checkpoint], None],
+        save: Callable[[Checkpoint, Mapping[int, int]], None],
         log: Callable[[dict[str, Any]], None],
     ) -> None:
         self.on_checkpoint: Callable[[int], None] = lambda version: None
         self.on_saved: Callable[[], None] = lambda: None  # called on the writer's thread
         self.is_watched: Callable[[], bool] = lambda: False
         self.progress = start.progress
-        self.history = start.history
+        self.journal = journal
         self.is_finished = False
         self.scoring_pause_seconds = 0.0
         self._config = config
         self._model = model
         self._ledger = ledger
-        self._origin = start.data_sha256, start.run_id, start.schema
+        self._identity = start.identity
         self._meter = meter
         self._scorer = scorer
         self._display = display
         self._save = save
         self._log = log
         self._snapshot_at = start.progress
-        self._jobs_done = Counter(job.worker for job in start.history.jobs)
+        self._jobs_done = journal.jobs_by_worker(start.progress.jobs)
         self._working = set(config.worker_ranks)
         self._snapshot_samples = config.score_every_samples(ledger.rows)
         self._writer = ThreadPoolExecutor(1, "checkpoint")
@@ -98,23 +99,26 @@ class Recorder:
 
     def rewind(self, progress: Progress) -> None:
         """For a simulated restart, which has set the model and the ledger back to that moment."""
-        kept = self.history.until(progress)
-        self.history.jobs[:], self.history.curve[:] = kept.jobs, kept.curve
-        self._jobs_done = Counter(job.worker for job in kept.jobs)
+        wait([self._writing] if self._writing else [])
+        self.journal.jobs.keep(progress.jobs)
+        self.journal.curve.keep(self.journal.scores_until(progress.samples))
+        self._jobs_done = self.journal.jobs_by_worker(progress.jobs)
         self._snapshot_at = min(self._snapshot_at, progress)
         self.progress, self._meter.traffic_bytes = progress, progress.leader_bytes
+        if self._saved_at > -inf:  # the checkpoint on disk may be of work that is now undone
+            self.save_now()
 
     def applied(self, jobs: list[JobRecord]) -> None:
-        self.history.jobs += jobs
+        self.journal.jobs.append(*jobs)
         self._jobs_done.update(job.worker for job in jobs)
         before = self.progress.samples
         samples = before + sum(job.samples for job in jobs)
         self.progress = Progress(
-            self._meter.now(), samples, len(self.history.jobs), self._meter.traffic_bytes
+            self._meter.now(), samples, len(self.journal.jobs), self._meter.traffic_bytes
         )
         timing_only = self._config.cluster.timing_only
         self._display.update(
-            self.progress, None if timing_only else jobs[-1].loss, self.history.curve
+            self.progress, None if timing_only else jobs[-1].loss, self._scorer.latest_accuracy
         )
         if timing_only:
             return
@@ -122,12 +126,14 @@ class Recorder:
             self.snapshot()
         if self._checkpoint_due(before // self._ledger.rows < samples // self._ledger.rows):
             self._saved_at = time.monotonic()
-            self._writing = self._writer.submit(self._write, self._checkpoint())
+            self._writing = self._writer.submit(
+                self._write, self._checkpoint(), {**self._jobs_done}
+            )
             self.on_checkpoint(self._model.version)
 
     def event(self, kind: str, **details: Any) -> None:
         event = {"at": self._meter.now(), "kind": kind, **details}
-        self.history.events.append(event)
+        self.journal.events.append(event)
         self._log(event)
         if kind in ("loss", "leave", "handover"):
             self._working.discard(event["rank"])
@@ -150,11 +156,10 @@ class Recorder:
 
     def snapshot(self) -> None:
         """Have the current model scored, unless it has been."""
-        jobs = self.history.jobs[self._snapshot_at.jobs :]
-        if not jobs:
+        if self.progress.jobs == self._snapshot_at.jobs:
             return
-        loss = np.average([job.loss for job in jobs], weights=[job.samples for job in jobs])
-        self._scorer.submit(Snapshot(self._model.result, self.progress, float(loss)))
+        loss = self.journal.mean_loss(self._snapshot_at.jobs)
+        self._scorer.submit(Snapshot(self._model.result, self.progress, loss))
         self._snapshot_at = self.progress
         if self._config.cluster.name == "sim":
             self._scorer.catch_up()  # it takes no virtual time, and a seed then fixes the stop
@@ -169,11 +174,11 @@ class Recorder:
         self._writer.shutdown()
 
     def save_now(self) -> None:
-        self._save(self._checkpoint())
+        self._save(self._checkpoint(), self._jobs_done)
 
-    def _write(self, checkpoint: Checkpoint) -> None:
+    def _write(self, checkpoint: Checkpoint, jobs_done: Mapping[int, int]) -> None:
         began = time.monotonic()
-        self._save(checkpoint)
+        self._save(checkpoint, jobs_done)
         self._write_seconds = time.monotonic() - began
         self.on_saved()
 
@@ -194,11 +199,13 @@ class Recorder:
         if not np.isfinite(self._model.weights).all():
             raise Diverged("Some weights are no longer finite")
         return Checkpoint(
+            self._identity,
             self._model.weights,
             self._model.state(),
             self._model.version,
             list(self._ledger.applied),
             self.progress,
-            self.history.until(self.progress),
-            *self._origin,
+            len(self.journal.curve),
+            list(self.journal.events),
+            dict(self.journal.events.counts),
         )

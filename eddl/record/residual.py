@@ -4,7 +4,6 @@ It is as large as the model, so it stays on the rank's own disk and never crosse
 It is also only a few updates' leftovers, so a rank that cannot find it goes on without.
 """
 
-import io
 from contextlib import suppress
 from pathlib import Path
 from zipfile import BadZipFile
@@ -13,7 +12,7 @@ import numpy as np
 
 from eddl.codecs.feedback import Residual
 from eddl.errors import EddlError
-from eddl.record.files import FORMAT_VERSION, write_atomically
+from eddl.record.files import FORMAT_VERSION, replacing
 
 DAMAGE = (OSError, ValueError, TypeError, KeyError, EOFError, BadZipFile, RuntimeError)
 
@@ -22,12 +21,12 @@ def save_residual(out: str, rank: int, version: int, residual: Residual | None) 
     """`version` is that of the checkpoint's model."""
     if residual is None:
         return
-    image, path = io.BytesIO(), _path(out, rank)
-    header = np.array([FORMAT_VERSION, version, residual.is_gradient])
-    np.savez(image, header=header, values=residual.values)
+    path = _path(out, rank)
+    header = np.array([FORMAT_VERSION, version, residual.is_gradient], "<i8")
     with suppress(OSError, EddlError):
         path.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(path, image.getbuffer())
+        with replacing(path) as file:
+            np.savez(file, header=header, values=residual.values)
 
 
 def load_residual(out: str, rank: int, version: int, size: int) -> Residual | None:

@@ -2,6 +2,7 @@
 
 import secrets
 import shlex
+from collections.abc import Mapping
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
@@ -13,25 +14,29 @@ from eddl.data import Dataset, Schema
 from eddl.data.load import load_dataset
 from eddl.errors import EddlError, explain, require
 from eddl.nn import Model, Vector, build_model
+from eddl.nn.buffers import Constants, constants_of, with_constants
 from eddl.nn.hollow import Hollow
 from eddl.policies.ledger import Ledger
-from eddl.record.display import Display, describe_end, describe_start, say
+from eddl.record import resuming
+from eddl.record.display import Display, describe_end, describe_start, describe_warnings, say
+from eddl.record.doubts import doubts
 from eddl.record.folder import RunFolder
 from eddl.record.history import (
     Checkpoint,
-    History,
+    Identity,
     Progress,
-    read_checkpoint,
+    migrate_history,
     write_checkpoint,
     write_history,
     write_model,
 )
+from eddl.record.journal import Event, Events, Journal
 from eddl.record.metrics import measure, predict
 from eddl.record.model import SavedModel
 from eddl.record.recorder import Meter, Recorder
 from eddl.record.restart import Restart
 from eddl.record.scorer import Scorer
-from eddl.record.summary import describe_run, ramp_warnings, summarise
+from eddl.record.summary import describe_run, summarise
 
 ENDLESS = 2**32
 LOG_ONLY = ("started", "finished", "interrupted", "failed")
@@ -56,31 +61,34 @@ class Run:
         self._restart = restart
         self.dataset = dataset or load_dataset(config.data)
         self.config = config
-        self.parameters = self._build_real_network().size
+        self._constants: Constants = {}
+        network = self._build_real_network()
+        self.parameters, self._constants = network.size, constants_of(network)
         self.model = config.build_global_model(self.build_network())
         if config.init and not (config.resume and RunFolder(config.out or "").standing):
+            saved = SavedModel.read(config.init)
             start = config.model, self.dataset.schema, self.build_network(), config.seed
-            self.model.weights = SavedModel.read(config.init).start_for(*start)
+            self.model.weights = saved.start_for(*start)
+            self._constants = saved.constants or self._constants
         self.folder = RunFolder.claim(config.out, config.resume)
         if config.resume:
             self._find_checkpoint(run_id)
         self.config = replace(config, out=str(self.folder.path))
-        self._start = self._starting_point(run_id)
-        self.id = self._start.run_id
+        self._summary = self.folder.read_summary() if config.resume else None
+        self._start, warnings = self._starting_point(run_id)
+        self.id = self._start.identity.run_id
         # Where nodes keep their data the ledger only counts, and the method says when it is over.
         epochs = ENDLESS if config.method.keeps_data_on_nodes else config.epochs
         self.ledger = Ledger(self.dataset.rows, epochs, self._start.applied)
-        require(
-            all(span.stop <= self.ledger.total for span in self.ledger.applied),
-            f"The run in {config.out} is already past epochs={config.epochs}. Ask for more.",
-        )
         self.about = describe_run(
-            self.config, self.dataset, self._start.data_sha256, self.parameters
+            self.config, self.dataset, self._start.identity.data_sha256, self.parameters
         )
-        self._summary = self.folder.read_summary() if config.resume else None
+        self.about["warnings"] += warnings
+        self._journal = Journal(self.folder.journal)
+        self._seconds_to_target: float | None = None  # if it was reached before this start
         self._display = Display(self.ledger.rows, config.epochs, columns, config.method.budget)
         self._scorer = Scorer(
-            self.build_network, self.dataset, self._start.history.curve, config.target_accuracy
+            self.build_network, self.dataset, self._journal.curve, config.target_accuracy
         )
         self._recorder: Recorder | None = None
         require(
@@ -95,7 +103,8 @@ class Run:
 
     def _build_real_network(self) -> Model:
         schema = self.dataset.schema
-        return build_model(self.config.model, schema.shape, len(schema.classes))
+        network = build_model(self.config.model, schema.shape, len(schema.classes))
+        return with_constants(network, self._constants)
 
     @property
     def resumed_seconds(self) -> float:
@@ -104,22 +113,12 @@ class Run:
     @property
     def is_finished(self) -> bool:
         """Whether an earlier run in this folder already did all that is asked."""
-        if not self._summary or self._summary["status"] != "finished":
-            return False
-        earlier = self._summary["config"]
-        is_as_long = earlier["method"].get("budget_seconds") == self.config.method.budget_seconds
-        return (
-            self.folder.model.exists()
-            and (is_as_long or not self.config.method.budget)
-            and all(
-                earlier.get(key) == getattr(self.config, key)
-                for key in ("epochs", "target_accuracy", "stop_after_jobs")
-            )
-        )
+        return self.folder.model.exists() and resuming.is_finished(self.config, self._summary)
 
     def recall(self) -> int:
         assert self._summary
-        say(f"Nothing is left to resume.\n{describe_end(self._summary)}")
+        unused = describe_warnings(resuming.unused_settings(self.config, self._summary))
+        say("\n".join(["Nothing is left to resume.", describe_end(self._summary), *unused]))
         return 0
 
     def begin(
@@ -128,10 +127,10 @@ class Run:
         """Start the clock. `setting` joins the results, as it stands when they are written."""
         seconds = self.resumed_seconds if seconds is None else seconds
         self.about.update(setting, clock=clock)
-        if self._restart:
-            self._recall_events()
+        self._open_journal()
         self._log({"at": seconds, "kind": "started"})
-        self._write_standing_summary(self.about, self._start)
+        jobs_done = self._journal.jobs_by_worker(self._start.progress.jobs)
+        self._write_standing_summary(self.about, self._start, jobs_done)
         self.folder.write_config(self.config)
         if clock == "wall":
             self._scorer.work_in_background()
@@ -140,6 +139,7 @@ class Run:
             self.model,
             self.ledger,
             self._start,
+            self._journal,
             meter,
             self._scorer,
             self._display,
@@ -154,14 +154,33 @@ class Run:
             self._recorder.event("resumed", workers=self.config.workers)
         return self._recorder
 
+    def _open_journal(self) -> None:
+        """Go on from the history that led to the checkpoint."""
+        journal, start = self._journal, self._start
+        if start.progress.jobs:
+            migrate_history(self.folder.checkpoint, journal)
+        for name, table in journal.tables.items():
+            table.keep(start.table_rows[name])
+        if len(journal.jobs) < start.progress.jobs:
+            self.about["warnings"].append(
+                f"{self.folder.journal} had only {len(journal.jobs):,} of the checkpoint's "
+                f"{start.progress.jobs:,} jobs. The model has them all, but run.h5 lacks the rest."
+            )
+            self._start = replace(start, progress=start.progress._replace(jobs=len(journal.jobs)))
+        if target := self.config.target_accuracy:
+            self._seconds_to_target = journal.seconds_to(target)
+        journal.events = Events(start.events, start.event_counts)
+        if self._restart:
+            self._recall_events()
+
     def _recall_events(self) -> None:
         """The work since the checkpoint is undone, but what happened meanwhile did happen."""
-        known = self._start.history.events
-        for line in self.folder.read_events():
+        known = self._start.events
+        for line in self.folder.stream_events():
             event = {key: line[key] for key in line if key not in ("clock", "format_version")}
             recent = event["at"] >= self.resumed_seconds and event["kind"] not in LOG_ONLY
             if recent and event not in known:
-                known.append(event)
+                self._journal.events.append(event)
 
     def conclude(self, failure: EddlError | None) -> EddlError | None:
         """Store the results. Returns what to tell the user if the run did not finish."""
@@ -175,14 +194,14 @@ class Run:
             except Exception as error:
                 failure = explain(error, self.config.traceback)
         with suppress(EddlError):  # the disk may be what failed
-            self._write_summary("failed", self._recorder, error=str(failure))
+            summary = self._final_summary("failed", self._recorder)
+            self.folder.write_summary({**summary, "error": str(failure), **self.about})
             self._log({"at": self._recorder.progress.seconds, "kind": "failed"})
         return failure
 
     def sign_off(self) -> None:
         """Add what became known as the workers left, and show the summary."""
         assert self._summary
-        self.about["warnings"] += ramp_warnings(self.config, self._summary["events"])
         self._summary.update(self.about)
         with suppress(EddlError):  # the results themselves are stored
             self.folder.write_summary(self._summary)
@@ -198,89 +217,96 @@ class Run:
         pretend = self.config.cluster.name == "testbed"
         self.folder.recover(run_id, bool(pretend and self._restart and self._restart.from_copy))
 
-    def _starting_point(self, run_id: str | None) -> Checkpoint:
-        data_sha256 = self.dataset.fingerprint()
+    def _starting_point(self, run_id: str | None) -> tuple[Checkpoint, list[str]]:
+        """With any warnings about going on from there."""
+        identity = Identity(
+            self.dataset.fingerprint(),
+            secrets.token_hex(4) if run_id is None else run_id,
+            self.dataset.schema.to_dict(),
+            self.dataset.rows,
+            self._constants,
+        )
         if not (self.config.resume and self.folder.checkpoint.exists()):
-            origin = data_sha256, secrets.token_hex(4) if run_id is None else run_id
-            schema = self.dataset.schema.to_dict() if self.dataset.pooled else None
-            return Checkpoint(self.model.weights, {}, 0, [], Progress(), History(), *origin, schema)
-        checkpoint = read_checkpoint(self.folder.checkpoint)
-        require(
-            checkpoint.data_sha256 == data_sha256,
-            f"The data differs from what the run in {self.config.out} began with. "
-            "Resume on the same data, or choose another out.",
+            return Checkpoint(identity, self.model.weights), []
+        start, warnings = resuming.resume(self.folder, self.config, identity)
+        self.model.weights, self.model.version = start.weights, start.version
+        self.model.load(start.optimizer)
+        self._constants = start.identity.constants
+        return start, warnings
+
+    def _save(self, about: dict[str, Any], saved: Checkpoint, jobs: Mapping[int, int]) -> None:
+        for table in self._journal.tables.values():
+            table.sync()
+        write_checkpoint(self.folder.checkpoint, saved)
+        self._write_standing_summary(about, saved, jobs)
+        write_history(
+            self.folder.history, self._journal, saved.table_rows, saved.events, about, whole=False
         )
-        self.model.weights, self.model.version = checkpoint.weights, checkpoint.version
-        self.model.load(checkpoint.optimizer)
-        return checkpoint
 
-    def _save(self, about: dict[str, Any], checkpoint: Checkpoint) -> None:
-        write_checkpoint(self.folder.checkpoint, checkpoint)
-        self._write_standing_summary(about, checkpoint)
-        write_history(self.folder.history, checkpoint.history, about)
-
-    def _write_standing_summary(self, about: dict[str, Any], saved: Checkpoint) -> None:
+    def _write_standing_summary(
+        self, about: dict[str, Any], saved: Checkpoint, jobs: Mapping[int, int]
+    ) -> None:
         """What holds if the run is killed now. Open MPI 5 kills its ranks 0.25 s after Ctrl-C."""
-        outcome = summarise(
-            self.config, saved.weights, saved.progress, saved.history, self.ledger.rows
-        )
+        outcome = self._outcome(saved.weights, saved.progress, jobs, saved.events)
         self.folder.write_summary({"status": "interrupted", **outcome, **about})
+
+    def _outcome(
+        self, weights: Vector, progress: Progress, jobs: Mapping[int, int], events: list[Event]
+    ) -> dict[str, Any]:
+        outcome = summarise(self.config, weights, progress, jobs, events, self.ledger.rows)
+        now = self._scorer.reached.progress.seconds if self._scorer.reached else None
+        earlier = self._seconds_to_target
+        return outcome | {"seconds_to_target": now if earlier is None else earlier}
 
     def _log(self, event: dict[str, Any]) -> None:
         self.folder.log({**event, "clock": self.about["clock"]})
 
-    def _store_timings(self, recorder: Recorder) -> EddlError | None:
-        done = self.ledger.complete or recorder.has_enough_jobs or recorder.is_finished
-        status = "finished" if done else "interrupted"
-        write_history(self.folder.history, recorder.history, self.about)
-        self._log({"at": recorder.progress.seconds, "kind": status})
-        self._write_summary(status, recorder, weights_sha256=None)
-        return (
-            None
-            if done
-            else EddlError(f"{self.stopped_by or 'Interrupted.'} The timings are saved.")
-        )
-
     def _store(self, recorder: Recorder) -> EddlError | None:
-        if self.config.cluster.timing_only:
-            return self._store_timings(recorder)
         done = self.ledger.complete or recorder.has_enough_jobs or recorder.is_finished
+        timing_only = self.config.cluster.timing_only
+        details = {"weights_sha256": None} if timing_only else self._store_model(recorder, done)
+        status = "finished" if done or self._scorer.reached else "interrupted"
+        summary: dict[str, Any] = self._final_summary(status, recorder) | details
+        progress, journal = (self._scorer.reached or recorder).progress, self._journal
+        if status == "finished":
+            self.about["warnings"] += doubts(self.config, self.dataset, summary, journal.events)
+        rows = {"jobs": progress.jobs, "curve": len(journal.curve)}
+        write_history(self.folder.history, journal, rows, summary["events"], self.about)
+        self._log({"at": progress.seconds, "kind": status})
+        self._summary = summary | self.about
+        self.folder.write_summary(self._summary)
+        if status == "finished":
+            return None
+        if timing_only:
+            return EddlError(f"{self.stopped_by or 'Interrupted.'} The timings are saved.")
+        again = shlex.quote(f"out={self.folder.path}")
+        outcome = f"{self.stopped_by} The run is" if self.stopped_by else "Interrupted, and"
+        return EddlError(f"{outcome} saved. Continue with: eddl-train {again} resume=true")
+
+    def _store_model(self, recorder: Recorder, done: bool) -> dict[str, Any]:
+        """Returns the model's metrics, as the summary has them."""
         if not done and not self._scorer.reached:
             recorder.save_now()  # before scoring, for which mpirun may leave no time
         recorder.snapshot()
         self._scorer.catch_up()
         recorder.save_now()
-        status = "finished" if done or self._scorer.reached else "interrupted"
-        weights = self._final_weights
-        predicted = predict(self.build_network(), weights, self.dataset)
-        schema, unseen = self.dataset.schema, self.dataset.unseen()
-        metrics = measure(self.dataset.test.labels, predicted, schema.benign, unseen)
-        write_model(self.folder.model, weights, schema.to_dict(), self.about)
-        progress = (self._scorer.reached or recorder).progress
-        write_history(self.folder.history, recorder.history.until(progress), self.about)
-        self._log({"at": progress.seconds, "kind": status})
-        self._write_summary(status, recorder, accuracy=metrics["accuracy"], metrics=metrics)
-        if status == "finished":
-            return None
-        again = shlex.quote(f"out={self.folder.path}")
-        outcome = f"{self.stopped_by} The run is" if self.stopped_by else "Interrupted, and"
-        return EddlError(f"{outcome} saved. Continue with: eddl-train {again} resume=true")
+        predicted = predict(self.build_network(), self._final_weights, self.dataset)
+        benign, unseen = self.dataset.schema.benign, self.dataset.unseen()
+        metrics = measure(self.dataset.test.labels, predicted, benign, unseen)
+        write_model(self.folder.model, self._final_weights, self._start.identity, self.about)
+        return {"accuracy": metrics["accuracy"], "metrics": metrics}
 
     @property
     def _final_weights(self) -> Vector:
         return self._scorer.reached.weights if self._scorer.reached else self.model.result
 
-    def _write_summary(self, status: str, recorder: Recorder, **details: Any) -> None:
+    def _final_summary(self, status: str, recorder: Recorder) -> dict[str, Any]:
         """A run that reached its target ends at that snapshot, though training ran on a little."""
-        weights = self._final_weights
         progress = (self._scorer.reached or recorder).progress
-        history = recorder.history.until(progress)
-        self._summary = {
+        jobs, events = self._journal.jobs_by_worker(progress.jobs), list(self._journal.events)
+        return {
             "status": status,
             "clock": self.about["clock"],
-            **summarise(self.config, weights, progress, history, self.ledger.rows),
+            **self._outcome(self._final_weights, progress, jobs, events),
             "scoring_pause_seconds": recorder.scoring_pause_seconds,
-            **details,
-            **self.about,
         }
-        self.folder.write_summary(self._summary)

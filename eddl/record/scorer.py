@@ -10,7 +10,8 @@ from dataclasses import dataclass
 
 from eddl.data import Dataset
 from eddl.nn import Model, Vector
-from eddl.record.history import Progress, Score
+from eddl.record.history import Progress
+from eddl.record.journal import Score, Table
 from eddl.record.metrics import predict
 
 BACKLOG_BYTES = 64e6
@@ -31,10 +32,11 @@ class Scorer:
         self,
         build_network: Callable[[], Model],
         dataset: Dataset,
-        curve: list[Score],
+        curve: Table | list[Score],
         target: float | None,
     ) -> None:
         self.reached: Snapshot | None = None  # the first at the target accuracy
+        self.latest_accuracy: float | None = None
         self._build_network = build_network
         self._network = build_network()
         self._dataset = dataset
@@ -44,7 +46,8 @@ class Scorer:
         self._changed = threading.Condition()
 
     def work_in_background(self) -> None:
-        threading.Thread(target=self._serve, name="score", daemon=True).start()
+        network = self._build_network()  # not on that thread, since building seeds PyTorch
+        threading.Thread(target=self._serve, args=[network], name="score", daemon=True).start()
 
     def submit(self, snapshot: Snapshot) -> None:
         with self._changed:
@@ -62,13 +65,12 @@ class Scorer:
         while self._score_oldest(self._network):
             pass
 
-    def _serve(self) -> None:
+    def _serve(self, network: Model) -> None:
         if sys.platform == "linux":
             with suppress(OSError):
                 os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), 19)
         # A failure here happens again in catch_up, which reports it.
         with suppress(Exception):
-            network = self._build_network()
             while True:
                 with self._changed:
                     self._changed.wait_for(lambda: self._backlog)
@@ -84,7 +86,7 @@ class Scorer:
         with self._changed:
             if self._backlog and self._backlog[0] is snapshot:  # or the other thread was faster
                 self._backlog.popleft()
-                at = snapshot.progress
+                at, self.latest_accuracy = snapshot.progress, accuracy
                 self._curve.append(
                     Score(at.seconds, at.samples, at.leader_bytes, snapshot.train_loss, accuracy)
                 )

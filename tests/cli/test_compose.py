@@ -35,6 +35,10 @@ def test_paths_and_column_names_are_literal(text, tmp_path, monkeypatch):
     [
         ("wokers=3", "Did you mean workers"),
         ("momentum=0.5", "Did you mean optimizer.momentum"),
+        ("loss=0.01", "Did you mean net.loss"),
+        ("loss=focal", "not a setting. See eddl-train --help"),
+        ("dropout=0.5", "not a setting. See eddl-train --help"),
+        ("without_effect={}", "not a setting"),
         ("model=resnet", "Choose from .*lenet, mlp"),
         ("epochs", "not a key=value"),
         ("--multirun", "not a key=value"),

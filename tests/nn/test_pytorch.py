@@ -2,15 +2,35 @@
 
 import numpy as np
 import pytest
+from launching import Results
 
+from eddl.cli.compose import configure
 from eddl.config import Config
 from eddl.errors import BadInput
 from eddl.nn import ModelSettings, build_model
+from eddl.nn.buffers import seed_noise
+from eddl.runtimes.sim.simulation import simulate
 
 torch = pytest.importorskip("torch")
 
 NETS = """
+import numpy as np
+import torch
 from torch import nn
+
+class Shuffled(nn.Linear):
+    def __init__(self, in_features, num_classes):
+        super().__init__(in_features, num_classes)
+        unseeded = np.random.default_rng()
+        self.register_buffer("order", torch.tensor(unseeded.permutation(in_features)))
+        self.weight.data = torch.tensor(unseeded.normal(0, 0.1, self.weight.shape))
+        self.signs = torch.tensor(np.random.choice([-1.0, 1.0], in_features)).float()
+
+    def forward(self, inputs):
+        return super().forward(inputs[:, self.order] * self.signs)
+
+def dropping(in_features, num_classes):
+    return nn.Sequential(nn.Linear(in_features, 64), nn.Dropout(), nn.Linear(64, num_classes))
 
 def normed(in_features, num_classes, width=16):
     first = [nn.Linear(in_features, width), nn.BatchNorm1d(width), nn.ReLU()]
@@ -60,11 +80,6 @@ def test_steps_match_pytorch_s_own_with_the_batch_statistics():
     ["sync", "async", "ssp", "lrs topology=1-2-4", "auto", "adaptive_tau", "gosgd", "edgegossip"],
 )
 def test_every_method_trains_the_buffers_too(table, tmp_path, method):
-    from launching import Results
-
-    from eddl.cli.compose import configure
-    from eddl.runtimes.sim.simulation import simulate
-
     settings = f"method={method} workers=4 cluster=sim step_ms=1000 batch_size=16 out=run epochs=15"
     own = ("model=torch", "model.module=own_nets:normed", "model.arguments.width=32")
     assert simulate(configure([*settings.split(), *own, "data=file", f"data.path={table}"])) == 0
@@ -79,6 +94,49 @@ def test_every_method_trains_the_buffers_too(table, tmp_path, method):
 def test_it_trains_under_mpi(train, table):
     own = ("model=torch", "model.module=own_nets:normed", "batch_size=16")
     assert train(*own, "data=file", f"data.path={table}").succeeds().summary["accuracy"] > 0.8
+
+
+def test_all_ranks_and_the_saved_model_agree_on_what_a_module_drew(train, table, eddl):
+    own = ("model=torch", "model.module=own_nets:Shuffled", "batch_size=16", "method.codec=int8")
+    first = train(*own, "data=file", f"data.path={table}", "epochs=3").succeeds().summary
+    assert first["accuracy"] > 0.8 and first["first_weights_sent"]
+    run = train("resume=true", "epochs=4", "cluster=sim", "lr=1e-9").succeeds()
+    assert run.summary["accuracy"] == pytest.approx(first["accuracy"], abs=0.03)
+    scored = eddl.json("evaluate", run.path, table, "--module", "own_nets:Shuffled")
+    assert scored["metrics"]["accuracy"] > 0.8
+
+
+def test_building_a_module_leaves_the_caller_s_random_numbers_alone():
+    def draws(between):
+        torch.manual_seed(5)
+        np.random.seed(5)
+        between()
+        return torch.rand(1).item(), np.random.rand()
+
+    settings = ModelSettings("torch", module="own_nets:Shuffled")
+    assert draws(lambda: build_model(settings, (5,), 3)) == draws(lambda: None)
+
+
+def test_dropout_follows_the_seed_and_differs_between_workers_and_steps():
+    network = build_model(ModelSettings("torch", module="own_nets:dropping"), (5,), 3)
+    first = network.initial_weights(0)
+
+    def mask(weights, batch, seed):
+        gradient = np.empty_like(weights)
+        seed_noise(network, weights, np.int32([batch]), seed)
+        network.gradient(weights, np.ones((1, 5), np.float32), np.int32([0]), gradient)
+        return (gradient[: 64 * 5 : 5] != 0).tobytes()
+
+    masks = [mask(first, 0, 0), mask(first, 1, 0), mask(first, 0, 1), mask(2 * first, 0, 0)]
+    assert len(set(masks)) == 4 and mask(first, 0, 0) == masks[0]
+
+
+def test_with_dropout_real_ranks_give_the_weights_of_a_resumed_simulation(train, table):
+    own = ("model=torch", "model.module=own_nets:dropping", "data=file", f"data.path={table}")
+    real = train(*own, "epochs=2", "threads=1", out="real").succeeds()
+    for more in ((*own, "epochs=1"), ("resume=true", "epochs=2")):
+        assert simulate(configure([*more, "cluster=sim", "out=sim"])) == 0
+    np.testing.assert_array_equal(real.weights, Results(real.path.with_name("sim")).weights)
 
 
 @pytest.mark.parametrize("name", ["alexnet", "squeezenet", "mobilenet_v2"])

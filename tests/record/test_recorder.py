@@ -6,7 +6,8 @@ import numpy as np
 from eddl.config import Config
 from eddl.policies.ledger import Ledger
 from eddl.policies.model import GlobalModel
-from eddl.record.history import Checkpoint, History, Progress
+from eddl.record.history import Checkpoint, Identity
+from eddl.record.journal import Journal
 from eddl.record.recorder import Recorder
 from eddl.roles.records import JobRecord
 
@@ -27,12 +28,14 @@ class Meter:
         self.seconds = seconds
 
 
-def test_a_full_backlog_is_scored_while_the_clock_stands_still():
+def test_a_full_backlog_is_scored_while_the_clock_stands_still(tmp_path):
     meter, weights = Meter(), np.zeros(1, np.float32)
     scorer = Mock(is_full=False, catch_up=Mock(side_effect=lambda: meter.set_clock(1000)))
-    start = Checkpoint(weights, {}, 0, [], Progress(), History(), "")
+    start = Checkpoint(Identity(""), weights), Journal(tmp_path)
     model = GlobalModel(weights, Mock(state=dict))
-    recorder = Recorder(Config(), model, Ledger(8, 9), start, meter, scorer, Mock(), Mock(), Mock())
+    recorder = Recorder(
+        Config(), model, Ledger(8, 9), *start, meter, scorer, Mock(), Mock(), Mock()
+    )
     for epoch in range(3):
         scorer.is_full = epoch == 1
         meter.seconds += 1

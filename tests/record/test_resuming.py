@@ -1,8 +1,10 @@
 """What may be done with a folder that holds a run, and with its files."""
 
+import gc
 import json
 import shutil
 from contextlib import closing
+from pathlib import Path
 
 import h5py
 import pytest
@@ -13,6 +15,7 @@ from eddl.cli.compose import configure
 from eddl.errors import BadInput
 from eddl.record.folder import RunFolder
 from eddl.record.run import Run
+from eddl.runtimes.sim.simulation import simulate
 
 
 @pytest.fixture(scope="module")
@@ -106,8 +109,8 @@ def test_every_file_carries_its_format_version(finished):
     for name, content in finished.files().items():
         if name.endswith(".h5"):
             with h5py.File(finished.path / name) as file:
-                assert file.attrs["format_version"] == 1
-        else:
+                assert file.attrs["format_version"] == (2 if name == "checkpoint.h5" else 1)
+        elif not name.startswith("history/"):  # the checkpoint's version covers those
             assert b"format_version: 1" in content.replace(b'"', b"")
 
 
@@ -116,11 +119,11 @@ def test_a_newer_format_is_refused(finished, name):
     path = finished.path / name
     if name.endswith(".h5"):
         with h5py.File(path, "r+") as file:
-            file.attrs["format_version"] = 2
+            file.attrs["format_version"] = 3
     else:
-        newer = path.read_text().replace("format_version: 1", "format_version: 2")
-        path.write_text(newer.replace('"format_version": 1', '"format_version": 2'))
-    assert_refused(finished, ["resume=true"], f"{name} has format version 2.*Upgrade")
+        newer = path.read_text().replace("format_version: 1", "format_version: 3")
+        path.write_text(newer.replace('"format_version": 1', '"format_version": 3'))
+    assert_refused(finished, ["resume=true"], f"{name} has format version 3.*Upgrade")
 
 
 def test_a_truncated_checkpoint(train, finished):
@@ -148,3 +151,88 @@ def test_the_log_goes_on_after_a_torn_line(tmp_path):
     folder.events.write_text('{"at": 1.5, "ki')
     folder.log({"at": 2, "kind": "started"})
     assert json.loads(folder.events.read_text().splitlines()[1])["kind"] == "started"
+
+
+PROTOCOLS = {
+    "jobs": ("epochs=2",),
+    "gossip": ("epochs=2", "method=gosgd"),
+    "gossip to a target": ("epochs=50", "method=gosgd", "target_accuracy=0.6"),
+    "tau": ("method=adaptive_tau", "method.budget_seconds=0.5"),
+}
+
+
+@pytest.fixture
+def stored(simulated, small, tmp_path):
+    def stored(protocol):
+        original = simulated(*small, *PROTOCOLS[protocol])
+        return Results(shutil.copytree(original, tmp_path / "run"))
+
+    return stored
+
+
+def simulate_again(run, *settings):
+    assert simulate(configure([f"out={run.path}", "resume=true", *settings])) == 0
+    return run.summary
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_resuming_a_finished_simulation_changes_nothing(stored, protocol, capsys):
+    run = stored(protocol)
+    before = run.files()
+    simulate_again(run, "lr=0.5", "init=nowhere.h5")
+    assert run.files() == before
+    said = capsys.readouterr().out
+    assert "lr=0.5 had no effect" in said and "init=nowhere.h5 has no effect" in said
+
+
+@pytest.mark.parametrize(
+    ("protocol", "less"),
+    [("jobs", "epochs=1"), ("gossip", "epochs=1"), ("tau", "method.budget_seconds=0.2")],
+)
+def test_no_protocol_can_go_back(stored, protocol, less):
+    assert_refused(stored(protocol), ["resume=true", less], f"already past {less}")
+
+
+@pytest.mark.parametrize("protocol", ["jobs", "gossip"])
+def test_a_lost_summary_is_restored_without_training(stored, protocol):
+    run = stored(protocol)
+    before = run.summary
+    (run.path / "summary.json").unlink()
+    assert simulate_again(run)["weights_sha256"] == before["weights_sha256"]
+
+
+def test_a_change_of_what_is_learnt_stays_among_the_warnings(stored):
+    run = stored("gossip")
+    simulate_again(run, "epochs=3", "data.partition=by_class", "init=nowhere.h5")
+    summary = simulate_again(run, "epochs=4")
+    assert "resumed with data.partition=by_class, but had" in " ".join(summary["warnings"])
+    assert summary["config"]["init"] is None
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_column_names_cannot_move_but_may_change(tmp_path, monkeypatch, version):
+    shutil.copytree(Path(__file__).with_name(f"format-{version}"), tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+    run, table = Results(tmp_path / "run"), tmp_path / "apps.csv"
+    first, second, rest = table.read_text().split(",", 2)
+    table.write_text(f"{second},{first},{rest}")
+    assert_refused(run, ["resume=true", "epochs=3"], "stand over other columns")
+    gc.collect()  # which frees the refused run's folder
+    table.write_text(f"renamed,{second},{rest}")
+    warnings = simulate_again(run, "epochs=3", "cluster=sim")["warnings"]
+    assert f"new names for the columns '{first}'" in " ".join(warnings)
+
+
+def test_gossip_keeps_its_count_of_epochs_when_a_node_s_file_is_gone(tmp_path, simulated):
+    for rank in (1, 2):
+        write_table(tmp_path / f"{rank}.csv")
+    own = "data=file", f"data.path={tmp_path}/{{rank}}.csv", "model=mlp", "method=gosgd"
+    run = Results(simulated(*own, "epochs=3"))
+    assert simulate_again(run, "workers=1", "epochs=4")["samples_trained"] == 7 * TRAIN_ROWS
+
+
+@pytest.mark.parametrize("content", [b"PK\x03\x04" + bytes(99), b"\x80\x02}q\x00."])
+def test_a_file_of_another_format_is_not_called_damaged(small, tmp_path, content):
+    (tmp_path / "weights.pt").write_bytes(content)
+    with pytest.raises(BadInput, match=r"is not an EDDL model.*no PyTorch"):
+        Run(configure([*small, f"init={tmp_path / 'weights.pt'}"]), columns=None)

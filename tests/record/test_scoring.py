@@ -7,13 +7,14 @@ from eddl.data import DataSettings
 from eddl.data.load import load_dataset
 from eddl.nn import ModelSettings, build_model
 from eddl.record.history import Progress
+from eddl.record.journal import Journal
 from eddl.record.scorer import BACKLOG_SNAPSHOTS, Scorer, Snapshot
 
 
 @pytest.fixture
-def scoring(table):
+def scoring(table, tmp_path):
     dataset = load_dataset(DataSettings("file", str(table)))
-    curve = []
+    curve = Journal(tmp_path).curve
 
     def build():
         return build_model(ModelSettings("mlp", [4]), (12,), 3)
@@ -34,5 +35,6 @@ def test_each_snapshot_is_scored_once_in_order(scoring, threads):
     if threads != "background":
         scorer.catch_up()
     wait_until(lambda: len(curve) >= BACKLOG_SNAPSHOTS, "the scores")
-    assert [score.seconds for score in curve] == [step / 2 for step in range(BACKLOG_SNAPSHOTS)]
-    assert len({score.accuracy for score in curve}) > 1
+    [scores] = curve.blocks()
+    assert scores["seconds"].tolist() == [step / 2 for step in range(BACKLOG_SNAPSHOTS)]
+    assert len(set(scores["accuracy"])) > 1

@@ -1,14 +1,14 @@
 """Copy checkpoints to a rank on another host, in pieces and seldom enough not to hold up jobs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from math import inf
+from pathlib import Path
 
 from eddl.errors import EddlError
-from eddl.record.copy import copy_path
-from eddl.record.files import write_atomically
+from eddl.record.copy import CHECKPOINT, DAMAGE, ends_of, keep
 from eddl.runtimes.mpi.port import MpiPort, Notice
 
 PIECE_BYTES = 1 << 18
@@ -22,7 +22,7 @@ class Copier:
     def __init__(
         self,
         port: MpiPort,
-        bundle: Callable[[], bytes],
+        bundle: Callable[[Mapping[str, int]], bytes],
         ranks: Sequence[int],
         lost: Callable[[], set[int]],
         on_copied: Callable[[int], None],
@@ -35,6 +35,7 @@ class Copier:
         self._on_copied = on_copied
         self._reader = ThreadPoolExecutor(1, "copy")
         self._content = b""
+        self._ends: dict[str, int] = {}  # of the files that the target has
         self._piece = 0  # counts on through all copies
         self._target = self._sent = 0
         self._began, self._free_at = 0.0, -inf
@@ -45,8 +46,9 @@ class Copier:
         targets = [rank for rank in self._ranks if rank not in self._lost()]
         self._wanted = not (targets and self._port.now() >= self._free_at)
         if not self._wanted:
+            self._ends = self._ends if targets[0] == self._target else {}
             self._free_at, self._target = inf, targets[0]
-            reading = self._reader.submit(self._bundle)
+            reading = self._reader.submit(self._bundle, self._ends)
             reading.add_done_callback(lambda done: self._port.soon(partial(self._begin, done)))
 
     def noticed(self, notice: Notice) -> None:
@@ -57,7 +59,11 @@ class Copier:
         elif self._sent < len(self._content):
             self._send_piece()
         else:
-            self._on_copied(self._target)
+            self._ends = ends_of(self._content)
+            if CHECKPOINT in self._ends:
+                self._on_copied(self._target)
+            else:
+                self._wanted = True
             self._rest((self._port.now() - self._began) * (1 / LINK_SHARE - 1))
 
     def _begin(self, reading: Future[bytes]) -> None:
@@ -78,7 +84,7 @@ class Copier:
     def _pass_over(self, piece: int) -> None:
         if piece == self._piece:
             self._ranks.sort(key=lambda rank: rank == self._target)
-            self._wanted = True
+            self._wanted, self._ends = True, {}
             self._rest(PIECE_SECONDS)
 
     def _rest(self, seconds: float) -> None:
@@ -92,7 +98,7 @@ class CopyKeeper:
 
     def __init__(self, port: MpiPort, out: str) -> None:
         self._port = port
-        self._path = copy_path(out)
+        self._out = Path(out)
         self._content = bytearray()
         self._writer = ThreadPoolExecutor(1, "copy")
 
@@ -112,8 +118,7 @@ class CopyKeeper:
         self._writer.shutdown()
 
     def _write(self, content: bytearray) -> bool:
-        with suppress(OSError, EddlError):
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            write_atomically(self._path, memoryview(content))
+        with suppress(*DAMAGE, EddlError):
+            keep(self._out, bytes(content))
             return True
         return False

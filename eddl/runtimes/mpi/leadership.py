@@ -52,6 +52,7 @@ class Leadership:
         self._rank = Rank(fitted, hosts, run.build_network(), *data, self._noticed)
         self._port, self._node = self._rank.port, self._rank.node
         if self._node.uplink:
+            run.about["first_weights_sent"] = self._rank.first_weights_sent
             heap.claim(CODED_MODEL_COPIES * 4 * run.parameters)
         ready = world.all_gather(True)  # the clock starts once every worker is ready
         self._absent = [
@@ -86,6 +87,7 @@ class Leadership:
                 self._hosts.get(r, {}).get("pace_overrun", 0.0) for r in range(max(self._hosts) + 1)
             ]
             self._run.about["warnings"] += pace_warnings(overruns)
+            self._hosts[0]["peak_memory_mb"] = usage.read()["peak_memory_mb"]  # saving needs some
             self._run.sign_off()
         return code, closed
 

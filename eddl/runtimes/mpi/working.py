@@ -96,10 +96,10 @@ class Shift:
             port.notify(0, failure=f"{self._where}: {explain(error, self._config.traceback)}")
             port.run_for(UNANSWERED_CALLS * self._config.recovery.hang_seconds, self._is_dismissed)
         about = {"pace_overrun": port.pace_overrun, "residual_restored": self._keeper.restored}
-        port.notify(0, usage={**usage.read(), **about})
         self._leaving = True
         self._keeper.settle()
         self._copies.settle()
+        port.notify(0, usage={**usage.read(), **about})
         # Rank 0 ends the job if closing takes too long. This deadline is for when it is gone.
         closed = port.close((self._close_seconds or 0) + 60)
         world.leave(0 if closed else 1, closed, self._supervised)

@@ -31,13 +31,20 @@ def simulate(config: Config, columns: int | None = None) -> int:
                 config.data, config.holders, config.seed, resumed_schema(config)
             )
         run = Run(config, columns, dataset=dataset)
-        failure = None
         try:
-            _train(run, own or run.dataset.train)
-        except Exception as error:
-            failure = explain(error, config.traceback)
-        if failure := run.conclude(failure):
-            return report(failure)
+            return run.recall() if run.is_finished else _complete(run, own or run.dataset.train)
+        finally:
+            run.folder.release()  # this process may go on to other runs
+
+
+def _complete(run: Run, entries: Entries | dict[int, Entries]) -> int:
+    failure = None
+    try:
+        _train(run, entries)
+    except Exception as error:
+        failure = explain(error, run.config.traceback)
+    if failure := run.conclude(failure):
+        return report(failure)
     run.sign_off()
     return 0
 

@@ -1,0 +1,110 @@
+"""The rules for going on from a checkpoint. They are the same in every runtime and protocol."""
+
+from dataclasses import asdict, replace
+from typing import Any
+
+from eddl.config import Config, from_dict
+from eddl.errors import listed, require
+from eddl.record.folder import RunFolder
+from eddl.record.hdf5 import open_hdf5
+from eddl.record.history import Checkpoint, Identity, read_checkpoint, stored_schema
+
+# These decide what is learnt. They may change, but the run is then no longer one experiment.
+LEARNING = ("lr", "data.partition", "data.alpha", "data.on_leader")
+NOT_OF_THE_RESULT = ("out", "resume", "traceback", "faults", "data.path")
+
+Summary = dict[str, Any] | None
+
+
+def resume(folder: RunFolder, config: Config, now: Identity) -> tuple[Checkpoint, list[str]]:
+    """The checkpoint as this run goes on from it, and any warnings."""
+    checkpoint, summary = read_checkpoint(folder.checkpoint), folder.read_summary()
+    then = checkpoint.identity
+    require(
+        then.data_sha256 == now.data_sha256,
+        f"The data differs from what the run in {config.out} began with. "
+        "Resume on the same data, or choose another out.",
+    )
+    warnings = _renamed_columns(then.schema or _model_schema(folder), now, config)
+    if summary:
+        warnings += [each for each in summary["warnings"] if each.startswith("The run resumed")]
+        warnings += [
+            f"The run resumed with {key}={new}, but had {key}={old} until then. "
+            "Its settings describe only the later part."
+            for key, (old, new) in _changes(config, summary).items()
+            if key in LEARNING
+        ]
+    assert now.rows
+    applied = checkpoint.applied
+    if config.method.protocol == "gossip" and applied:
+        # Its ledger counts whole epochs, and those have fewer rows once a node's file is gone.
+        rows = then.rows or (summary["train_rows"] if summary else now.rows)
+        applied = [range(applied[0].stop // rows * now.rows)]
+    if budget := config.method.budget:
+        earlier = summary["config"]["method"]["budget_seconds"] if summary else budget
+        is_past = budget < min(earlier, checkpoint.progress.seconds)
+    else:
+        is_past = any(span.stop > config.epochs * now.rows for span in applied)
+    length = f"method.budget_seconds={budget:g}" if budget else f"epochs={config.epochs}"
+    require(not is_past, f"The run in {config.out} is already past {length}. Ask for more.")
+    identity = replace(now, run_id=then.run_id, constants=then.constants or now.constants)
+    return replace(checkpoint, identity=identity, applied=applied), warnings
+
+
+def is_finished(config: Config, summary: Summary) -> bool:
+    """Whether the run with this summary did all that `config` asks."""
+    if not summary or summary["status"] != "finished":
+        return False
+    length = "method.budget_seconds" if config.method.budget else "epochs"
+    return not _changes(config, summary).keys() & {length, "target_accuracy", "stop_after_jobs"}
+
+
+def unused_settings(config: Config, summary: dict[str, Any]) -> list[str]:
+    """Those that were given to a run that is finished."""
+    more = "method.budget_seconds" if config.method.budget else "epochs"
+    earlier = summary["config"].get("without_effect", {})
+    return [warning for key, warning in config.without_effect.items() if key not in earlier] + [
+        f"{key}={new} had no effect, since the run is finished. Raise {more} to train on."
+        for key, (_, new) in _changes(config, summary).items()
+        if key not in (*NOT_OF_THE_RESULT, *config.without_effect)
+    ]
+
+
+def _changes(config: Config, summary: dict[str, Any]) -> dict[str, tuple[Any, Any]]:
+    old, new = _flat(asdict(from_dict(Config, summary["config"]))), _flat(asdict(config))
+    return {key: (old[key], value) for key, value in new.items() if old[key] != value}
+
+
+def _flat(settings: dict[str, Any]) -> dict[str, Any]:
+    del settings["without_effect"]
+    groups = {name: each for name, each in settings.items() if isinstance(each, dict)}
+    inner = {f"{name}.{key}": v for name, each in groups.items() for key, v in each.items()}
+    return {name: each for name, each in settings.items() if name not in groups} | inner
+
+
+def _model_schema(folder: RunFolder) -> dict[str, Any] | None:
+    """For a checkpoint of version 1, which seldom has a schema."""
+    if not folder.model.exists():
+        return None
+    with open_hdf5(folder.model, "model") as file:
+        return stored_schema(file)
+
+
+def _renamed_columns(then: dict[str, Any] | None, now: Identity, config: Config) -> list[str]:
+    """The values are the same, or the data's hash would differ."""
+    if not (then and now.schema):
+        return []
+    pairs = zip(then["feature_names"], now.schema["feature_names"], strict=False)
+    renamed = {old: new for old, new in pairs if old != new}
+    moved = [new for new in renamed.values() if new in renamed]
+    require(
+        not moved,
+        f"The data differs from what the run in {config.out} began with: the names "
+        f"{listed(moved)} stand over other columns. Restore the header, or choose another out.",
+    )
+    if not renamed:
+        return []
+    return [
+        f"The run resumed with new names for the columns {listed(list(renamed))}. "
+        "The model now asks for the new ones."
+    ]
