@@ -19,8 +19,8 @@ from eddl.record.journal import Journal
 from eddl.record.scorer import Scorer, Snapshot
 from eddl.roles.records import JobRecord
 
-# An epoch's end brings a checkpoint too, unless the last one is younger than this.
-LEAST_CHECKPOINT_SECONDS = 2.0
+# An epoch's end brings a checkpoint too, unless the last is younger than either of these.
+LEAST_CHECKPOINT_SECONDS, LEAST_SHARE_OF_INTERVAL = 2.0, 0.125
 # While a page shows the run they come this often, if writing them takes at most this share.
 WATCHED_CHECKPOINT_SECONDS, WATCHED_SHARE = 1.0, 0.05
 
@@ -186,7 +186,8 @@ class Recorder:
         now = time.monotonic()
         if self._writing or self._ledger.complete:
             return False
-        if epoch_ended and now - self._saved_at >= LEAST_CHECKPOINT_SECONDS:
+        least = LEAST_SHARE_OF_INTERVAL * self._config.checkpoint_seconds
+        if epoch_ended and now - self._saved_at >= max(least, LEAST_CHECKPOINT_SECONDS):
             return True
         pause = max(WATCHED_CHECKPOINT_SECONDS, self._write_seconds / WATCHED_SHARE)
         if now - max(self._saved_at, self._looked_at) >= pause:
