@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import tracemalloc
 
 import h5py
 import numpy as np
@@ -17,6 +16,7 @@ from eddl.record.folder import RunFolder
 from eddl.record.history import read_checkpoint, read_table, write_history
 from eddl.record.journal import Events, Journal, Score
 from eddl.roles.records import JobRecord
+from eddl.runtimes.agenda import LEAST_PRUNED
 
 ABOUT = {"clock": "wall", "data": {"synthetic": True}}
 
@@ -79,20 +79,9 @@ def test_what_a_checkpoint_rewrites_does_not_grow(simulated, small):
 def test_timeouts_that_never_matter_do_not_pile_up(method):
     """All of this takes under a virtual second, so none would expire."""
     bench = Bench(32, method=method, epochs=10**6, step_ms=0.001)
-    bench.applied, held = lambda jobs: None, []
-
-    def until():
-        bench.turns = getattr(bench, "turns", 0) + 1
-        if bench.turns in (4000, 20_000):
-            held.append(tracemalloc.get_traced_memory()[0])
-        return len(held) == 2
-
-    tracemalloc.start()
-    try:
-        bench.supervisor.run(until)
-    finally:
-        tracemalloc.stop()
-    assert held[1] - held[0] < 400_000
+    turns = iter(range(20_000))
+    bench.supervisor.run(until=lambda: next(turns, None) is None)
+    assert len(bench.jobs) > 1000 and len(bench.clock._agenda._heap) <= 2 * LEAST_PRUNED
 
 
 def test_a_killed_run_s_history_opens_where_it_is_and_where_it_is_moved(train, small, tmp_path):
