@@ -19,7 +19,7 @@ target_accuracy: null     # stop once the global model reaches it, such as 0.97
 stop_after_jobs: null     # finish once every worker has done this many jobs, to time a few rounds
 score_every_epochs: null  # 1, or 0.1 with a target
 checkpoint_seconds: 15
-threads: null             # BLAS threads a rank: its share of the machine's cores
+threads: null             # BLAS threads a rank: its share of the machine's fast cores
 out: null                 # the run's folder: a new one under runs/
 resume: false             # continue the run in `out`
 init: null                # start from this model.h5 or run, not from random weights

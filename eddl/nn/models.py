@@ -104,7 +104,7 @@ def _torch(settings: ModelSettings, shape: Shape, classes: int) -> Model:
     require(settings.module, "model=torch needs a module. Add model.module=package.module:Class.")
     require(
         find_spec("torch"),
-        f"model={settings.name} needs PyTorch. Run pip install '.[torch]' in EDDL's folder.",
+        f"model={settings.name} needs PyTorch. Install its CPU build, as docs/install.md says.",
     )
     from eddl.nn.pytorch import TorchModel
 

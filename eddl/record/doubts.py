@@ -29,7 +29,7 @@ def doubts(config: Config, dataset: Dataset, summary: Summary, events: Events) -
 
 
 def _no_better_than_guessing(dataset: Dataset, summary: Summary) -> Iterator[str]:
-    if summary["accuracy"] is None:
+    if summary["accuracy"] is None or summary["config"]["stop_after_jobs"]:  # it only keeps time
         return
     counts = np.unique(dataset.test.labels, return_counts=True)[1]
     share = counts.max() / counts.sum()
