@@ -68,8 +68,7 @@ def entrants(part: str) -> Iterator[Entrant]:
             "optimizer": best.optimizer,
             "lr": best.lr,
             "optimizer.warmup_steps": best.warmup_steps,
-            "optimizer.momentum": best.momentum,
-            "optimizer.beta1": best.momentum,
+            f"optimizer.{'beta1' if best.optimizer == 'adam' else 'momentum'}": best.momentum,
             "optimizer.weight_decay": 0,
             "method.averaging": best.averaging,
         }

@@ -25,6 +25,11 @@ def expand(sweep: Sweep, overrides: Axes, seeds: int | None, configure: Configur
             arguments = _arguments(settings)
             try:
                 config = configure(arguments)
+                if config.method.budget and settings.get("epochs") == part.settings.get(
+                    "epochs", 0
+                ):
+                    del settings["epochs"]  # they are for the part's other methods
+                    config = configure(arguments := _arguments(settings))
                 if labels.get("stragglers"):
                     arguments.append(f"step_ms={_paces(config, labels)}")
                     config = configure(arguments)

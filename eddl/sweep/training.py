@@ -13,7 +13,7 @@ from eddl.cluster.launch import launch
 from eddl.errors import EddlError
 from eddl.policies.effort import reference_step_ms
 from eddl.record.folder import RunFolder
-from eddl.record.hdf5 import open_hdf5
+from eddl.record.history import read_table
 from eddl.runtimes.sim.simulation import simulate
 from eddl.sweep.point import Point, Row
 from eddl.sweep.steady import Steady
@@ -127,5 +127,4 @@ def read_summary(folder: Path) -> dict[str, Any]:
 
 
 def read_history(folder: Path, table: str) -> pd.DataFrame:
-    with open_hdf5(RunFolder(folder).history, "run") as file:
-        return pd.DataFrame({name: column[:] for name, column in file[table].items()})
+    return pd.DataFrame(read_table(RunFolder(folder).history, table))

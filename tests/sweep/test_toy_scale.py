@@ -17,6 +17,7 @@ def test_a_sweep_ends_in_its_table_and_picture(shared_lab, plotter, name):
     shared_lab(f"sweep={name}", "scale=toy")
     table = shared_lab.load(f"{name}.toy")
     assert set(table.status) == {"finished"}
+    assert not any("has no effect" in warning for warning in table.warnings.dropna())
     assert set(table.synthetic) == {True}
     assert ("wall" in set(table.clock)) == (name not in ("ablation", "motivation", "methods"))
     assert set(table.clock[table.cluster == "sim"]) <= {"virtual"}
