@@ -19,7 +19,7 @@ COMMON = "workers=6 epochs=3 step_ms=[400,400,400,800,800,1600] net.mbps=10 net.
 METHODS = [
     *(f"method={name}" for name in ("sync", "async", "ssp", "lrs", "auto", "gosgd", "edgegossip")),
     "method=adaptive_tau method.budget_seconds=8",
-    "method=adaptive_tau method.budget_seconds=8 method.tau=3 data.partition=dirichlet",
+    "method=adaptive_tau method.budget_seconds=8 method.tau=3 data.partition=full",
     "method=sync dispatch=static optimizer=adam",
     "method=sync topology=1-2-6 method.codec=int8",
     "method=sync topology=1-1-2-6 method.group_aggregation=async",
