@@ -19,22 +19,25 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 ROOT = Path(__file__).parent.parent
 IS_32_BIT = sys.maxsize < 2**32
-NO_32_BIT_BUILD = ("androguard", "flwr", "onnxruntime", "torch", "[peers]")
+NO_32_BIT_BUILD = ("androguard", "flwr", "libmpi.so.40", "onnxruntime", "torch", "[peers]")
 
 # Starting processes is what takes time, so a test that uses one of these fixtures is `long`.
 LONG_FIXTURES = {"boards", "browser", "lab", "namespaces", "serve", "shared_lab", "train"}
 # So is one whose name starts like one of these.
 LONG = (
     "test_a_damaged_table_gets_one_error",
+    "test_a_run_is_as_it_was",
     "test_a_script_redraws_its_figure",
     "test_a_verdict_follows_the_data",
     "test_auto_does_not_flap",
     "test_auto_is_close_to_the_best_group_count",
+    "test_each_entry_once_an_epoch_whatever_changes",
     "test_lenet_on_real_images",
     "test_overlap_hides_an_exchange",
     "test_pernet_on_real_apps",
     "test_random_faults_end",
     "test_real_apps_without_labels",
+    "test_the_committed_report",
     "test_training_goes_on_soon_after_a_loss",
 )
 # But these stay in `make test`, so that it runs each method and each library for real.
@@ -46,9 +49,9 @@ QUICK = (
     "test_a_terminal_gets_a_bar[self-launched]",
     "test_each_entry_is_trained_once_an_epoch[async-dynamic]",
     "test_each_entry_is_trained_once_an_epoch[ssp-static]",
-    "test_format_1_resumes",
     "test_from_twenty_clients_through_a_kill",
     "test_it_learns_says_what_it_chose",
+    "test_it_resumes_with_its_whole_history[1]",
     "test_ranks_follow_the_hostfile[default]",
     "test_ranks_train_on_their_own_files",
     "test_sync_is_one_process_on_the_n_fold_batch[3-sgd]",

@@ -130,6 +130,8 @@ class System:
         for name, program in programs.items():
             # The packages come without bytecode, which each start would else compile anew.
             lines = ["#!/bin/sh", "unset PYTHONDONTWRITEBYTECODE"]
+            # OpenSSL would look for its legacy module outside the root.
+            lines.append("export CRYPTOGRAPHY_OPENSSL_NO_LEGACY=1")
             if program.name == "ompirun_wrapper":
                 lines.append(f"export OPAL_PREFIX={venv}")
             # A program finds its neighbours by this name, also if the folder is mounted elsewhere.
@@ -176,16 +178,16 @@ SYSTEMS = {system.architecture: system for system in (I386, ARMHF, ARM64, AMD64)
 
 
 @cache
-def seed_that_differs(system, hidden):
+def seed_that_differs(system):
     """The first seed at which that system draws other first weights than this one does.
 
-    They are an MLP's, for the table in small_table.py. NumPy draws the tails of the normal
+    They are those of the `small` fixture's model. NumPy draws the tails of the normal
     distribution through the C library's logarithm, whose last bit depends on its version.
     """
     script = (
         "import zlib\nfrom eddl.nn import ModelSettings, build_model\n"
-        f"model = build_model(ModelSettings('mlp', hidden={list(hidden)}), (12,), 3)\n"
-        "for seed in range(400): print(zlib.crc32(model.initial_weights(seed)))"
+        "model = build_model(ModelSettings('mlp', hidden=[128, 64]), (12,), 3)\n"
+        "for seed in range(1000): print(zlib.crc32(model.initial_weights(seed)))"
     )
     here, there = (
         _run(python, "-c", script) for python in (sys.executable, system.bin() / "python")
