@@ -20,7 +20,7 @@ Summary = dict[str, Any]
 
 def doubts(config: Config, dataset: Dataset, summary: Summary, events: Events) -> list[str]:
     return [
-        *_no_better_than_guessing(dataset, summary),
+        *_no_better_than_guessing(config, dataset, summary),
         *_nodes_lost(config, summary),
         *_work_lost(config, summary, events),
         *_overrun(config, summary),
@@ -28,8 +28,8 @@ def doubts(config: Config, dataset: Dataset, summary: Summary, events: Events) -
     ]
 
 
-def _no_better_than_guessing(dataset: Dataset, summary: Summary) -> Iterator[str]:
-    if summary["accuracy"] is None or summary["config"]["stop_after_jobs"]:  # it only keeps time
+def _no_better_than_guessing(config: Config, dataset: Dataset, summary: Summary) -> Iterator[str]:
+    if summary["accuracy"] is None or config.stop_after_jobs:  # it only keeps time
         return
     counts = np.unique(dataset.test.labels, return_counts=True)[1]
     share = counts.max() / counts.sum()
