@@ -2,8 +2,10 @@
 
 import ctypes
 import os
+import select
 import shutil
 import signal
+import stat
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
@@ -44,19 +46,25 @@ class Job:
 
     def __init__(self, command: Sequence[str], environment: Mapping[str, str]) -> None:
         self._environment = environment
+        # MPICH's launcher dies when its reader has gone, as after `| head`.
+        is_piped = stat.S_ISFIFO(os.fstat(1).st_mode)
         # In a session of its own mpirun does not get Ctrl-C, on which it would kill the ranks.
         self.process = subprocess.Popen(
             command,
             env=environment,
             stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE if is_piped else None,
             stderr=subprocess.PIPE,
             errors="replace",
             start_new_session=True,
             preexec_fn=lambda: become_launcher(environment),
         )
         self.remarks = Remarks()
-        self._relay = Thread(target=self.remarks.relay, args=[self.process.stderr], daemon=True)
-        self._relay.start()
+        self._relays = [Thread(target=self.remarks.relay, args=[self.process.stderr], daemon=True)]
+        if output := self.process.stdout:
+            self._relays.append(Thread(target=_copy_output, args=[output.fileno()], daemon=True))
+        for relay in self._relays:
+            relay.start()
 
     def ends_within(self, seconds: float) -> bool:
         with suppress(subprocess.TimeoutExpired):
@@ -73,7 +81,15 @@ class Job:
 
     def drain(self) -> None:
         remove_scratch(self._environment, self.process.pid)
-        self._relay.join(DRAIN_SECONDS)
+        for relay in self._relays:
+            relay.join(DRAIN_SECONDS)
+
+
+def _copy_output(descriptor: int) -> None:
+    """To this process's output, dropping what nobody reads any more."""
+    while data := os.read(descriptor, select.PIPE_BUF):
+        with suppress(OSError):
+            os.write(1, data)
 
 
 def supervise(command: Sequence[str], environment: Mapping[str, str]) -> int:

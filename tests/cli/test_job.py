@@ -1,9 +1,12 @@
 import os
 import socket
 
+import pytest
 from launching import AS_ROOT, HANG_SECONDS, WHEEL, wait_until
 
 from eddl.cluster.supervise import Job
+
+pytestmark = pytest.mark.needs_64_bit  # for Open MPI
 
 
 def test_a_killed_mpirun_leaves_nothing_that_stops_a_later_one(tmp_path):

@@ -27,6 +27,7 @@ def test_this_machine(boards):
     assert "cluster=testbed" in found["ok"]
 
 
+@pytest.mark.needs_64_bit
 def test_a_machine_without_mpi_or_tc(boards):
     boards.cover("ada", "/usr/sbin/tc", "")
     found = doctor(boards, env={"MPI4PY_LIBMPI": "/missing/libmpi.so"})

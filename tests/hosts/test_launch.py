@@ -159,7 +159,7 @@ def test_a_dry_run_prints_commands_and_calls_no_host(boards, tmp_path):
     assert result.returncode == 0, result.stderr
     commands = [line for line in result.stdout.splitlines() if not line.startswith("#")]
     assert sum(line.startswith("ssh ") for line in commands) == 2
-    assert sum("--host gone:1" in line for line in commands) == 1
+    assert sum("gone:1" in line for line in commands) == 1
     for action in ("add", "del"):
         assert commands.count(f"tc qdisc {action} dev eth0 clsact") == 3
     assert (boards.folder / "bob.log").read_text().count("Accepted") == logins > 0

@@ -58,7 +58,7 @@ def test_sigkill_of_the_launcher_undoes_it_and_ends_the_ranks(boards, tmp_path, 
 
 def test_the_run_stops_when_a_host_s_shaping_ends(boards, tmp_path):
     process = start_training(boards, tmp_path)
-    [holder] = (each for each in boards.processes(HOLDER, "bob") if each.cmdline()[1] == "-P")
+    [holder] = (each for each in boards.processes(HOLDER, "bob") if "-P" in each.cmdline())
     holder.terminate()
     errors = process.communicate(timeout=HANG_SECONDS)[1]
     assert process.returncode == 1

@@ -14,6 +14,7 @@ NAMES = {WHEEL: "wheel", MPICH: "mpich", DEBIAN_OPEN_MPI: "debian-open-mpi"}
 
 
 @pytest.mark.parametrize("mpi", [MPICH, DEBIAN_OPEN_MPI], ids=NAMES.get)
+@pytest.mark.needs_64_bit
 def test_a_sites_own_mpi(train, small, mpi):
     env = mpi.environment()
     bare = train(*small, "epochs=2", under=mpi.mpirun(3), env=env, out="bare").succeeds().summary
@@ -29,6 +30,7 @@ def test_a_sites_own_mpi(train, small, mpi):
     [(WHEEL, MPICH), (MPICH, WHEEL), (DEBIAN_OPEN_MPI, MPICH), (MPICH, DEBIAN_OPEN_MPI)],
     ids=NAMES.get,
 )
+@pytest.mark.needs_64_bit
 def test_a_launcher_from_another_vendor(train, launcher, library):
     run = train(under=launcher.mpirun(3), env=library.environment())
     run.fails(2, f"mpirun belongs to {launcher.vendor}.*loads.*{library.vendor} \\d")
@@ -38,6 +40,7 @@ def test_a_launcher_from_another_vendor(train, launcher, library):
 @pytest.mark.parametrize(
     ("launcher", "library"), [(WHEEL, DEBIAN_OPEN_MPI), (DEBIAN_OPEN_MPI, WHEEL)], ids=NAMES.get
 )
+@pytest.mark.needs_64_bit
 def test_a_launcher_from_another_open_mpi(train, small, launcher, library):
     """Whether two versions understand each other depends on their builds. None trains alone."""
     run = train(*small, "epochs=1", under=launcher.mpirun(3), env=library.environment())
@@ -64,12 +67,19 @@ def test_a_single_task_of_slurm_trains(train, small, step):
     train(*small, "cluster=sim", "epochs=1", env=SBATCH | step).succeeds()
 
 
+@pytest.mark.needs_64_bit
 def test_no_mpi_library(train):
     train(env={"MPI4PY_LIBMPI": "./absent.so"}).fails(1, "No MPI library loads")
 
 
+def test_a_closed_pipe_does_not_end_mpich_s_launcher(train, small):
+    piped = ("bash", "-o", "pipefail", "-c", '"$@" | true', "bash")
+    run = train(*small, "epochs=2", under=piped, env=MPICH.environment()).succeeds()
+    assert not run.logged("restart")
+
+
 def test_workers_import_little(train, small, tmp_path):
-    traced = f'exec "{sys.executable}" -X importtime "$@" 2> imports-$OMPI_COMM_WORLD_RANK'
+    traced = f'exec "{sys.executable}" -X importtime "$@" 2> imports-$OMPI_COMM_WORLD_RANK$PMI_RANK'
     program = ("sh", "-c", traced, "sh", EDDL_TRAIN)
     train(*small, "epochs=1", under=WHEEL.mpirun(2), program=program).succeeds()
     heavy = {"hydra", "omegaconf", "h5py", "pandas", "rich"}
@@ -80,6 +90,7 @@ def test_workers_import_little(train, small, tmp_path):
     assert "numpy" in worker and not heavy & worker
 
 
+@pytest.mark.needs_64_bit
 def test_the_wheel_trains_outside_the_checkout(train, small, tmp_path):
     def run(*command):
         return subprocess.run(
