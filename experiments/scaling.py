@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from runs import jobs, publish, summary, train
 
-from eddl.policies.topology import parse_topology
+from eddl.algorithms.topology import parse_topology
 
 Rows = Iterator[dict[str, Any]]
 

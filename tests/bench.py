@@ -6,11 +6,11 @@ from eddl.config import Config, from_dict
 from eddl.data import Entries, Schema
 from eddl.data.partition import divide
 from eddl.nn import build_model
-from eddl.policies.ledger import Ledger
+from eddl.node.ledger import Holdings, Ledger
 from eddl.record.history import Progress
 from eddl.runtimes.conditions import schedule_rates_from
 from eddl.runtimes.sim.cluster import SimCluster
-from eddl.runtimes.sim.supervisor import SimSupervisor
+from eddl.runtimes.sim.simulation import SimSupervisor
 
 SCHEMA = Schema((5,), tuple("abcde"), "label", ("x", "y", "z"))
 PERNET_BYTES = 2_883_868
@@ -31,13 +31,18 @@ class Bench:
         self.network = build_model(self.config.model, SCHEMA.shape, 3)
         self.model = self.config.build_global_model(self.network)
         self.ledger, held = Ledger(rows, self.config.epochs, applied), self.entries
-        if self.config.method.keeps_data_on_nodes:
+        if self.config.keeps_data_on_nodes:
             holders, name = self.config.holders, self.config.data.partition or "uniform"
             parts = divide(held.labels, len(holders), name, 1, 0)
-            held = dict(zip(holders, map(held.take, parts), strict=True))
-            self.ledger = Ledger(sum(map(len, parts)), 10**6)
+            held = self.held = dict(zip(holders, map(held.take, parts), strict=True))
+            holdings = Holdings({rank: len(own) for rank, own in held.items()})
+            self.ledger = Ledger(holdings.rows, self.config.epochs, applied, holdings)
+        if self.config.method.keeps_data_on_nodes:
+            self.ledger = Ledger(holdings.rows, 10**6)
         parameters = self.network.size if hidden else PERNET_BYTES // 4
-        self.cluster = SimCluster(self.config, self.network, SCHEMA, held, parameters)
+        self.cluster = SimCluster(
+            self.config, self.network, SCHEMA, held, parameters, holdings=self.ledger.holdings
+        )
         self.clock, self.ports = self.cluster.clock, self.cluster.ports
         self.is_finished = False
         self.jobs, self.events, self.leader_bytes = [], [], 0

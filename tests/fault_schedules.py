@@ -14,8 +14,8 @@ from bench import Bench
 
 from eddl.cli.compose import configure, groups
 from eddl.config.faults import KINDS, PASSING
-from eddl.policies.ledger import entries_of
-from eddl.policies.method import MethodSettings
+from eddl.config.method import MethodSettings
+from eddl.node.ledger import entries_of
 
 CONFIGS = {name: asdict(configure([f"method={name}"])) for name in groups()["method"]}
 METHODS = {name: config["method"] for name, config in CONFIGS.items()}

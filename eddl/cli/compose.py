@@ -1,6 +1,7 @@
 """From `key=value` arguments to a checked Config, through Hydra."""
 
 import difflib
+import hashlib
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from dataclasses import asdict, fields, is_dataclass
@@ -18,12 +19,14 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 import eddl
+from eddl.algorithms.topology import counts_of
 from eddl.config import Config, from_dict
-from eddl.config.device import DeviceSettings
+from eddl.config.devices import DeviceSettings
 from eddl.config.effect import unmet
 from eddl.config.faults import EXAMPLE, FROM_OUTSIDE
+from eddl.config.run import PLUGIN_KEYS
 from eddl.errors import BadInput, require
-from eddl.policies.topology import counts_of
+from eddl.parts import is_plugin
 from eddl.record.folder import RunFolder
 
 _PACKAGE = Path(eddl.__file__).parent
@@ -31,6 +34,7 @@ _PACKAGE = Path(eddl.__file__).parent
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
 SWEEPS = CONF / "sweep"  # whole experiments, not a group of one run's settings
 
+DERIVED = ("without_effect", "method.folder")  # these are stored, but are no settings
 LIKELY_SPELLING = 0.75  # as difflib measures likeness
 # A resumed run keeps these, or its checkpoint would mean something else. Its data is compared.
 FIXED_ON_RESUME = ("model", "optimizer", "method", "seed", "batch_size")
@@ -50,7 +54,8 @@ def _keys(kind: Any, prefix: str = "") -> Iterator[tuple[str, object]]:
             yield prefix + field.name, field.type
 
 
-KEYS = {key: kind for key, kind in _keys(Config) if key != "without_effect"}
+KEYS = {key: kind for key, kind in _keys(Config) if key not in DERIVED}
+OPTIONS = tuple(f"{key}." for key, kind in KEYS.items() if kind == dict[str, Any])
 # Hydra's grammar would reject é, (1), ~ and {rank} in a path, and turn 2024_01 into a number.
 LITERAL_KEYS = {key for key, kind in KEYS.items() if kind == str | None}
 
@@ -58,6 +63,8 @@ LITERAL_KEYS = {key for key, kind in KEYS.items() if kind == str | None}
 def configure(arguments: Sequence[str], world_size: int | None = None) -> Config:
     """Under mpirun, pass the world's size: it decides the number of workers."""
     given = dict(_split(argument) for argument in arguments)
+    folder_of_method = _is_file("method", given.get("method", "")) and _method_path(given).parent
+    given = _with_method_file(given)
     values = _compose(given)
     if (
         "workers" not in given
@@ -78,7 +85,8 @@ def configure(arguments: Sequence[str], world_size: int | None = None) -> Config
         if not folder.config.exists():
             folder.recover()
         stored = folder.read_config()
-        values = _continued(stored, values, list(given))
+        fresh, values = values, _continued(stored, values, list(given))
+        _require_named_again(values, fresh)
         if folder.checkpoint.exists() and values["init"] != stored.get("init"):
             idle["init"] = "A resumed run goes on from its checkpoint."
             values["init"] = stored.get("init")
@@ -96,6 +104,7 @@ def configure(arguments: Sequence[str], world_size: int | None = None) -> Config
             f"leads. Leave workers out, or start {values['workers'] + 1} ranks.",
         )
         values["workers"] = world_size - 1
+    values["method"]["folder"] = str(folder_of_method) if folder_of_method else None
     config = from_dict(Config, values)
     if world_size is not None:
         if "recovery.restarts" in given:
@@ -113,6 +122,7 @@ def configure(arguments: Sequence[str], world_size: int | None = None) -> Config
 def _without_effect(config: Config, given: dict[str, str], known: dict[str, str]) -> dict[str, str]:
     """The warning for each setting that was changed in vain. `known` has the reasons for some."""
     values, usual = asdict(config), _group_values(_choices(given))
+    given = given | {key.rpartition(".")[0]: "..." for key in given if key.startswith(OPTIONS)}
     changed = [key for key in given if key in KEYS and _get(values, key) != _get(usual, key)]
     reasons = {key: reason for key in changed if (reason := unmet(config, key))} | known
     kept = {  # from before resuming
@@ -164,12 +174,13 @@ def _split(argument: str) -> tuple[str, str]:
         f"{argument} is many runs. Start it with: python experiments/run.py {argument}",
     )
     options = groups()
-    if key in options and not _is_profile(key, value):
+    if key in options and not _is_file(key, value):
         require(
             value in options[key],
-            f"{key}={value} is unknown. Choose from {', '.join(options[key])}.",
+            f"{key}={value} is unknown. Choose from {', '.join(options[key])}"
+            + (", or name a YAML file." if key in ("device", "method") else "."),
         )
-    elif key not in KEYS and key not in options and not key.startswith("model.arguments."):
+    elif key not in KEYS and key not in options and not key.startswith(OPTIONS):
         meant = _likely_key(key, value)
         hint = f"Did you mean {meant}?" if meant else "See eddl-train --help."
         raise BadInput(f"{key} is not a setting. {hint}")
@@ -194,8 +205,53 @@ def _could_take(key: str, value: str) -> bool:
     )
 
 
+def _is_file(key: str, value: str) -> bool:
+    return key in ("device", "method") and value.lower().rstrip("'\"").endswith((".yaml", ".yml"))
+
+
 def _is_profile(key: str, value: str) -> bool:
-    return key == "device" and value.lower().endswith((".yaml", ".yml"))
+    return key == "device" and _is_file(key, value)
+
+
+def _with_method_file(given: dict[str, str]) -> dict[str, str]:
+    """Hydra learns a method's file as one more option of the group, so it works as those do."""
+    if not _is_file("method", given.get("method", "")):
+        return given
+    path = _method_path(given)
+    try:
+        values: Any = OmegaConf.to_container(OmegaConf.load(path))
+        require(isinstance(values, dict), f"{path} is not a method: it must hold keys and values.")
+        is_global = "method" in values
+        (values["method"] if is_global else values).setdefault(
+            "name", path.parent.name if path.stem == "method" else path.stem
+        )
+        option = f"file_{hashlib.sha256(repr(values).encode()).hexdigest()[:12]}"
+        package = "_global_" if is_global else None
+        if "_self_" not in values.get("defaults", ["_self_"]):
+            values["defaults"].append("_self_")
+        ConfigStore.instance().store(option, values, "method", package)
+        _with_groups((f"method={option}",))
+    except OSError as error:
+        raise BadInput(f"Cannot read the method {path}: {error.strerror or error}.") from error
+    except (
+        HydraException,
+        OmegaConfBaseException,
+        yaml.YAMLError,
+        ValueError,
+        AttributeError,
+    ) as error:
+        raise BadInput(f"{path} is not a method ({_cause(error.__cause__ or error)}).") from error
+    return given | {"method": option}
+
+
+def _method_path(given: dict[str, str]) -> Path:
+    return Path(_literal(given["method"]) or "").expanduser().resolve()
+
+
+def _cause(error: BaseException) -> str:
+    if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
+        return f"line {error.problem_mark.line + 1}: {error.problem}"
+    return str(error).partition("\n")[0]
 
 
 def _read_profile(path: str) -> dict[str, Any]:
@@ -206,10 +262,7 @@ def _read_profile(path: str) -> dict[str, Any]:
     except OSError as error:
         raise BadInput(f"Cannot read the device profile {path}: {error.strerror}.") from error
     except (OmegaConfBaseException, yaml.YAMLError, ValueError, TypeError) as error:
-        cause = str(error).splitlines()[0]
-        if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
-            cause = f"line {error.problem_mark.line + 1}: {error.problem}"
-        raise BadInput(f"{path} is not a device profile ({cause}). {remedy}") from error
+        raise BadInput(f"{path} is not a device profile ({_cause(error)}). {remedy}") from error
     require(values["step_ms"], f"{path} is not a device profile (it has no step_ms). {remedy}")
     return dict(values)
 
@@ -307,6 +360,17 @@ def _continued(stored: dict[str, Any], fresh: dict[str, Any], given: list[str]) 
             "resuming. Leave the setting out, or choose another out.",
         )
     return values
+
+
+def _require_named_again(values: dict[str, Any], given: dict[str, Any]) -> None:
+    """A stored run never decides which code runs."""
+    for key in PLUGIN_KEYS:
+        name = _get(values, key)
+        require(
+            not is_plugin(name) or name == _get(given, key),
+            f"The run in {given['out']} has {key}={name}, and importing that runs its code. "
+            "If you trust it, name it again, or the method's file.",
+        )
 
 
 def _get(values: dict[str, Any], key: str) -> Any:

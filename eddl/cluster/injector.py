@@ -13,8 +13,8 @@ import psutil
 from eddl.cluster.ground import Ground
 from eddl.cluster.leftovers import ranks_of_job
 from eddl.config.faults import Fault
-from eddl.record.restart import ranks_of
-from eddl.runtimes.agenda import Agenda
+from eddl.runtimes.clock import Agenda
+from eddl.runtimes.recovery import ranks_of
 
 
 class Injector:

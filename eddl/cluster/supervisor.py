@@ -19,8 +19,8 @@ from eddl.cluster.supervise import Job
 from eddl.config import Config
 from eddl.errors import EddlError, report
 from eddl.record.display import say
-from eddl.record.restart import Restart, gave_up, ranks_of
 from eddl.runtimes.beacon import Attempt
+from eddl.runtimes.recovery import JOINED, GaveUp, Recovery, ranks_of
 from eddl.runtimes.signals import StopSignal
 
 TICK_SECONDS = 0.05
@@ -28,7 +28,6 @@ TICK_SECONDS = 0.05
 BUSY_SECONDS = 300.0
 # From rank 0's last word, or a rank's error, until what is left of the job is killed.
 LINGER_SECONDS, HASTY_LINGER_SECONDS = 15.0, 1.5
-JOINED = "a host joined"
 RESUME = "If training had begun, resume=true continues from the last checkpoint."
 
 
@@ -41,11 +40,17 @@ class Supervisor:
         self._stop = StopSignal()
         self._start = StartWatch()
         self._clock: tuple[float, float] | None = None  # seconds into training, and when
-        self._copy_on: int | None = None
+        self._recovery = Recovery(config.recovery)
 
     def run(self) -> int:
         """The exit code. Any but 0, 1 and 2 is mpirun's own, and has not been explained."""
-        attempt, failures = Attempt(secrets.token_hex(8), sorted(self._ground.hosts)), 0
+        try:
+            return self._run_jobs()
+        except GaveUp as error:
+            raise EddlError(f"{error} {RESUME}") from error
+
+    def _run_jobs(self) -> int:
+        attempt = Attempt(secrets.token_hex(8), sorted(self._ground.hosts))
         while True:
             job, cause = self._make(attempt)
             remarks, code = job.remarks, job.remarks.state.get("ended", job.process.returncode)
@@ -67,8 +72,7 @@ class Supervisor:
                     job.process.returncode
                 )  # nothing of EDDL's has run, so a restart would not help
             cause = cause or self._cause_of_end(job)
-            if cause != JOINED and (failures := failures + 1) > self._settings.restarts:
-                raise EddlError(f"{gave_up(cause, self._settings.restarts)} {RESUME}")
+            self._recovery.count(cause)
             attempt = self._next(attempt, job, cause)
 
     def _make(self, attempt: Attempt) -> tuple[Job, str | None]:
@@ -126,7 +130,7 @@ class Supervisor:
         if "at" in state and (not self._clock or state["at"] != self._clock[0]):
             self._clock = state["at"], time.monotonic()
         if "copy_on" in state:
-            self._copy_on = hosts[ranks_of(hosts).index(state["copy_on"])]
+            self._recovery.copy_on = hosts[ranks_of(hosts).index(state["copy_on"])]
 
     def _end(self, job: Job, token: str) -> None:
         family: list[psutil.Process] = []
@@ -150,17 +154,16 @@ class Supervisor:
 
     def _next(self, last: Attempt, job: Job, cause: str) -> Attempt:
         self._injector.step(job.remarks.state)
-        if not self._ground.hosts:
-            raise EddlError(f"No host answers, after {cause}. {RESUME}")
-        # Rank 0 stays where the run's folder is, or else goes where its copy is.
         state, previous = job.remarks.state, last.restart
-        stays = None if state.get("disk_lost") else last.hosts[0]
-        preferred = [stays, self._copy_on, min(self._ground.hosts)]
-        hosts = self._ground.arranged(next(h for h in preferred if h in self._ground.hosts))
-        moved = hosts[0] != last.hosts[0]
-        restart = Restart(
-            cause, state.get("at", 0.0), last.hosts, hosts, moved and hosts[0] == self._copy_on
+        restart = self._recovery.restart(
+            cause,
+            state.get("at", 0.0),
+            last.hosts,
+            self._ground.hosts,
+            disk_lost=bool(state.get("disk_lost")),
+            arrange=lambda first, _: self._ground.arranged(first),
         )
+        hosts, moved = list(restart.hosts), restart.hosts[0] != last.hosts[0]
         if previous and "at" not in state:  # that restart came to nothing, and has not been logged
             from_copy = restart.from_copy or (previous.from_copy and not moved)
             restart = replace(previous, hosts=hosts, from_copy=from_copy)
@@ -168,7 +171,7 @@ class Supervisor:
         out = state.get("out", last.out)
         if moved and (name := self._ground.name_of(hosts[0])):
             say(f"note: {name} leads from here on, so the results are on its disk.")
-        copied = self._copy_on in hosts[1:]
+        copied = self._recovery.copy_on in hosts[1:]
         since = seconds, time.time(), self._injector.done, state.get("run_id", last.run_id)
         return Attempt(secrets.token_hex(8), hosts, out, restart, *since, copied)
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 
-from eddl.codecs.codec import Blocks, Codec, Float16, Int8
+from eddl.codecs.codec import Blocks, Codec, Float16, Float32, Int8
 from eddl.codecs.lowrank import LowRank
 from eddl.codecs.topk import TopK
+from eddl.parts import Kind
 
 CODECS: dict[str, Callable[[Blocks], Codec]] = {
     "float16": Float16,
@@ -13,3 +14,4 @@ CODECS: dict[str, Callable[[Blocks], Codec]] = {
     "lowrank": LowRank,
 }
 KEEP_A_BUDGET = ("topk", "lowrank")
+CODEC = Kind[Codec]("method.codec", Codec, CODECS | {"none": Float32}, vectors=("decode",))

@@ -1,28 +1,35 @@
-"""What a codec is, and the two that keep every value."""
+"""What a codec is, and those that keep every value."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from eddl.codecs.wire import DamagedFrame, Frame
+from eddl.nn import Vector
+from eddl.parts import Part
 
-Vector = NDArray[np.float32]
 Blocks = Sequence[tuple[int, int]]  # the matrices that a flat vector holds, end to end
 
 INT8_RUN = 256  # values that share a scale
 FLOAT16_MAX = float(np.finfo(np.float16).max)
 
 
-class Codec(Protocol):
-    """Lossy, and without state: whoever sends keeps what was left out, and adds it next time."""
+class Codec(Part, ABC):
+    """Compresses a vector as long as the model, with loss.
 
-    def encode(self, values: Vector, budget: int) -> Frame:
-        """About `budget` bytes, if the codec has a choice."""
+    Whoever sends keeps what was left out and adds it next time, so a codec need not be unbiased.
+    """
 
+    @abstractmethod
+    def encode(self, values: Vector, budget: int) -> Frame | bytes:
+        """The bytes to send: about `budget`, if the codec has a choice. It may keep state."""
+
+    @abstractmethod
     def decode(self, patch: Frame) -> Vector:
-        """A new vector. Raises DamagedFrame if the patch is not for this model."""
+        """A new vector, from the patch alone. Every rank must get the same from it."""
 
 
 def join(*parts: NDArray[Any]) -> Frame:
@@ -61,7 +68,25 @@ def from_int8(reader: Reader, rows: int, columns: int) -> NDArray[np.float32]:
     return values
 
 
-class Float16:
+class Float32(Codec):
+    """Every value as it is, for a direction that is not to be compressed."""
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+
+    def encode(self, values: Vector, budget: int) -> Frame:
+        return join(values.astype("<f4"))
+
+    def decode(self, patch: Frame) -> Vector:
+        reader = Reader(patch)
+        values = reader.take("<f4", self._size)
+        reader.finish()
+        return values
+
+
+class Float16(Codec):
+    """Every value in half precision."""
+
     def __init__(self, blocks: Blocks) -> None:
         self._size = sum(rows * columns for rows, columns in blocks)
 
@@ -75,7 +100,9 @@ class Float16:
         return values.astype(np.float32)
 
 
-class Int8:
+class Int8(Codec):
+    """Every value in a byte, with a scale for each run of them."""
+
     def __init__(self, blocks: Blocks) -> None:
         self._size = sum(rows * columns for rows, columns in blocks)
         self._runs = -(-self._size // INT8_RUN)

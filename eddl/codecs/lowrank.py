@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from eddl.codecs.codec import Blocks, Reader, Vector, from_int8, join, to_int8
+from eddl.codecs.codec import Blocks, Codec, Reader, from_int8, join, to_int8
 from eddl.codecs.wire import Frame
+from eddl.nn import Vector
 
 Matrix = NDArray[np.float32]
 
@@ -44,7 +45,9 @@ def main_directions(matrix: Matrix, rank: int, steps: int = 1) -> Matrix:
     return basis
 
 
-class LowRank:
+class LowRank(Codec):
+    """Each matrix as two thin factors, of the rank that the budget holds."""
+
     def __init__(self, blocks: Blocks) -> None:
         self._blocks = blocks
         self._size = sum(rows * columns for rows, columns in blocks)
@@ -80,6 +83,8 @@ class LowRank:
 
 
 class Rounded(NamedTuple):
+    """A factor at 2 bits a value."""
+
     levels: Matrix
     packed: Frame  # four to a byte
 

@@ -6,14 +6,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from eddl.codecs.codec import Blocks, Reader, Vector, join
+from eddl.codecs.codec import Blocks, Codec, Reader, join
 from eddl.codecs.wire import DamagedFrame, Frame
+from eddl.nn import Vector
 
 VALUE_BITS = 2  # the sign, and which half of the magnitudes
 SAMPLE_ABOVE_CUT = 200  # a sample with this many kept values places the cut well enough
 
 
-class TopK:
+class TopK(Codec):
+    """The largest values, as many as the budget holds."""
+
     def __init__(self, blocks: Blocks) -> None:
         self._size = sum(rows * columns for rows, columns in blocks)
 

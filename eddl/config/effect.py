@@ -4,12 +4,15 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
 from eddl.codecs import KEEP_A_BUDGET
+from eddl.parts import is_plugin
 
 if TYPE_CHECKING:
     from eddl.config.run import Config
 
 
 class Condition(NamedTuple):
+    """What some settings need in order to act."""
+
     keys: str
     needs: str  # completes "It applies only ..."
     holds: Callable[["Config"], object]
@@ -24,7 +27,15 @@ def _aggregations(config: "Config") -> set[str]:
 
 def _is_tuned(config: "Config") -> bool:
     method = config.method
-    return method.local_steps is None or (method.codec in KEEP_A_BUDGET and method.ratio is None)
+    return method.local_steps is None or (method.has_budget and method.ratio is None)
+
+
+def _options_of(*parts: str) -> Condition:
+    return Condition(
+        f"method.{parts[0]}_options",
+        f"where method.{parts[0]} names a class of your own",
+        lambda c: any(is_plugin(getattr(c.method, part)) for part in parts),
+    )
 
 
 CONDITIONS = [
@@ -70,7 +81,7 @@ CONDITIONS = [
     Condition(
         "method.ratio",
         f"to method.codec={' or '.join(KEEP_A_BUDGET)}",
-        lambda c: c.method.codec in KEEP_A_BUDGET,
+        lambda c: c.method.has_budget,
     ),
     Condition("method.link_share", "where method.local_steps or method.ratio is null", _is_tuned),
     Condition(
@@ -93,6 +104,15 @@ CONDITIONS = [
         "to method.balance=true with method.selection=points",
         lambda c: c.method.balance and c.method.selection == "points",
     ),
+    Condition(
+        "method.outer_lr method.outer_momentum method.outer_boost",
+        "to method.outer=boost",
+        lambda c: c.method.outer == "boost",
+    ),
+    Condition("optimizer.options", "to a class of your own", lambda c: is_plugin(c.optimizer.name)),
+    *map(_options_of, ("selector", "local_rule", "outer", "protocol")),
+    _options_of("aggregation", "group_aggregation"),
+    _options_of("codec", "codec_down"),
     Condition("saturation.rule", "to saturation.ramp=true", lambda c: c.saturation.ramp),
     Condition(
         "net.duplex",

@@ -14,6 +14,8 @@ EXAMPLE = "Keep the quotes: 'faults=[{kind:kill,rank:2,at:5}]'."
 
 
 class Fault(NamedTuple):
+    """One entry of `faults`."""
+
     kind: str
     rank: int
     at: float  # seconds into training
@@ -26,7 +28,10 @@ class Fault(NamedTuple):
 
 
 class Schedule:
-    """A `join` ends whatever holds its rank up. If nothing came before it, the rank stands by."""
+    """A run's faults, in order of their time.
+
+    A `join` ends whatever holds its rank up. If nothing came before it, the rank stands by.
+    """
 
     def __init__(self, records: Sequence[Any], workers: int) -> None:
         for record in records:

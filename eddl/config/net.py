@@ -9,6 +9,8 @@ from eddl.errors import BadInput, require
 
 
 class RateChange(NamedTuple):
+    """A link's new rate, from some time on."""
+
     at: float  # seconds into training
     mbps: float
     rank: int | None = None  # None for every node
@@ -16,6 +18,8 @@ class RateChange(NamedTuple):
 
 @dataclass
 class NetSettings:
+    """The `net` settings."""
+
     mbps: Any = None  # unshaped, one number, or a list with one a node
     duplex: str = "full"
     medium: str = "switched"

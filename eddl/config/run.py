@@ -7,26 +7,33 @@ from operator import attrgetter
 from types import SimpleNamespace
 from typing import Any, TypeVar
 
-from eddl.codecs.codec import Blocks
-from eddl.config.churn import PresenceSettings, RecoverySettings
-from eddl.config.device import DeviceSettings
+from eddl.algorithms import tuner
+from eddl.algorithms.aggregators import AGGREGATORS, Aggregator
+from eddl.algorithms.model import OUTER_OPTIMIZERS, GlobalModel, OuterOptimizer
+from eddl.algorithms.rules import SELECTORS
+from eddl.algorithms.saturation import SaturationSettings
+from eddl.algorithms.topology import Tree, flat, parse_topology
+from eddl.codecs import CODEC
+from eddl.codecs.codec import Blocks, Codec
+from eddl.config.devices import DeviceSettings, PresenceSettings, RecoverySettings
 from eddl.config.faults import Schedule
+from eddl.config.method import MethodSettings
 from eddl.config.net import NetSettings
 from eddl.config.values import require_numbers
 from eddl.data import DataSettings
 from eddl.errors import require
 from eddl.nn import Model, ModelSettings, Optimizer, OptimizerSettings, build_optimizer
 from eddl.nn.buffers import WithBuffers, buffers_of
-from eddl.policies import tuner
-from eddl.policies.dispatch import DISPATCHES
-from eddl.policies.method import MethodSettings
-from eddl.policies.model import GlobalModel
-from eddl.policies.outer import OuterOptimizer
-from eddl.policies.saturation import SaturationSettings
-from eddl.policies.topology import Tree, flat, parse_topology
+from eddl.parts import Kind, is_plugin
 
 T = TypeVar("T")
 
+DISPATCHES = ("dynamic", "static")
+PLUGIN_KEYS = (
+    *(f"method.{key}" for key in ("aggregation", "group_aggregation", "codec", "codec_down")),
+    *(f"method.{key}" for key in ("selector", "local_rule", "outer", "protocol")),
+    "optimizer.name",
+)
 CLUSTERS = ("local", "testbed", "sim", "hosts")
 # Settings that only some clusters can honour. Elsewhere they are an error, never ignored.
 ONLY_ON = {
@@ -53,6 +60,8 @@ FAULTS_ONLY_ON = {
 
 @dataclass
 class ClusterSettings:
+    """Where the ranks run."""
+
     name: str = "local"
     timing_only: bool = False
 
@@ -65,6 +74,8 @@ class ClusterSettings:
 
 @dataclass
 class Config:
+    """Every setting of a run. It also builds the parts that the settings name."""
+
     data: DataSettings = field(default_factory=DataSettings)
     model: ModelSettings = field(default_factory=ModelSettings)
     optimizer: OptimizerSettings = field(default_factory=OptimizerSettings)
@@ -148,31 +159,54 @@ class Config:
     def _require_fitting_protocol(self) -> None:
         data, method = self.data, self.method
         require(
-            not (method.keeps_data_on_nodes and data.is_own and (data.even_odd or data.community)),
+            not (self.keeps_data_on_nodes and data.is_own and (data.even_odd or data.community)),
             "Each node reads a file of its own, so data.even_odd and data.community do not apply.",
         )
-        if method.keeps_data_on_nodes:
-            needless = {
-                "topology": self.topology,
-                "leader": self.leader == "auto",
-                "dispatch": self.dispatch != "dynamic",
-                "saturation.ramp": self.saturation.ramp,
-                "cluster.timing_only": self.cluster.timing_only,
+        if method.protocol != "jobs":
+            has_no_leader = "It has no leader that hands out jobs, so leave the setting out."
+            refused = {
+                "topology": self.topology and has_no_leader,
+                "leader": self.leader == "auto" and has_no_leader,
+                "dispatch": self.dispatch != "dynamic" and has_no_leader,
+                "saturation.ramp": self.saturation.ramp and has_no_leader,
+                "cluster.timing_only": self.cluster.timing_only
+                and "Its timing follows its values.",
             }
-            remedy = "Leave it out."
         else:
-            needless = {"data.partition": data.partition, "data.on_leader": data.on_leader}
-            remedy = "Nodes keep their data under method=adaptive_tau, gosgd and edgegossip."
-        for key, given in needless.items():
-            require(not given, f"{key} does not apply to method={method.name}. {remedy}")
+            own = self.keeps_data_on_nodes
+            refused = {
+                "leader": own
+                and self.leader == "auto"
+                and "A node that leads does not train, and nobody else has its rows.",
+                "dispatch": own
+                and self.dispatch != "dynamic"
+                and "A node that keeps its rows has no other batches to be dealt.",
+                "saturation.ramp": own
+                and self.saturation.ramp
+                and "It would train for long on the first nodes' rows alone.",
+                "data.on_leader": data.on_leader and "Its leader hands out jobs, and takes none.",
+            }
+        for key, reason in refused.items():
+            require(not reason, f"{key} does not apply to method={method.name}. {reason}")
         strangers = {rank for each in method.platforms for rank in each} - {*self.holders}
         require(
             not strangers, f"method.platforms names ranks {sorted(strangers)}, which hold no data."
         )
 
     @property
+    def keeps_data_on_nodes(self) -> bool:
+        """Whether each node trains on rows of its own, so that none crosses the wire."""
+        return self.method.keeps_data_on_nodes or bool(self.data.partition) or self.data.is_own
+
+    @property
+    def plugins(self) -> dict[str, str]:
+        """The settings that name code of the user's, other than a model."""
+        named = {key: attrgetter(key)(self) for key in PLUGIN_KEYS}
+        return {key: name for key, name in named.items() if is_plugin(name)}
+
+    @property
     def holders(self) -> list[int]:
-        """The ranks that train, under a method whose data stays on its node."""
+        """The ranks that train, where data stays on its node."""
         ranks = range(0 if self.data.on_leader else 1, self.schedule().last_rank + 1)
         return list(ranks) or [0]
 
@@ -249,7 +283,7 @@ class Config:
             "cluster.timing_only=true trains no model. Leave out init.",
         )
         require(
-            not self.cluster.timing_only or self.method.codec == "none",
+            not (self.cluster.timing_only and self.method.is_coded),
             f"cluster.timing_only=true has no values for method.codec={self.method.codec} to "
             "compress. Leave it out, or set method.codec=none.",
         )
@@ -289,37 +323,69 @@ class Config:
 
     @property
     def outer_momentum(self) -> float:
-        return self.build_outer(()).momentum
+        return tuner.outer_constants(self.method, len(self.worker_ranks))[0]
 
     @property
     def outer_boost(self) -> float:
-        return self.build_outer(()).boost
-
-    def build_outer(self, blocks: Blocks, buffers: int = 0) -> OuterOptimizer:
-        outer = OuterOptimizer(blocks, self.method.outer_lr, buffers=buffers)
-        self.fit_outer(outer, len(self.worker_ranks))
-        return outer
+        return tuner.outer_constants(self.method, len(self.worker_ranks))[1]
 
     def score_every_samples(self, rows: int) -> float:
         return max(1.0, rows * (self.score_every_epochs or (0.1 if self.target_accuracy else 1)))
 
-    def fit_outer(self, outer: OuterOptimizer, workers: int) -> None:
-        """A step that suits the mean of many workers would overshoot with fewer."""
-        given = self.method.outer_momentum
-        outer.momentum = tuner.outer_momentum(workers) if given is None else given
-        outer.boost = self.method.outer_boost or tuner.outer_boost(workers)
+    def build_part(self, kind: Kind[T], network: Model, rank: int, name: str | None = None) -> T:
+        """The one that its setting names, unless `name` is given."""
+        method, key = self.method, kind.key.removeprefix("method.")
+        name = name or getattr(method, key)
+        options = getattr(method, f"{key}_options") if is_plugin(name) else {}
+        return kind.build(name, options, self._facts(network.size, network.blocks, rank))
 
-    def build_optimizer(self, size: int, buffers: int = 0) -> Optimizer:
-        optimizer = build_optimizer(self.optimizer, self.learning_rate, size - buffers)
+    def build_aggregator(self, name: str, network: Model, rank: int) -> Aggregator:
+        return self.build_part(AGGREGATORS, network, rank, name)
+
+    def build_codecs(self, network: Model, rank: int) -> tuple[Codec, Codec]:
+        """For updates, and for the weights on their way down."""
+        down = self.build_part(CODEC, network, rank, self.method.codec_down)
+        return self.build_part(CODEC, network, rank), down
+
+    def build_outer(self, blocks: Blocks, buffers: int = 0, rank: int = 0) -> OuterOptimizer:
+        facts = self._facts(sum(rows * columns for rows, columns in blocks), blocks, rank)
+        options = self.method.outer_options if is_plugin(self.method.outer) else {}
+        return OUTER_OPTIMIZERS.build(self.method.outer, options, facts)
+
+    def fit_outer(self, outer: OuterOptimizer, workers: int) -> None:
+        outer.resize(workers)
+
+    def build_optimizer(self, size: int, buffers: int = 0, rank: int = 0) -> Optimizer:
+        facts = self._facts(size - buffers, (), rank)
+        optimizer = build_optimizer(self.optimizer, **facts)
         return WithBuffers(optimizer, size - buffers) if buffers else optimizer
 
-    def build_global_model(self, network: Model) -> GlobalModel:
+    def build_global_model(self, network: Model, rank: int = 0) -> GlobalModel:
+        method = self.method
+        names = ("sync", "async") if method.aggregation == "auto" else (method.aggregation,)
         return GlobalModel(
             network.initial_weights(self.seed),
-            self.build_optimizer(network.size, buffers_of(network)),
-            outer=self.build_outer(network.blocks, buffers_of(network)),
-            averaging=self.method.averaging,
+            self.build_optimizer(network.size, buffers_of(network), rank),
+            outer=self.build_outer(network.blocks, rank=rank),
+            averaging=method.averaging,
+            buffers=buffers_of(network),
+            aggregators={name: self.build_aggregator(name, network, rank) for name in names},
+            selector=self.build_part(SELECTORS, network, rank),
         )
+
+    def _facts(self, size: int, blocks: Blocks, rank: int) -> dict[str, Any]:
+        """What a part's constructor may ask for."""
+        return {
+            "size": size,
+            "blocks": blocks,
+            "rank": rank,
+            "workers": len(self.worker_ranks),
+            "seed": self.seed,
+            "lr": self.learning_rate,
+            "batch_size": self.batch_size,
+            "method": self.method,
+            "folder": self.method.folder,
+        }
 
 
 def from_dict(kind: type[T], values: Mapping[str, Any]) -> T:

@@ -1,5 +1,6 @@
 """What the rest of EDDL knows of a model and of an optimiser."""
 
+from abc import abstractmethod
 from collections.abc import Mapping
 from typing import Any, Protocol
 
@@ -34,12 +35,18 @@ class Model(Protocol):
 
 
 class Optimizer(Protocol):
-    lr: float
+    """Turns a gradient into a step of the weights."""
 
+    lr: float = 0.0
+
+    @abstractmethod
     def step(self, weights: Vector, gradient: Vector) -> None:
         """Update `weights` in place. `gradient` may be overwritten."""
 
     def state(self) -> dict[str, NDArray[Any]]:
         """A copy of all that `load` needs to continue bit for bit."""
+        return {}
 
-    def load(self, state: Mapping[str, NDArray[Any]]) -> None: ...
+    def load(self, state: Mapping[str, NDArray[Any]]) -> None:
+        """Take back what `state` returned."""
+        return

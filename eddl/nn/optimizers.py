@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import inf, sqrt
 from typing import Any, ClassVar
 
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from eddl.errors import require
 from eddl.nn.interface import Optimizer, Vector
 from eddl.nn.scratch import Scratch
+from eddl.parts import Kind
 
 # An update is several passes over the same values. On blocks this long they stay in cache.
 BLOCK = 65_536
@@ -32,12 +33,10 @@ class OptimizerSettings:
     beta2: float = 0.999
     epsilon: float = 1e-8
     warmup_steps: int = 0  # over which the learning rate rises to its value
+    options: dict[str, Any] = field(default_factory=dict)  # for a class of the user's
 
     def __post_init__(self) -> None:
-        require(
-            self.name in OPTIMIZERS,
-            f"optimizer.name={self.name} is not an optimiser. Choose from {', '.join(OPTIMIZERS)}.",
-        )
+        OPTIMIZER.require_known(self.name)
         require(
             0 < self.default_lr < inf,
             f"optimizer.default_lr={self.default_lr} must be a finite number above 0.",
@@ -154,5 +153,9 @@ OPTIMIZERS: dict[str, Callable[[OptimizerSettings, float, int], Optimizer]] = {
 }
 
 
-def build_optimizer(settings: OptimizerSettings, lr: float, size: int) -> Optimizer:
-    return OPTIMIZERS[settings.name](settings, lr, size)
+OPTIMIZER = Kind[Optimizer]("optimizer.name", Optimizer, OPTIMIZERS, vectors=("step",))
+
+
+def build_optimizer(settings: OptimizerSettings, lr: float, size: int, **facts: Any) -> Optimizer:
+    facts = {"rank": 0, **facts, "settings": settings, "lr": lr, "size": size}
+    return OPTIMIZER.build(settings.name, settings.options, facts)

@@ -55,6 +55,8 @@ def say(text: str) -> None:
 
 
 class Display:
+    """Shows a run's progress and its events as it trains."""
+
     def __init__(
         self, rows: int, epochs: int, columns: int | None, budget: float | None = None
     ) -> None:

@@ -54,13 +54,14 @@ def _nodes_lost(config: Config, summary: Summary) -> Iterator[str]:
         elif event["kind"] == "join":
             ranks.add(event["rank"])
             away.discard(event["rank"])
-    if config.method.keeps_data_on_nodes:
+    if config.keeps_data_on_nodes:
         if away:
             yield (
                 f"Ranks {sorted(away)} were lost or stood by, and did not come back. "
                 "Their data was not trained on after that."
             )
-        if late := sorted({e["rank"] for e in summary["events"] if e["kind"] == "overdue"}):
+        late = sorted({each["rank"] for each in summary["events"] if each["kind"] == "overdue"})
+        if late and config.method.budget:
             yield (
                 f"Ranks {late} were too slow for the budget, so rounds went on without their "
                 "data. Raise method.budget_seconds, or leave them out."
@@ -85,10 +86,11 @@ def _work_lost(config: Config, summary: Summary, events: Events) -> Iterator[str
             f"Restarts undid {repeated:,.1f} s of the run's {summary['train_seconds']:,.1f} s. "
             "Lower checkpoint_seconds."
         )
+    share = summary["samples_trained"] / (config.epochs * summary["train_rows"])
+    ends_early = config.method.budget or config.stop_after_jobs or summary["seconds_to_target"]
+    if share < 0.5 and not ends_early:
+        yield f"The nodes trained only {share:.0%} of the entries of {config.epochs} epochs."
     for event in [event for event in summary["events"] if event["kind"] == "agreement"][-1:]:
-        share = summary["samples_trained"] / (config.epochs * summary["train_rows"])
-        if share < 0.5:
-            yield f"The peers trained only {share:.0%} of the entries of {config.epochs} epochs."
         if (skipped := event.get("skipped_share", 0)) > 0.5:
             yield (
                 f"The links could not carry {skipped:.0%} of the pushes, so those were skipped. "

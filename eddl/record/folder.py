@@ -25,6 +25,8 @@ WATCHED_SECONDS = 10
 
 
 class RunFolder:
+    """The paths of a run's files, and the reading and writing of its small ones."""
+
     def __init__(self, path: str | Path) -> None:
         self.path = Path(os.path.expanduser(path))  # noqa: PTH111 (leaves an unknown ~name alone)
         self.config = self.path / "config.yaml"

@@ -2,25 +2,26 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from math import nan
 from pathlib import Path
 from typing import Any, NamedTuple
+from urllib.parse import quote_plus as quote
+from urllib.parse import unquote_plus as unquote
 
 import h5py
 import numpy as np
 from numpy.typing import NDArray
 
 from eddl.nn import Vector
+from eddl.parts import Arrays
 from eddl.record.hdf5 import new_hdf5, open_hdf5
 from eddl.record.journal import BLOCK_ROWS, Event, Journal, Score
 
 __all__ = ["Score"]
 
 HISTORY = "history"  # the folder of the journal's tables, beside these files
-
-Arrays = dict[str, NDArray[Any]]
 
 
 class Progress(NamedTuple):
@@ -30,6 +31,8 @@ class Progress(NamedTuple):
     samples: int = 0
     jobs: int = 0
     leader_bytes: int = 0
+    bytes_up: int = 0
+    bytes_down: int = 0
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,7 @@ class Identity:
     schema: dict[str, Any] | None = None
     rows: int | None = None  # of an epoch
     constants: Arrays = field(default_factory=dict)
+    holdings: dict[int, int] = field(default_factory=dict)  # if the ledger is divided among nodes
 
 
 @dataclass(frozen=True)
@@ -67,12 +71,13 @@ def write_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
     with new_hdf5(path, "checkpoint") as file:
         file.create_dataset("weights", data=checkpoint.weights, fletcher32=True)
         for name, values in checkpoint.optimizer.items():
-            file.create_dataset(f"optimizer/{name}", data=values, fletcher32=True)
+            file.create_dataset(f"optimizer/{quote(name)}", data=values, fletcher32=values.size > 1)
         _put_constants(file, identity.constants)
         spans = [(span.start, span.stop) for span in checkpoint.applied]
         file["applied"] = np.array(spans, np.int64).reshape(-1, 2)
         file["schema"] = json.dumps(identity.schema)
         file["events"] = json.dumps(checkpoint.events)
+        file["holdings"] = np.array(list(identity.holdings.items()), np.int64).reshape(-1, 2)
         file.attrs.update(
             version=np.int64(checkpoint.version),
             progress=json.dumps(checkpoint.progress._asdict()),
@@ -94,9 +99,10 @@ def read_checkpoint(path: Path) -> Checkpoint:
                 schema=stored_schema(file),
                 rows=int(about.get("train_rows", 0)) or None,
                 constants={name: each[...] for name, each in file.get("constants", {}).items()},
+                holdings=dict(file["holdings"][:].tolist()) if "holdings" in file else {},
             ),
             weights=file["weights"][:],
-            optimizer={name: values[:] for name, values in file["optimizer"].items()},
+            optimizer={unquote(n): each[...] for n, each in file.get("optimizer", {}).items()},
             version=int(about["version"]),
             applied=[range(*span) for span in file["applied"][:].tolist()],
             progress=Progress(**json.loads(about["progress"])),
@@ -111,14 +117,15 @@ def migrate_history(path: Path, journal: Journal) -> None:
     with open_hdf5(path, "checkpoint") as file:
         for name, table in journal.tables.items() if "jobs" in file else ():
             table.keep(0)
-            table.append(*_rows(file[name], list(table.files)))
+            table.append(*_rows(file[name], table.dtype))
 
 
-def _rows(group: h5py.Group, columns: list[str]) -> Iterator[tuple[float, ...]]:
-    """The earliest files lack the last columns."""
-    count = len(group[columns[0]])
-    values = (group[name][:].tolist() if name in group else [nan] * count for name in columns)
-    return zip(*values, strict=True)
+def _rows(group: h5py.Group, kinds: np.dtype[np.void]) -> list[Any]:
+    """It lacks the columns that came later."""
+    rows = np.zeros(len(next(iter(group.values()))), kinds)
+    for name in kinds.names or ():
+        rows[name] = group[name][:] if name in group else nan if kinds[name].kind == "f" else 0
+    return list(rows.tolist())
 
 
 def read_schema(path: Path, content: bytes | None = None) -> dict[str, Any] | None:
@@ -131,6 +138,8 @@ def stored_schema(file: h5py.File) -> dict[str, Any] | None:
 
 
 class Standing(NamedTuple):
+    """Which run a checkpoint is of, and how far it had come."""
+
     run_id: str
     samples: int
 

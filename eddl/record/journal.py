@@ -15,8 +15,8 @@ from typing import Any, NamedTuple, get_type_hints
 import numpy as np
 from numpy.typing import NDArray
 
+from eddl.node.protocol import JobRecord
 from eddl.record.files import sync_folder, write_at, writing
-from eddl.roles.records import JobRecord
 
 BLOCK_ROWS = 4096  # that are held in memory, or read at a time
 EVENTS_OF_A_KIND = 1000
@@ -33,6 +33,8 @@ class Score(NamedTuple):
     leader_bytes: int
     train_loss: float
     accuracy: float
+    bytes_up: int = 0
+    bytes_down: int = 0
 
 
 class Table:

@@ -24,6 +24,8 @@ OWN_MODULES = {f"eddl.nn.zoo:{name}" for name in ("alexnet", "squeezenet", "mobi
 
 @dataclass(frozen=True, eq=False)
 class SavedModel:
+    """A model.h5, read and checked."""
+
     path: Path
     settings: ModelSettings
     schema: Schema

@@ -9,15 +9,15 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from eddl.algorithms.model import GlobalModel
 from eddl.config import Config
 from eddl.errors import Diverged
-from eddl.policies.ledger import Ledger
-from eddl.policies.model import GlobalModel
+from eddl.node.ledger import Ledger
+from eddl.node.protocol import JobRecord
 from eddl.record.display import Display
 from eddl.record.history import Checkpoint, Progress
 from eddl.record.journal import Journal
-from eddl.record.scorer import Scorer, Snapshot
-from eddl.roles.records import JobRecord
+from eddl.record.scoring import Scorer, Snapshot
 
 # An epoch's end brings a checkpoint too, unless the last is younger than either of these.
 LEAST_CHECKPOINT_SECONDS, LEAST_SHARE_OF_INTERVAL = 2.0, 0.125
@@ -29,6 +29,8 @@ class Meter(Protocol):
     """The leader's clock and byte counter."""
 
     traffic_bytes: int
+    bytes_up: int
+    bytes_down: int
 
     def now(self) -> float: ...
 
@@ -38,6 +40,8 @@ class Meter(Protocol):
 
 
 class Recorder:
+    """Rank 0's record while training: it appends jobs and events, scores and checkpoints."""
+
     def __init__(
         self,
         config: Config,
@@ -77,7 +81,7 @@ class Recorder:
         self._write_seconds = 0.0
         self._checkpoint_seconds = config.checkpoint_seconds
         self._started_at = time.monotonic()
-        meter.traffic_bytes = start.progress.leader_bytes
+        self._set_meter(start.progress)
         meter.set_clock(start.progress.seconds)
 
     @property
@@ -104,17 +108,23 @@ class Recorder:
         self.journal.curve.keep(self.journal.scores_until(progress.samples))
         self._jobs_done = self.journal.jobs_by_worker(progress.jobs)
         self._snapshot_at = min(self._snapshot_at, progress)
-        self.progress, self._meter.traffic_bytes = progress, progress.leader_bytes
+        self.progress = progress
+        self._set_meter(progress)
         if self._saved_at > -inf:  # the checkpoint on disk may be of work that is now undone
             self.save_now()
 
     def applied(self, jobs: list[JobRecord]) -> None:
         self.journal.jobs.append(*jobs)
         self._jobs_done.update(job.worker for job in jobs)
-        before = self.progress.samples
+        before, meter = self.progress.samples, self._meter
         samples = before + sum(job.samples for job in jobs)
         self.progress = Progress(
-            self._meter.now(), samples, len(self.journal.jobs), self._meter.traffic_bytes
+            meter.now(),
+            samples,
+            len(self.journal.jobs),
+            meter.traffic_bytes,
+            meter.bytes_up,
+            meter.bytes_down,
         )
         timing_only = self._config.cluster.timing_only
         self._display.update(
@@ -175,6 +185,10 @@ class Recorder:
 
     def save_now(self) -> None:
         self._save(self._checkpoint(), self._jobs_done)
+
+    def _set_meter(self, progress: Progress) -> None:
+        self._meter.traffic_bytes = progress.leader_bytes
+        self._meter.bytes_up, self._meter.bytes_down = progress.bytes_up, progress.bytes_down
 
     def _write(self, checkpoint: Checkpoint, jobs_done: Mapping[int, int]) -> None:
         began = time.monotonic()

@@ -5,13 +5,14 @@ from typing import Any
 
 from eddl.config import Config, from_dict
 from eddl.errors import listed, require
+from eddl.node.ledger import ENDLESS, Holdings, Ledger
 from eddl.record.folder import RunFolder
 from eddl.record.hdf5 import open_hdf5
 from eddl.record.history import Checkpoint, Identity, read_checkpoint, stored_schema
 
 # These decide what is learnt. They may change, but the run is then no longer one experiment.
 LEARNING = ("lr", "data.partition", "data.alpha", "data.on_leader")
-NOT_OF_THE_RESULT = ("out", "resume", "traceback", "faults", "data.path")
+NOT_OF_THE_RESULT = ("out", "resume", "traceback", "faults", "data.path", "method.folder")
 
 Summary = dict[str, Any] | None
 
@@ -40,6 +41,8 @@ def resume(folder: RunFolder, config: Config, now: Identity) -> tuple[Checkpoint
         # Its ledger counts whole epochs, and those have fewer rows once a node's file is gone.
         rows = then.rows or (summary["train_rows"] if summary else now.rows)
         applied = [range(applied[0].stop // rows * now.rows)]
+    elif then.holdings != now.holdings:
+        applied = _divided_anew(applied, then, now)
     if budget := config.method.budget:
         earlier = summary["config"]["method"]["budget_seconds"] if summary else budget
         is_past = budget < min(earlier, checkpoint.progress.seconds)
@@ -49,6 +52,23 @@ def resume(folder: RunFolder, config: Config, now: Identity) -> tuple[Checkpoint
     require(not is_past, f"The run in {config.out} is already past {length}. Ask for more.")
     identity = replace(now, run_id=then.run_id, constants=then.constants or now.constants)
     return replace(checkpoint, identity=identity, applied=applied), warnings
+
+
+def _divided_anew(applied: list[range], then: Identity, now: Identity) -> list[range]:
+    """The nodes hold other rows than before, so all go on from where the slowest was."""
+    rows = then.rows or now.rows
+    assert rows and now.rows
+    old = Ledger(rows, ENDLESS, applied, Holdings(then.holdings))
+    done = (old.next_untrained(rank)[0] / count for rank, count in then.holdings.items())
+    epochs = min(done, default=old.frontier / rows)
+    if not now.holdings:
+        return [span for span in [range(round(epochs * now.rows))] if span]
+    new = Ledger(
+        now.rows, ENDLESS, filter(None, [range(int(epochs) * now.rows)]), Holdings(now.holdings)
+    )
+    for rank, count in now.holdings.items():
+        new.pass_over(rank, round(epochs * count))
+    return new.applied
 
 
 def is_finished(config: Config, summary: Summary) -> bool:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from eddl.config import Config
 from eddl.data import Dataset, Schema
@@ -16,7 +16,8 @@ from eddl.errors import EddlError, explain, require
 from eddl.nn import Model, Vector, build_model
 from eddl.nn.buffers import Constants, constants_of, with_constants
 from eddl.nn.hollow import Hollow
-from eddl.policies.ledger import Ledger
+from eddl.node.ledger import ENDLESS, Holdings, Ledger
+from eddl.protocols import try_parts
 from eddl.record import resuming
 from eddl.record.display import Display, describe_end, describe_start, describe_warnings, say
 from eddl.record.doubts import doubts
@@ -31,14 +32,14 @@ from eddl.record.history import (
     write_model,
 )
 from eddl.record.journal import Event, Events, Journal
-from eddl.record.metrics import measure, predict
 from eddl.record.model import SavedModel
 from eddl.record.recorder import Meter, Recorder
-from eddl.record.restart import Restart
-from eddl.record.scorer import Scorer
+from eddl.record.scoring import Scorer, measure, predict
 from eddl.record.summary import describe_run, summarise
 
-ENDLESS = 2**32
+if TYPE_CHECKING:
+    from eddl.runtimes.recovery import Restart
+
 LOG_ONLY = ("started", "finished", "interrupted", "failed")
 
 
@@ -48,11 +49,13 @@ def resumed_schema(config: Config) -> Schema | None:
 
 
 class Run:
+    """A run as rank 0 stores it: its data, model and ledger, its checkpoints and its results."""
+
     def __init__(
         self,
         config: Config,
         columns: int | None,
-        restart: Restart | None = None,
+        restart: "Restart | None" = None,
         run_id: str | None = None,
         dataset: Dataset | None = None,
     ) -> None:
@@ -64,6 +67,8 @@ class Run:
         self._constants: Constants = {}
         network = self._build_real_network()
         self.parameters, self._constants = network.size, constants_of(network)
+        if config.plugins:
+            try_parts(config, network, 0)
         self.model = config.build_global_model(self.build_network())
         if config.init and not (config.resume and RunFolder(config.out or "").standing):
             saved = SavedModel.read(config.init)
@@ -77,9 +82,12 @@ class Run:
         self._summary = self.folder.read_summary() if config.resume else None
         self._start, warnings = self._starting_point(run_id)
         self.id = self._start.identity.run_id
-        # Where nodes keep their data the ledger only counts, and the method says when it is over.
+        # Under some protocols the ledger only counts, and they say when the run is over.
         epochs = ENDLESS if config.method.keeps_data_on_nodes else config.epochs
-        self.ledger = Ledger(self.dataset.rows, epochs, self._start.applied)
+        held = self._start.identity.holdings
+        self.ledger = Ledger(
+            self.dataset.rows, epochs, self._start.applied, Holdings(held) if held else None
+        )
         self.about = describe_run(
             self.config, self.dataset, self._start.identity.data_sha256, self.parameters
         )
@@ -219,12 +227,14 @@ class Run:
 
     def _starting_point(self, run_id: str | None) -> tuple[Checkpoint, list[str]]:
         """With any warnings about going on from there."""
+        held = {} if self.config.method.keeps_data_on_nodes else self.dataset.holdings or {}
         identity = Identity(
             self.dataset.fingerprint(),
             secrets.token_hex(4) if run_id is None else run_id,
             self.dataset.schema.to_dict(),
             self.dataset.rows,
             self._constants,
+            {rank: int(counts.sum()) for rank, counts in held.items()},
         )
         if not (self.config.resume and self.folder.checkpoint.exists()):
             return Checkpoint(identity, self.model.weights), []

@@ -70,6 +70,8 @@ def summarise(
         "samples_trained": progress.samples,
         "jobs_per_worker": [jobs.get(rank, 0) for rank in ranks],
         "leader_bytes": progress.leader_bytes,
+        "bytes_up": progress.bytes_up,
+        "bytes_down": progress.bytes_down,
         "weights_sha256": hashlib.sha256(np.ascontiguousarray(weights, "<f4").data).hexdigest(),
         "saturation_size": _latest(events, "size", {"saturation"}),
         "topology": _latest(events, "topology", REGROUPINGS) or config.first_topology().name,

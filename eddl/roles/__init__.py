@@ -1,1 +1,1 @@
-"""Leader and worker: logic that reaches the world only through a port."""
+"""Where `Port` was first offered. It now lives in eddl.node.port."""

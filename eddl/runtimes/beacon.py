@@ -14,7 +14,7 @@ from dataclasses import asdict, dataclass
 from threading import Lock, Thread
 from typing import Any
 
-from eddl.record.restart import Restart
+from eddl.runtimes.recovery import Restart
 
 MARK = "eddl-beacon "
 BEAT_SECONDS = 0.5

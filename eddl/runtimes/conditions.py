@@ -2,12 +2,22 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Protocol
 
 from eddl.config import Config
 from eddl.config.net import RateChange
+from eddl.node.protocol import Observer
 from eddl.roles.port import Port
-from eddl.roles.records import Observer
-from eddl.runtimes.site import Site
+
+
+class Site(Protocol):
+    """A network that is shaped for rank 0, which may change and count it."""
+
+    def set_rate(self, change: RateChange) -> None: ...
+
+    def counters(self) -> list[dict[str, int]]:
+        """Each node's running totals, in rank order."""
+
 
 TOLERATED_OVERRUN = 0.05
 TOLERATED_SHORTFALL = 0.1

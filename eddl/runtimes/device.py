@@ -10,8 +10,8 @@ import psutil
 from threadpoolctl import threadpool_limits
 
 from eddl.config import Config
-from eddl.policies.predictor import Contention
-from eddl.roles.messages import Status
+from eddl.node.messages import Status
+from eddl.node.port import Contention
 from eddl.runtimes.gauge import Gauge
 from eddl.runtimes.host import count_fast_cores
 from eddl.runtimes.mpi.address import interfaces_in_use

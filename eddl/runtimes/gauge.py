@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import psutil
 
-from eddl.policies.predictor import Contention
+from eddl.node.port import Contention
 
 SHORTEST_SECONDS = 0.5  # the kernel counts in hundredths of a second
 

@@ -5,15 +5,17 @@ from math import inf, log1p, sqrt
 
 import numpy as np
 
+from eddl.algorithms.effort import STEP_SAMPLES
 from eddl.config import Config
-from eddl.policies.effort import STEP_SAMPLES
-from eddl.policies.predictor import Contention
-from eddl.roles.messages import Status
+from eddl.node.messages import Status
+from eddl.node.port import Contention
 
 __all__ = ["STEP_SAMPLES", "Pace"]
 
 
 class Pace:
+    """An emulated device: the time that it takes for training and for aggregating."""
+
     def __init__(
         self, config: Config, rank: int, parameters: int, unpaced_step_ms: float = 0.0
     ) -> None:

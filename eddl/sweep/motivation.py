@@ -15,7 +15,7 @@ from eddl.errors import require
 from eddl.nn import build_model
 from eddl.record.files import write_atomically
 from eddl.record.hdf5 import open_hdf5
-from eddl.record.metrics import predict
+from eddl.record.scoring import predict
 from eddl.sweep import training
 from eddl.sweep.point import Point, Row
 

@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from eddl.algorithms import effort
 from eddl.data.shards import load_all
 from eddl.nn import build_model
-from eddl.policies import effort
-from eddl.policies.points import PIPELINES, Table, averaged, divided
+from eddl.protocols.gossip.points import PIPELINES, Samples, averaged, divided
 from eddl.record.files import write_atomically
 from eddl.sweep.point import Point, Row
 
@@ -32,7 +32,7 @@ def seconds(point: Point) -> float:
 def perform(point: Point, folder: Path) -> None:
     config, method = point.config, point.config.method
     data, parts = load_all(config.data, config.holders, config.seed)
-    table = Table(data.schema, parts[config.holders[0]])
+    table = Samples(data.schema, parts[config.holders[0]])
     model = build_model(config.model, data.schema.shape, len(data.schema.classes))
     weights, random = model.initial_weights(config.seed), np.random.default_rng(config.seed)
     ratio, labels = method.aggregation_ratio, table.entries.labels

@@ -9,9 +9,9 @@ from typing import Any
 
 import pandas as pd
 
+from eddl.algorithms.effort import reference_step_ms
 from eddl.cluster.launch import launch
 from eddl.errors import EddlError
-from eddl.policies.effort import reference_step_ms
 from eddl.record.folder import RunFolder
 from eddl.record.history import read_table
 from eddl.runtimes.sim.simulation import simulate

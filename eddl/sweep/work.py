@@ -35,7 +35,7 @@ def data_digest(data: Dataset, parts: Mapping[int, Entries]) -> str:
 
 def work_of(config: Config) -> Work:
     """Raises if the data cannot be read, or the model does not fit it."""
-    own = config.method.keeps_data_on_nodes and config.data.is_own
+    own = config.data.is_own
     whole = config.data if own else replace(config.data, partition=None, alpha=DataSettings.alpha)
     name = repr((whole, config.model, own and config.holders))
     if name not in _KNOWN:

@@ -18,8 +18,8 @@ from eddl.data.source import Source
 from eddl.data.table.labels import class_key
 from eddl.errors import listed, require
 from eddl.record.files import write_atomically
-from eddl.record.metrics import ROWS_AT_ONCE, measure
 from eddl.record.model import SavedModel
+from eddl.record.scoring import ROWS_AT_ONCE, measure
 from eddl.use.inputs import Data, read_input
 
 if TYPE_CHECKING:

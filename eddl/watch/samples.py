@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from eddl.algorithms.model import AVERAGE
 from eddl.config import Config
 from eddl.data import Dataset
 from eddl.data.load import load_dataset
@@ -15,7 +16,6 @@ from eddl.data.named import is_at_hand
 from eddl.data.names import name_key
 from eddl.errors import require
 from eddl.nn import build_model
-from eddl.policies.model import AVERAGE
 from eddl.record.hdf5 import open_hdf5
 from eddl.record.model import OWN_MODULES, SavedModel
 
@@ -34,7 +34,7 @@ class Samples:
         )
         require(data.path or is_at_hand(data.name), f"{data.name} is not on this machine.")
         require(
-            not (config.method.keeps_data_on_nodes and data.is_own),
+            not data.is_own,
             "Each node keeps its own entries, so none are shown.",
         )
         dataset = load_dataset(data)

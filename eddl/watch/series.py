@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from eddl.algorithms.topology import Tree, refitted
 from eddl.config import Config
-from eddl.policies.topology import Tree, refitted
 
 MOST_POINTS = 150
 TIMELINE_JOBS_A_WORKER = 40

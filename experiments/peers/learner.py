@@ -10,7 +10,7 @@ from torch import nn
 from eddl.data import Dataset
 from eddl.nn import Model, ModelSettings, OptimizerSettings, Vector, build_model
 from eddl.nn.models import PERNET_HIDDEN
-from eddl.policies.ledger import entries_of
+from eddl.node.ledger import entries_of
 from peers.trial import Trial
 
 PACED_SAMPLES = 128

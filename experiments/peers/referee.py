@@ -9,7 +9,7 @@ import numpy as np
 from eddl.data import Dataset
 from eddl.nn import Vector
 from eddl.record.history import Progress, Score
-from eddl.record.scorer import Scorer, Snapshot
+from eddl.record.scoring import Scorer, Snapshot
 from peers.learner import eddl_model
 from peers.trial import Trial
 

@@ -11,37 +11,28 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from eddl.codecs import CODECS
-from eddl.codecs.wire import DamagedFrame
+from eddl.codecs.wire import DamagedFrame, WireFormat
 from eddl.errors import EddlError
-from eddl.roles.checker import Checker
-from eddl.roles.messages import (
-    WIRE,
-    Acknowledgement,
-    Gone,
-    Job,
-    Message,
-    OnOwnData,
-    Outcome,
-    Recall,
-    Regroup,
-    Report,
-    Round,
-    Update,
-)
+from eddl.node.messages import COMMON_MESSAGES, Gone, Limits
+from eddl.protocols.gossip.peer import Gossip
+from eddl.protocols.jobs.coordinator import Jobs
+from eddl.protocols.jobs.handover import StepDown
+from eddl.protocols.jobs.messages import Job, Regroup, Report, Result
+from eddl.protocols.tau.coordinator import AdaptiveTau
+from eddl.protocols.tau.messages import Outcome, Round
 
-SENT = [kind for kind in Message.__args__ if kind not in (Gone, Recall)]
-OWN_DATA = {
-    kind: "tau" if kind in (Round, Outcome) else "gossip"
-    for kind in (*OnOwnData.__args__, Acknowledgement)
-}
+OWN_DATA = dict.fromkeys(AdaptiveTau.messages, "tau") | dict.fromkeys(Gossip.messages, "gossip")
+SENT = [
+    kind for kind in (*COMMON_MESSAGES, *Jobs.messages, *OWN_DATA) if kind not in (Gone, StepDown)
+]
 
 
 def run_with_damage(kind, codec, damage):
     """It surveys, groups, hands over the lead and loses a worker, so it sends every kind."""
-    sound, hits = WIRE.encode, []
+    sound, hits = WireFormat.encode, []
 
-    def encode(message):
-        frame = sound(message)
+    def encode(wire, message):
+        frame = sound(wire, message)
         if isinstance(message, kind) and not hits:
             hits.append(frame := damage(frame))
         return frame
@@ -51,11 +42,13 @@ def run_with_damage(kind, codec, damage):
         method=METHODS["lrs"] | {"codec": codec}, net={"mbps": 10, "latency_ms": 1},
     )  # fmt: skip
     if kind in OWN_DATA:
-        method = {"protocol": OWN_DATA[kind]} | (
-            {"budget_seconds": 2} if kind in (Round, Outcome) else {"balance": True}
+        method = (
+            {"protocol": OWN_DATA[kind]}
+            | ({"budget_seconds": 2} if kind in (Round, Outcome) else {"balance": True})
+            | {"codec": codec}
         )
         bench = Bench(40, workers=2, hidden=[4], method=method)
-    with patch.object(WIRE, "encode", encode), np.errstate(all="ignore"), suppress(EddlError):
+    with patch.object(WireFormat, "encode", encode), np.errstate(all="ignore"), suppress(EddlError):
         bench.run(200)
     return hits
 
@@ -83,25 +76,24 @@ def job(indexes, size=3):
         job([10]),
         job([]),
         job([0], size=2),
-        Update.of(0, [], np.zeros(4, np.float32)),
+        Result.of(0, [], np.zeros(4, np.float32), {}),
         Regroup(0, True, np.array([0, 1, 1, 1], np.int32)),
         Regroup(0, True, np.array([0, 1, 2], np.int32)),
     ],
 )
 def test_a_message_that_does_not_fit_the_run_is_refused(message):
-    checker = Checker(parameters=3, rows=10, coded=False, ranks=range(5))
-    checker.check(job([0, 9]))
+    limits = Limits(parameters=3, rows=10, ranks=range(5), is_coded=False)
+    job([0, 9]).check(limits)
     with pytest.raises(DamagedFrame):
-        checker.check(message)
+        message.check(limits)
 
 
 @pytest.mark.parametrize("parts", [[], [(0, 3)], [(0, 3), (2, 2)], [(0, 4), (4, 0)], [(1, 4)]])
 def test_reports_must_cover_their_job_exactly(parts):
     def update(parts):
         reports = [Report(1, offset, samples, 0.5, 1, 0, 0) for offset, samples in parts]
-        return Update.of(0, reports, np.zeros(3, np.float32))
+        return Result.of(0, reports, np.zeros(3, np.float32), {})
 
-    checker = Checker(parameters=3, rows=10, coded=False, ranks=range(5))
-    checker.check_answer(update([(3, 1), (0, 3)]), 4)
+    update([(3, 1), (0, 3)]).check_covers(4)
     with pytest.raises(DamagedFrame):
-        checker.check_answer(update(parts), 4)
+        update(parts).check_covers(4)

@@ -9,8 +9,8 @@ from small_table import TRAIN_ROWS
 from eddl.cli.compose import configure
 from eddl.errors import BadInput
 from eddl.record.folder import RunFolder
-from eddl.record.restart import Restart
 from eddl.record.run import Run
+from eddl.runtimes.recovery import Restart
 
 PACED = ("step_ms=500", "epochs=5", "threads=1", "checkpoint_seconds=0.2")
 DIES_ONCE = """

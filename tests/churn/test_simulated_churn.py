@@ -7,8 +7,8 @@ from fault_schedules import METHODS, check, replayed
 from hypothesis import given
 from hypothesis import strategies as st
 
-from eddl.policies.election import Election, Resources, challenger
-from eddl.policies.topology import parse_topology, refitted
+from eddl.algorithms.topology import parse_topology, refitted
+from eddl.protocols.jobs.coordinator import Election, Resources, challenger
 
 SHAPES = [("sync", None), ("async", None), ("lrs", "1-2-4"), ("lrs", "1-1-4"), ("auto", None)]
 every_shape = pytest.mark.parametrize("shape", SHAPES, ids=str)

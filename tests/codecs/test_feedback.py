@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from eddl.codecs import CODECS
-from eddl.codecs.feedback import Downlink, Origin, Residual, Uplink
 from eddl.errors import Diverged, EddlError
-from eddl.record.residual import load_residual, save_residual
+from eddl.node.compression import Downlink, Origin, Residual, Uplink
+from eddl.runtimes.node_state import NodeState, load_node_state, save_node_state
 
 BLOCKS, SIZE, BUDGET = [(40, 50), (1, 40)], 2040, 300
 
@@ -20,8 +20,8 @@ def noise(seed):
 class Link:
     def __init__(self, name, children=1):
         self.codec = Mock(wraps=CODECS[name](BLOCKS))
-        self.down = Downlink(self.codec, Origin(noise(0)))
-        self.ups = [Uplink(CODECS[name](BLOCKS), Origin(noise(0))) for _ in range(children)]
+        self.down = Downlink(self.codec, self.codec, Origin(noise(0)))
+        self.ups = [Uplink(*[CODECS[name](BLOCKS)] * 2, Origin(noise(0))) for _ in range(children)]
 
     def job(self, weights, child=0, wants_gradient=False):
         self.sent = self.down.pack(child, weights, BUDGET)
@@ -38,7 +38,7 @@ def test_the_first_weights_cost_nothing_and_later_first_ones_are_nearly_exact(na
 
 def test_other_first_weights_are_noticed(name):
     link = Link(name)
-    link.ups[0] = Uplink(link.codec, Origin(noise(1)))
+    link.ups[0] = Uplink(link.codec, link.codec, Origin(noise(1)))
     with pytest.raises(EddlError, match="other first weights"):
         link.job(noise(0))
 
@@ -87,17 +87,17 @@ def test_a_value_that_is_not_finite_is_never_dropped(name):
 def test_a_residual_is_restored_only_whole_and_for_its_own_checkpoint(name, tmp_path):
     link = Link(name)
     link.ups[0].pack(link.job(noise(0)) + noise(1), BUDGET)
-    save_residual(tmp_path, 3, 17, link.ups[0].residual)
-    restored = load_residual(tmp_path, 3, 17, SIZE)
+    save_node_state(tmp_path, 3, 17, NodeState(link.ups[0].residual, {}))
+    restored = load_node_state(tmp_path, 3, 17, SIZE).residual
     np.testing.assert_array_equal(restored.values, link.ups[0].residual.values)
     assert isinstance(restored, Residual) and not restored.is_gradient
     for rank, version, size in [(2, 17, SIZE), (3, 16, SIZE), (3, 17, 5)]:
-        assert load_residual(tmp_path, rank, version, size) is None
+        assert load_node_state(tmp_path, rank, version, size) is None
     path = tmp_path / "residuals" / "3.npz"
     whole = path.read_bytes()
     for damaged in (b"", whole[:100], whole[:-9], whole[:900] + b"torn" + whole[904:]):
         path.write_bytes(damaged)
-        assert load_residual(tmp_path, 3, 17, SIZE) is None
+        assert load_node_state(tmp_path, 3, 17, SIZE) is None
 
 
 def test_a_patch_decodes_to_the_same_bits_whatever_the_order_of_its_sums(name, monkeypatch):

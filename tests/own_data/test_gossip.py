@@ -8,13 +8,14 @@ from bench import SCHEMA, Bench
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from eddl.codecs.wire import WireFormat
 from eddl.data import Entries, Schema
-from eddl.policies.balancer import Capacity, kept_ratios, quotas
-from eddl.policies.gossip import Stake
-from eddl.policies.points import PIPELINES, Table, build_points
-from eddl.policies.predictor import Contention, Predictor
-from eddl.roles.messages import WIRE, Push, Snapshot
-from eddl.runtimes.sim.port import SimPort
+from eddl.node.port import Contention
+from eddl.protocols.gossip.messages import PeerReport, Push
+from eddl.protocols.gossip.points import PIPELINES, Samples, build_points
+from eddl.protocols.gossip.pushsum import WeightedModel
+from eddl.protocols.gossip.selection import Capacity, Predictor, kept_ratios, quotas
+from eddl.runtimes.sim.cluster import SimPort
 
 UNEQUAL = [1000, 1000, 5000, 5000]
 
@@ -32,18 +33,18 @@ def samples_of(run, rank):
     st.integers(2, 6), st.lists(st.tuples(st.booleans(), *[st.integers(0, 99)] * 2), max_size=60)
 )
 def test_gossip_keeps_the_sum_of_weights_and_the_weighted_mean(count, moves):
-    peers = [Stake(np.float32([rank, -3 * rank]), 1 / count) for rank in range(count)]
+    peers = [WeightedModel(np.float32([rank, -3 * rank]), 1 / count) for rank in range(count)]
     in_flight = []
     for is_push, a, b in moves:
         if is_push:
             peers[a % count] = peers[a % count].halved()
             in_flight.append((b % count, peers[a % count]))
         elif in_flight:
-            to, stake = in_flight.pop(a % len(in_flight))
-            peers[to] = peers[to].merged(stake)
-    stakes = [*peers, *(stake for _, stake in in_flight)]
-    assert sum(stake.alpha for stake in stakes) == pytest.approx(1, abs=1e-12)
-    mean = sum(stake.alpha * stake.weights for stake in stakes)
+            to, model = in_flight.pop(a % len(in_flight))
+            peers[to] = peers[to].merged(model)
+    reports = [*peers, *(model for _, model in in_flight)]
+    assert sum(model.alpha for model in reports) == pytest.approx(1, abs=1e-12)
+    mean = sum(model.alpha * model.weights for model in reports)
     np.testing.assert_allclose(mean, np.array([1, -3]) * (count - 1) / 2, atol=1e-4)
 
 
@@ -66,14 +67,14 @@ def test_a_run_ends_with_all_its_weight_and_in_agreement(step_ms, method, mbps, 
 @pytest.mark.parametrize("hidden", [[16], None], ids=["small model", "PerNet's bytes"])
 @pytest.mark.parametrize("step_ms", [[10] * 4, [10, 10, 10, 10_000]], ids=["equal", "straggler"])
 def test_few_models_are_ever_on_their_way_or_waiting(hidden, step_ms, monkeypatch):
-    """Each Push and Snapshot holds a model until it is merged, or a later one replaces it."""
+    """Each Push and PeerReport holds a model until it is merged, or a later one replaces it."""
     alive, most = weakref.WeakValueDictionary(), [0]
 
     def counting(function):
         def counted(*arguments):
             result = function(*arguments)
             message = result or arguments[2]
-            if isinstance(message, Push | Snapshot):
+            if isinstance(message, Push | PeerReport):
                 alive[id(message.weights)] = message.weights
                 most[0] = max(most[0], len(alive))
             return result
@@ -81,7 +82,7 @@ def test_few_models_are_ever_on_their_way_or_waiting(hidden, step_ms, monkeypatc
         return counted
 
     monkeypatch.setattr(SimPort, "send", counting(SimPort.send))
-    monkeypatch.setattr(WIRE, "decode", counting(WIRE.decode))
+    monkeypatch.setattr(WireFormat, "decode", counting(WireFormat.decode))
     shape = {"hidden": hidden, "step_ms": step_ms, "net": {"mbps": 100 if not hidden else 0.1}}
     run = gossip(8000, {"probability": 1}, epochs=2, score_every_epochs=0.01, **shape)
     [end] = run.logged("agreement")
@@ -197,7 +198,7 @@ def test_a_point_is_the_mean_of_like_entries_of_one_class(name):
     random = np.random.default_rng(0)
     centres, labels = 5 * random.normal(size=(6, 200)), np.arange(600, dtype=np.int32) % 2
     features = (centres[np.arange(600) % 6] + random.normal(size=(600, 200))).astype(np.float32)
-    table = Table(Schema((200,), (), "label", ("a", "b")), Entries(features, labels))
+    table = Samples(Schema((200,), (), "label", ("a", "b")), Entries(features, labels))
     points = build_points(table, name, 10, random)
     assert 54 <= len(points.labels) <= 60
     assert (points.labels[points.owners] == labels).all()
@@ -219,6 +220,6 @@ def test_a_point_is_the_mean_of_like_entries_of_one_class(name):
 def test_points_can_be_built_from_few_or_equal_entries(name, rows, ratio, equal):
     random = np.random.default_rng(0)
     features = random.normal(size=(rows, 5)).astype(np.float32) * (not equal)
-    table = Table(SCHEMA, Entries(features, random.integers(3, size=rows, dtype=np.int32)))
+    table = Samples(SCHEMA, Entries(features, random.integers(3, size=rows, dtype=np.int32)))
     points = build_points(table, name, ratio, random)
     assert len(points.owners) == rows and np.isfinite(points.inputs).all()

@@ -88,12 +88,12 @@ def test_a_mismatch_is_named(parts):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ("data.partition=by_class", "does not apply to method=sync"),
+        ("data.partition=by_class leader=auto", "nobody else has its rows"),
         ("method=gosgd data.partition=even", "Choose from uniform"),
         ("method=gosgd data.partition=own", "reads data.path on each node"),
         ("method=gosgd data.alpha=2", "dirichlet alone"),
         ("method=gosgd topology=1-1-2", "topology does not apply"),
-        ("method=gosgd method.codec=int8", "method.codec=int8 does not apply"),
+        ("method=gosgd method.outer_lr=2", "method.outer_lr=2.0 does not apply"),
         ("method=gosgd method.tau=3", "method.tau=3 does not apply"),
         ("method=gosgd method.probability=2", "must be 0 to 1"),
         ("method=edgegossip method.platforms=[1,2]", "lists of ranks"),

@@ -8,8 +8,8 @@ from bench import Bench
 from hypothesis import given
 from hypothesis import strategies as st
 
-from eddl.policies.protocols import TauSettings
-from eddl.policies.tau import Controller, Costs, Estimates, bound, drift, local_estimates
+from eddl.config.method import TauSettings
+from eddl.protocols.tau.control import Controller, Costs, Estimates, bound, drift, local_estimates
 
 
 def adaptive(partition="uniform", delay_ms=50, faults=(), **method):

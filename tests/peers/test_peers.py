@@ -12,7 +12,7 @@ import pytest
 
 from eddl.data import DataSettings
 from eddl.data.load import load_dataset
-from eddl.record.metrics import predict
+from eddl.record.scoring import predict
 
 pytestmark = pytest.mark.skipif(not find_spec("torch"), reason="pip install -e '.[peers]'")
 needs_flower = pytest.mark.skipif(not find_spec("flwr"), reason="pip install -e '.[peers]'")

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from eddl.codecs.wire import DamagedFrame
+from eddl.codecs.wire import DamagedFrame, WireFormat
 from eddl.data.scenarios import scaled
-from eddl.roles.messages import WIRE, Padding
+from eddl.protocols.jobs.messages import Padding
 
 
 def test_large_groups_keep_their_proportions():
@@ -13,7 +13,8 @@ def test_large_groups_keep_their_proportions():
 
 
 def test_a_frame_that_claims_billions_of_values_is_refused():
-    frame = WIRE.encode(Padding(1, np.zeros(4, np.int32)))
+    wire = WireFormat([Padding])
+    frame = wire.encode(Padding(1, np.zeros(4, np.int32)))
     frame[11:15] = 255  # the length, after the head, the id and the type
     with pytest.raises(DamagedFrame):
-        WIRE.decode(frame)
+        wire.decode(frame)

@@ -11,12 +11,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from launching import FOREVER, Results
 
+from eddl.node.protocol import JobRecord
 from eddl.record import copy, journal
 from eddl.record.folder import RunFolder
 from eddl.record.history import read_checkpoint, read_table, write_history
 from eddl.record.journal import Events, Journal, Score
-from eddl.roles.records import JobRecord
-from eddl.runtimes.agenda import LEAST_PRUNED
+from eddl.runtimes.clock import LEAST_PRUNED
 
 ABOUT = {"clock": "wall", "data": {"synthetic": True}}
 

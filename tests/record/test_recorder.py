@@ -3,17 +3,17 @@ from unittest.mock import Mock
 
 import numpy as np
 
+from eddl.algorithms.model import GlobalModel
 from eddl.config import Config
-from eddl.policies.ledger import Ledger
-from eddl.policies.model import GlobalModel
+from eddl.node.ledger import Ledger
+from eddl.node.protocol import JobRecord
 from eddl.record.history import Checkpoint, Identity
 from eddl.record.journal import Journal
 from eddl.record.recorder import Recorder
-from eddl.roles.records import JobRecord
 
 
 class Meter:
-    traffic_bytes, seconds = 0, 0.0
+    traffic_bytes = bytes_up = bytes_down = seconds = 0
 
     def now(self):
         return self.seconds

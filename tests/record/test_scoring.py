@@ -8,7 +8,7 @@ from eddl.data.load import load_dataset
 from eddl.nn import ModelSettings, build_model
 from eddl.record.history import Progress
 from eddl.record.journal import Journal
-from eddl.record.scorer import BACKLOG_SNAPSHOTS, Scorer, Snapshot
+from eddl.record.scoring import BACKLOG_SNAPSHOTS, Scorer, Snapshot
 
 
 @pytest.fixture

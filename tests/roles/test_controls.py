@@ -4,10 +4,9 @@ import numpy as np
 import pytest
 from bench import Bench
 
-from eddl.policies.aggregation import Async, Contribution
-from eddl.policies.method import MethodSettings
-from eddl.policies.model import GlobalModel
-from eddl.policies.saturation import Reading, paper_rule, tolerant_rule
+from eddl.algorithms.aggregators import Async, Update
+from eddl.algorithms.saturation import Reading, paper_rule, tolerant_rule
+from eddl.config.method import MethodSettings
 
 ODROID_MS = 1100 * 16  # for batches of 8
 TWO_SLOW = [ODROID_MS] * 6 + [3 * ODROID_MS] * 2
@@ -67,11 +66,11 @@ def test_sized_batches_let_all_workers_finish_together(topology):
 
 
 def test_a_small_batch_weighs_less_under_async():
-    model = GlobalModel(np.zeros(1, np.float32), None)
-    Async(MethodSettings(sized_batches=True), model, None, 8).fold(
-        [Contribution(range(2), 0, np.ones(1, np.float32))]
+    zero = np.zeros(1, np.float32)
+    mixed = Async(MethodSettings(sized_batches=True), 8).combine(
+        zero, [Update(1, zero + 1, zero, 2)]
     )
-    assert model.weights[0] == 0.5 * 2 / 8
+    assert mixed[0] == 0.5 * 2 / 8
 
 
 def test_a_very_stale_update_is_dropped_and_its_batch_goes_to_another():

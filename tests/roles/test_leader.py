@@ -6,11 +6,10 @@ from bench import Bench
 from hypothesis import given
 from hypothesis import strategies as st
 
+from eddl.algorithms.aggregators import Async, Update
+from eddl.config.method import MethodSettings
 from eddl.errors import Diverged
-from eddl.policies.aggregation import Async, Contribution
-from eddl.policies.ledger import epoch_order
-from eddl.policies.method import MethodSettings
-from eddl.policies.model import GlobalModel
+from eddl.node.ledger import epoch_order
 
 methods = st.sampled_from(["sync", "async", "ssp"])
 dispatches = st.sampled_from(["dynamic", "static"])
@@ -64,10 +63,8 @@ def test_async_averages_with_a_workers_own_momentum():
 
 
 def test_stale_updates_can_count_for_less():
-    model = GlobalModel(np.zeros(1, np.float32), None, version=3)
-    mixer = Async(MethodSettings(mixing=0.8, staleness_decay=0.5), model, None, 1)
-    assert mixer.fold([Contribution(range(1), 0, np.ones(1, np.float32))]) == [(range(1), 3)]
-    assert model.weights[0] == pytest.approx(0.8 / 2)
+    zero, mixer = np.zeros(1, np.float32), Async(MethodSettings(mixing=0.8, staleness_decay=0.5), 1)
+    assert mixer.combine(zero, [Update(1, zero + 1, zero, staleness=3)]) == pytest.approx(0.8 / 2)
 
 
 def test_an_update_that_arrives_during_an_aggregation_joins_it():

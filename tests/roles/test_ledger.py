@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from eddl.policies.ledger import Ledger, entries_of
+from eddl.node.ledger import Ledger, entries_of
 
 
 @given(st.integers(1, 9), st.integers(1, 4), st.data())

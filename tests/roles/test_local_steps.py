@@ -8,10 +8,10 @@ from bench import Bench
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from eddl.algorithms.model import STEEP_DIRECTIONS, Boost, GlobalModel
 from eddl.codecs import CODECS
-from eddl.policies.ledger import entries_of
-from eddl.policies.model import GlobalModel
-from eddl.policies.outer import STEEP_DIRECTIONS, OuterOptimizer
+from eddl.config.method import MethodSettings
+from eddl.node.ledger import entries_of
 
 SHAPES = [("sync", None), ("async", None), ("ssp", None), ("async", "1-2-6"), ("sync", "1-1-2-6")]
 
@@ -116,7 +116,7 @@ def test_the_outer_step_is_nesterov_and_the_result_is_the_average():
     optimizer = Bench().config.build_optimizer(1)
 
     def new():
-        outer = OuterOptimizer([(1, 1)], lr=0.5, momentum=0.5)
+        outer = Boost(MethodSettings(outer_lr=0.5, outer_momentum=0.5), [(1, 1)], 1)
         return GlobalModel(np.zeros(1, np.float32), optimizer, 0, outer, averaging=0.5)
 
     model = new()
@@ -135,7 +135,7 @@ def test_the_boost_spares_the_steep_directions_and_small_blocks_get_momentum():
     left, right = (np.linalg.qr(random.standard_normal((size, 40))).Q for size in (40, 60))
     lengths = np.where(np.arange(40) < STEEP_DIRECTIONS, 100, 1)
     change = np.append(left * lengths @ right.T, np.ones(40)).astype(np.float32)
-    OuterOptimizer([(40, 60), (1, 40)], momentum=0.5, boost=3).step(change)
+    Boost(MethodSettings(outer_momentum=0.5, outer_boost=3), [(40, 60), (1, 40)], 1).step(change)
     gains = np.diag(left.T @ change[:2400].reshape(40, 60) @ right) / lengths
     np.testing.assert_allclose(gains, np.where(lengths > 1, 1, 3), atol=0.02)
     np.testing.assert_allclose(change[2400:], 1.5)

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from eddl.algorithms.topology import Tree, parse_topology
 from eddl.config import Config, from_dict
 from eddl.errors import BadInput
-from eddl.policies.planner import Links, Planner
-from eddl.policies.topology import Tree, parse_topology
+from eddl.protocols.jobs.planner import Links, Planner
 
 
 @pytest.mark.parametrize(

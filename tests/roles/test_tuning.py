@@ -3,10 +3,10 @@
 import pytest
 from bench import Bench
 
+from eddl.algorithms.tuner import Exchange, Tuner
 from eddl.cli.compose import configure
+from eddl.config.method import MethodSettings
 from eddl.errors import BadInput
-from eddl.policies.method import MethodSettings
-from eddl.policies.tuner import Exchange, Tuner
 
 AUTO = vars(configure(["method=auto"]).method)
 MODEL_BYTES = 3_500_000

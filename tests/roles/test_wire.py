@@ -4,25 +4,38 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from hypothesis.extra.numpy import arrays
+from hypothesis.extra.numpy import array_shapes, arrays
 
-from eddl.codecs.wire import DamagedFrame
-from eddl.roles.messages import WIRE, Job, Message, Update
+from eddl.codecs.wire import DamagedFrame, Doubles, Frame, Indexes, WireFormat
+from eddl.nn import Vector
+from eddl.node.messages import COMMON_MESSAGES
+from eddl.parts import Arrays
+from eddl.protocols.gossip.peer import Gossip
+from eddl.protocols.jobs.coordinator import Jobs
+from eddl.protocols.jobs.messages import Job, Result
+from eddl.protocols.tau.coordinator import AdaptiveTau
 
 NUMBERS = {bool: st.booleans(), int: st.integers(-(2**63), 2**63 - 1), float: st.floats()}
 
 
-def message_of(kind):
-    values = {
-        field.name: NUMBERS[field.type]
-        if field.type in NUMBERS
-        else arrays(field.metadata["dtype"], st.integers(0, 9))
-        for field in fields(kind)
+KINDS = [*COMMON_MESSAGES, *Jobs.messages, *AdaptiveTau.messages, *Gossip.messages]
+WIRE = WireFormat(KINDS)
+NAMED = arrays(st.sampled_from(["<f4", "<i8", "?"]), array_shapes(min_dims=0, min_side=0))
+VALUES = (
+    NUMBERS
+    | {Arrays: st.dictionaries(st.text(max_size=3), NAMED, max_size=2)}
+    | {
+        kind: arrays(code, st.integers(0, 9))
+        for kind, code in {Vector: "<f4", Indexes: "<i4", Doubles: "<f8", Frame: "u1"}.items()
     }
-    return st.builds(kind, **values)
+)
 
 
-messages = st.sampled_from(Message.__args__).flatmap(message_of)
+def message_of(kind):
+    return st.builds(kind, **{field.name: VALUES[field.type] for field in fields(kind)})
+
+
+messages = st.sampled_from(KINDS).flatmap(message_of)
 
 
 @given(messages)
@@ -32,7 +45,7 @@ def test_round_trip(message):
     assert len(frame) == WIRE.size(message)
     assert type(decoded) is type(message)
     for field in fields(message):
-        np.testing.assert_array_equal(getattr(decoded, field.name), getattr(message, field.name))
+        np.testing.assert_equal(getattr(decoded, field.name), getattr(message, field.name))
 
 
 @given(messages, st.data())
@@ -52,11 +65,13 @@ def test_a_changed_byte_gives_a_message_of_that_size_or_is_refused(message, data
         decoded = WIRE.decode(frame)
     except DamagedFrame:
         return
-    assert WIRE.size(decoded) == len(frame)
+    # Optional fields, and arrays of zeros, take no room when they are encoded again.
+    is_plain = not any(each.metadata or each.type == Arrays for each in fields(decoded))
+    assert WIRE.size(decoded) == len(frame) or not is_plain
 
 
 def test_another_version_is_named():
-    frame = WIRE.encode(Update.of(0, [], np.zeros(1, np.float32)))
+    frame = WIRE.encode(Result.of(0, [], np.zeros(1, np.float32), {}))
     frame[0] = 9
     with pytest.raises(DamagedFrame, match="wire format 9"):
         WIRE.decode(frame)

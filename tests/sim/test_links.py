@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from eddl.config.net import NetSettings, RateChange
-from eddl.runtimes.outbox import Outbox
-from eddl.runtimes.sim.clock import Clock
+from eddl.node.port import Outbox
+from eddl.runtimes.clock import Clock
 from eddl.runtimes.sim.network import WIRE_BYTES_PER_BYTE, Network
 
 SECOND_AT_100 = round(100e6 / 8 / WIRE_BYTES_PER_BYTE)

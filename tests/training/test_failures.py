@@ -81,7 +81,7 @@ def test_an_exception_in_a_rank(train, small, tmp_path, mpi, rank, target, messa
 
 
 def test_an_exception_while_a_worker_starts(train, small):
-    program = (*FAULTY_RANK, 1, "eddl.roles.worker:Worker.__init__", ".")
+    program = (*FAULTY_RANK, 1, "eddl.protocols.jobs.worker:Worker.__init__", ".")
     train(*small, under=WHEEL.mpirun(3), program=program).fails(1, "Rank 1 on .*ZeroDivision")
 
 

@@ -8,14 +8,11 @@ from collections.abc import Callable
 import numpy as np
 
 from eddl import __version__
-from eddl.config import Config
-from eddl.config.device import DeviceSettings
+from eddl.algorithms.aggregators import Async, Update
+from eddl.config.devices import DeviceSettings
+from eddl.config.method import MethodSettings
 from eddl.data.population import SCHEMA
 from eddl.nn import ModelSettings, build_model
-from eddl.policies.aggregation import Async, Contribution
-from eddl.policies.ledger import Ledger
-from eddl.policies.method import MethodSettings
-from eddl.policies.model import GlobalModel
 from eddl.runtimes.host import describe_host
 from eddl.runtimes.pace import STEP_SAMPLES
 
@@ -52,10 +49,8 @@ def _step_ms(name: str) -> float:
 
 def _aggregate_ms() -> float:
     values = np.ones(UPDATE_VALUES, np.float32)
-    model = GlobalModel(values, Config().build_optimizer(UPDATE_VALUES))
-    aggregation = Async(MethodSettings(), model, Ledger(1, 1), STEP_SAMPLES)
-    update = Contribution(range(1), 0, values.copy())
-    return _median_ms(lambda: aggregation.fold([update]))
+    aggregator, update = Async(MethodSettings(), STEP_SAMPLES), Update(1, values.copy(), values)
+    return _median_ms(lambda: aggregator.combine(values, [update]))
 
 
 def _median_ms(work: Callable[[], object]) -> float:

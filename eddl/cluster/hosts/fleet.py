@@ -53,7 +53,9 @@ class Fleet(Ground):
     def _require_reach(self, config: Config) -> None:
         reach = check_reach(self._places(self.arranged(0)))
         is_flat = config.first_topology().is_flat and not config.plans_topology
-        workers_talk = config.method.protocol == "gossip" or config.leader == "auto" or not is_flat
+        workers_talk = (
+            config.method.protocol not in ("jobs", "tau") or config.leader == "auto" or not is_flat
+        )
         if reach.blocked and (reach.leader_is_affected or workers_talk):
             raise EddlError("\n".join(reach.blocked.values()))
         # Whether MPI's own start needs that pair of workers depends on the number of ranks.

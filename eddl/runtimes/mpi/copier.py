@@ -17,7 +17,7 @@ PIECE_SECONDS = 10.0  # then the next host is tried
 
 
 class Copier:
-    """On rank 0."""
+    """Sends rank 0's checkpoints to a second host."""
 
     def __init__(
         self,
@@ -93,8 +93,8 @@ class Copier:
         self._port.after(seconds + 1e-3, lambda: self.offer() if self._wanted else None)
 
 
-class CopyKeeper:
-    """On a worker's rank."""
+class CheckpointReplica:
+    """Keeps on a worker's host the copies that rank 0 sends."""
 
     def __init__(self, port: MpiPort, out: str) -> None:
         self._port = port

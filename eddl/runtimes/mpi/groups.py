@@ -13,12 +13,17 @@ from eddl.runtimes.mpi.world import wait
 
 
 class Channel(NamedTuple):
+    """A communicator, with its members' ranks."""
+
     comm: MPI.Comm
     ranks: Sequence[int]  # of its members, as the roles know them
 
 
 class Groups:
-    """None is ever freed: a rank that was cut off may still have a message on its way in one."""
+    """A rank's communicators.
+
+    None is ever freed: a rank that was cut off may still have a message on its way in one.
+    """
 
     def __init__(self, ranks: Sequence[int]) -> None:
         """Every rank makes one, at the same point of its start-up."""

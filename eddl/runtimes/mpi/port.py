@@ -8,22 +8,22 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from enum import IntEnum
 from functools import partial
 from math import inf
 from queue import Empty, Queue
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from mpi4py import MPI
 
-from eddl.codecs.wire import NOTHING, DamagedFrame, Frame
-from eddl.roles.messages import WIRE, Gone, Message, Upkeep, carries_model
+from eddl.codecs.wire import NOTHING, DamagedFrame, Frame, WireFormat
+from eddl.node.messages import Gone, Message
+from eddl.node.port import BULK_BYTES, Outbox
 from eddl.roles.port import Device, Role
-from eddl.runtimes.agenda import Agenda, Needed
-from eddl.runtimes.mpi.groups import Groups
-from eddl.runtimes.mpi.transfers import Tag, Transfers
-from eddl.runtimes.mpi.world import nap_seconds
-from eddl.runtimes.outbox import BULK_BYTES, Outbox
+from eddl.runtimes.clock import Agenda, Needed
+from eddl.runtimes.mpi.groups import Channel, Groups
+from eddl.runtimes.mpi.world import Broken, nap_seconds, survives_deaths
 from eddl.runtimes.pace import Pace
 
 T = TypeVar("T")
@@ -45,7 +45,126 @@ def read_notice(frame: Frame) -> Notice:
         raise DamagedFrame("it is no JSON object") from error
 
 
+class Tag(IntEnum):
+    """What a frame is for."""
+
+    MESSAGE = 1  # between roles
+    RECEIPT = 2
+    NOTICE = 3  # between runtimes: a failure, a request to stop, a rank's usage, a copy
+
+
+class Purpose(NamedTuple):
+    """Whom a request is with, and what follows it."""
+
+    peer: int | None
+    then: Callable[[], None] | None = None
+
+
+class Transfers:
+    """A rank's sends and receives in progress, and the ranks that MPI reports dead."""
+
+    def __init__(
+        self,
+        groups: Groups,
+        on_frame: Callable[[int, int, Frame], None],
+        on_death: Callable[[int], None],
+    ) -> None:
+        self.dead: set[int] = set()
+        self.active_at = time.monotonic()
+        self._groups = groups
+        self._on_frame = on_frame
+        self._on_death = on_death
+        self._requests: list[MPI.Request] = []
+        self._purposes: list[Purpose] = []
+        self._abandoned: list[MPI.Request] = []  # MPI may still hold their buffers
+        self._status = MPI.Status()
+        self._survives = survives_deaths()
+
+    @property
+    def is_idle(self) -> bool:
+        return not self._requests
+
+    def post(self, to: int, tag: Tag, frame: Frame, channel: Channel) -> None:
+        if to not in self.dead:
+            # mpi4py keeps the frame alive until the request completes.
+            self._begin(partial(channel.comm.Issend, frame, channel.ranks.index(to), tag), to)
+
+    def barrier(self) -> None:
+        self._begin(self._groups.world.comm.Ibarrier, None)
+
+    def poll(self) -> bool:
+        """Advance the transfers, and say whether any began or ended."""
+        began = [self._accept(channel) for channel in self._groups.channels]
+        completions = self._collect() if self._requests else []
+        for then in filter(None, completions):
+            then()
+        if active := any(began) or bool(completions):
+            self.active_at = time.monotonic()
+        return active
+
+    def _begin(self, call: Callable[[], MPI.Request], peer: int | None) -> None:
+        try:
+            self._watch(call(), Purpose(peer))
+        except MPI.Exception as error:
+            self._survive(error)
+
+    def _survive(self, error: MPI.Exception) -> None:
+        """Without ULFM a peer's death may show here first, and is the end of the job."""
+        if not self._survives:
+            raise Broken.by(error) from error
+
+    def _watch(self, request: MPI.Request, purpose: Purpose) -> None:
+        self.active_at = time.monotonic()
+        self._requests.append(request)
+        self._purposes.append(purpose)
+
+    def _accept(self, channel: Channel) -> bool:
+        began = False
+        try:
+            while matched := channel.comm.Improbe(status=self._status):
+                frame = np.empty(self._status.Get_count(MPI.BYTE), np.uint8)
+                source = channel.ranks[self._status.source]
+                arrived = partial(self._on_frame, source, self._status.tag, frame)
+                self._watch(matched.Irecv(frame), Purpose(source, arrived))
+                began = True
+        except MPI.Exception as error:
+            self._survive(error)
+            # Until a death is acknowledged, no probe for any sender goes through.
+            channel.comm.Ack_failed()
+            for place in channel.comm.Get_failed().Translate_ranks(None, channel.comm.group):
+                self._bury(channel.ranks[place])
+        return began
+
+    def _collect(self) -> list[Callable[[], None] | None]:
+        statuses: list[MPI.Status] = []
+        try:
+            ended = MPI.Request.Testsome(self._requests, statuses if self._survives else None) or []
+            sound = set(ended)
+        except MPI.Exception as error:
+            self._survive(error)
+            # The indexes are lost with the exception, but the statuses come in their order.
+            ended = [index for index, request in enumerate(self._requests) if not request]
+            sound = {index for index, each in zip(ended, statuses, strict=False) if not each.error}
+        ended = sorted(ended)
+        completions = [self._purposes[index].then if index in sound else None for index in ended]
+        for index in reversed(ended):
+            del self._requests[index], self._purposes[index]
+        return completions
+
+    def _bury(self, rank: int) -> None:
+        if rank in self.dead:
+            return
+        self.dead.add(rank)
+        for index in reversed(range(len(self._requests))):
+            if self._purposes[index].peer in (rank, None):
+                self._abandoned.append(self._requests.pop(index))
+                del self._purposes[index]
+        self._on_death(rank)
+
+
 class MpiPort:
+    """A rank's port in wall time."""
+
     def __init__(
         self,
         pace: Pace,
@@ -60,8 +179,7 @@ class MpiPort:
         self._groups = Groups(ranks or range(MPI.COMM_WORLD.size))
         self._transfers = Transfers(self._groups, self._arrived, self._died)
         self.rank = self._groups.world.ranks[MPI.COMM_WORLD.rank]
-        self.roles: list[Role] = []
-        self.traffic_bytes = 0
+        self.traffic_bytes = self.bytes_up = self.bytes_down = 0
         self.device: Device = device or pace
         self.dead = self._transfers.dead
         self._pace = pace
@@ -78,6 +196,12 @@ class MpiPort:
         quiet = partial(np.seterr, all="ignore")
         self._trainer = ThreadPoolExecutor(1, "train", quiet)
         self._aggregator = ThreadPoolExecutor(1, "aggregate", quiet)
+
+    def attach(self, node: Role, wire: WireFormat[Message]) -> None:
+        self._receiver, self.wire = node, wire
+
+    def size(self, message: Message) -> int:
+        return self.wire.size(message)
 
     def now(self) -> float:
         return time.monotonic() - self._origin
@@ -109,7 +233,7 @@ class MpiPort:
         if to == self.rank:
             self._callbacks.put(partial(self._deliver, to, message))
         elif to not in self.dead:
-            self._outbox.put(to, message, WIRE.size(message))
+            self._outbox.put(to, message, self.size(message))
 
     def after(self, seconds: float, then: Callable[[], None], needed: Needed = None) -> None:
         self._agenda.add(self.now() + seconds, then, needed)
@@ -190,9 +314,9 @@ class MpiPort:
         lane.submit(work).add_done_callback(finished)
 
     def _transmit(self, to: int, message: Message) -> None:
-        frame, groups = WIRE.encode(message), self._groups
-        self.traffic_bytes += 0 if isinstance(message, Upkeep) else len(frame)
-        channel = groups.shared_with(to) if carries_model(message) else groups.world
+        frame, groups = self.wire.encode(message), self._groups
+        self.traffic_bytes += 0 if message.is_control else len(frame)
+        channel = groups.shared_with(to) if self.wire.carries_model(message) else groups.world
         self._transfers.post(to, Tag.MESSAGE, frame, channel)
 
     def _arrived(self, source: int, tag: int, frame: Frame) -> None:
@@ -203,8 +327,8 @@ class MpiPort:
         elif tag == Tag.RECEIPT:
             self._outbox.receipt(source)
         else:
-            message = WIRE.decode(frame)
-            self.traffic_bytes += 0 if isinstance(message, Upkeep) else len(frame)
+            message = self.wire.decode(frame)
+            self.traffic_bytes += 0 if message.is_control else len(frame)
             if len(frame) >= BULK_BYTES:
                 self._transfers.post(source, Tag.RECEIPT, NOTHING, self._groups.world)
             self._deliver(source, message)
@@ -215,8 +339,7 @@ class MpiPort:
             self._deliver(rank, Gone())
 
     def _deliver(self, source: int, message: Message) -> None:
-        for role in self.roles:
-            role.receive(source, message)
+        self._receiver.receive(source, message)
 
     def _run_due(self) -> bool:
         due = self._agenda.next_at <= self.now()

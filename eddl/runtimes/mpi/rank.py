@@ -1,24 +1,31 @@
-"""What every rank has: a port, and roles on it."""
+"""How the ranks set up together: their own data, their parts, and the weights that they share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
 from typing import Any
 
 from mpi4py import MPI
 
-from eddl.codecs.feedback import Origin
-from eddl.config import Config
-from eddl.data import Entries, Schema
+from eddl.config import Config, from_dict
+from eddl.data import Dataset, Entries, Schema
+from eddl.errors import BadInput, EddlError, explain
 from eddl.nn import Model
 from eddl.nn.buffers import constants_of, with_constants
-from eddl.record.restart import workers_of
-from eddl.roles.node import build_node
+from eddl.nn.models import build_model
+from eddl.node.compression import Origin
+from eddl.node.ledger import Holdings
+from eddl.node.node import NodeContext
+from eddl.protocols import Rank, try_parts
 from eddl.runtimes.device import HostDevice
 from eddl.runtimes.mpi import world
 from eddl.runtimes.mpi.port import MpiPort, Notice
 from eddl.runtimes.pace import Pace
+from eddl.runtimes.recovery import workers_of
 
 
-class Rank:
+class MpiRank(Rank):
+    """One of MPI's ranks, set up for training. All make theirs at the same point of starting."""
+
     def __init__(
         self,
         config: Config,
@@ -26,22 +33,21 @@ class Rank:
         model: Model,
         schema: Schema,
         entries: Entries,
+        holdings: Holdings | None,
         on_notice: Callable[[int, Notice], None],
     ) -> None:
         """`hosts` describes each of MPI's ranks."""
         own, ranks = hosts[MPI.COMM_WORLD.rank], [host["rank"] for host in hosts]
         pids = [host["pid"] for host in hosts if host["kernel_id"] == own["kernel_id"]]
         pace = Pace(config, own["rank"], model.size)
-        self.workers = workers_of(ranks, config)
         networked = any(host["host"] != own["host"] for host in hosts)
         device = HostDevice(config, own["rank"], pace, pids, networked)
         _share_constants(model)
         origin, self.first_weights_sent = _shared_origin(model, config)
         self.port = MpiPort(pace, on_notice, ranks, device)
-        self.node = build_node(
-            self.port, config, model, schema, entries, self.workers, origin=origin
-        )
-        self.port.roles.append(self.node)
+        workers, size = workers_of(ranks, config), 4 * model.size
+        context = NodeContext(config, model, schema, entries, workers, size, holdings, origin)
+        super().__init__(self.port, context)
 
 
 def _share_constants(model: Model) -> None:
@@ -57,10 +63,84 @@ def _shared_origin(model: Model, config: Config) -> tuple[Origin | None, bool]:
 
     Each rank makes them from the seed, but another processor or libc may round them differently.
     """
-    if config.method.codec == "none":
+    if not config.method.is_coded:
         return None, False
     weights = model.initial_weights(config.seed)
     origin = Origin(weights)
     if len(set(world.all_gather(origin.checksum))) == 1:
         return origin, False
     return Origin(world.broadcast_array(None if MPI.COMM_WORLD.rank else weights)), True
+
+
+class Abandoned(EddlError):
+    """Rank 0 has left a collective call that the others are still in."""
+
+
+def gather_data(config: Config, hosts: Sequence[dict[str, Any]]) -> tuple[Dataset, Entries]:
+    """On rank 0: the data as a whole, and its own entries."""
+    from eddl.data import shards
+    from eddl.data.reconcile import Description
+    from eddl.record.run import resumed_schema
+
+    data = config.data
+    if not data.is_own:  # before the others, so that a shared cache is filled once
+        dataset, parts = shards.partitioned(data, config.holders, config.seed)
+        for rank, digest in ask_ranks({"load": True}, config, None, hosts).items():
+            if digest != dataset.fingerprint():
+                raise BadInput(f"Rank {rank} has other data than rank 0. Give every host the same.")
+        return dataset, parts.get(0, dataset.train.none())
+    paths = {host["rank"]: shards.path_of(data, host["rank"], host["host"]) for host in hosts}
+    shard = shards.read_shard(data, paths[0]) if 0 in config.holders else None
+    visible = shards.visible_shards(data, paths)
+    described = shard.description.to_dict() if shard else None
+    answers = ask_ranks({"load": True}, config, described, hosts)
+    holders = {rank: Description.from_dict(answer) for rank, answer in answers.items()}
+    dataset = shards.pooled(data, holders, visible, resumed_schema(config))
+    return dataset, shard.entries(dataset.schema) if shard else dataset.train.none()
+
+
+def answer(question: dict[str, Any], rank: int, host: str) -> Callable[[Schema], Entries] | None:
+    """On any other rank. If asked to load its data, it returns the way to its entries."""
+    config, said, entries = from_dict(Config, question["config"]), None, None
+    try:
+        if "parts" in question:
+            schema = Schema.from_dict(question["parts"])
+            try_parts(config, build_model(config.model, schema.shape, len(schema.classes)), rank)
+        else:
+            said, entries = _load(config, rank, host)
+    except Exception as cause:
+        error = explain(cause, config.traceback)
+        world.all_gather({"failure": str(error), "is_input": isinstance(error, BadInput)})
+    else:
+        world.all_gather({"answer": said})
+    return entries
+
+
+def _load(config: Config, rank: int, host: str) -> tuple[Any, Callable[[Schema], Entries]]:
+    from eddl.data import shards  # only a rank with data of its own needs the readers
+
+    if config.data.is_own:
+        shard = shards.read_shard(config.data, shards.path_of(config.data, rank, host))
+        return shard.description.to_dict(), shard.entries
+    dataset, parts = shards.partitioned(config.data, config.holders, config.seed)
+    own = parts.get(rank, dataset.train.none())
+    return dataset.fingerprint(), lambda _: own
+
+
+def ask_ranks(
+    question: dict[str, Any], config: Config, own: Any, hosts: Sequence[dict[str, Any]]
+) -> dict[int, Any]:
+    """Their answers, or the first one's failure. Rank 0 waits as long as the slowest takes."""
+    try:
+        world.broadcast({**question, "config": asdict(config), "ranks": [h["rank"] for h in hosts]})
+        everything = world.all_gather({"answer": own})
+    except KeyboardInterrupt as error:
+        raise Abandoned("Interrupted.") from error
+    answers = {}
+    for host, said in zip(hosts, everything, strict=True):
+        if "failure" in said:
+            kind = BadInput if said["is_input"] else EddlError
+            raise kind(f"Rank {host['rank']} on {host['host']}: {said['failure']}")
+        if said["answer"] is not None:
+            answers[host["rank"]] = said["answer"]
+    return answers

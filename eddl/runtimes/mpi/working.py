@@ -12,14 +12,15 @@ from eddl.config import Config, from_dict
 from eddl.data import Entries, Schema
 from eddl.errors import EddlError, explain, report
 from eddl.nn import build_model
+from eddl.node.ledger import Holdings
 from eddl.runtimes import heap
 from eddl.runtimes.host import Usage, use_threads
-from eddl.runtimes.keeper import Keeper
 from eddl.runtimes.mpi import world
-from eddl.runtimes.mpi.copier import CopyKeeper
+from eddl.runtimes.mpi.copier import CheckpointReplica
 from eddl.runtimes.mpi.port import Notice
 from eddl.runtimes.mpi.probe import probe_links
-from eddl.runtimes.mpi.rank import Rank
+from eddl.runtimes.mpi.rank import MpiRank, answer
+from eddl.runtimes.node_state import NodeStore
 from eddl.runtimes.signals import StopSignal
 
 CODED_MODEL_COPIES = 9  # that a worker's jobs need under a codec
@@ -33,15 +34,13 @@ def work(rank: int, host: dict[str, Any], supervised: bool = False) -> NoReturn:
     try:
         world.all_gather(host)
         setup, own = world.broadcast(), None
-        if setup and "load" in setup:
-            from eddl.runtimes.mpi.sharding import load_own
-
-            own = load_own(setup["load"], setup["ranks"][rank], host["host"])
+        while setup and "ranks" in setup:
+            own = answer(setup, setup["ranks"][rank], host["host"]) or own
             setup = world.broadcast()
         if setup is None:
             world.leave(0, together=True)  # rank 0 reports why, and its exit code is the job's
-        shift = Shift(setup, setup["hosts"][rank], supervised, own)
-        shift.serve(signal)
+        process = WorkerProcess(setup, setup["hosts"][rank], supervised, own)
+        process.serve(signal)
     except world.Broken:
         os._exit(1)  # rank 0 or the launcher finds the same
     except Exception as error:
@@ -49,7 +48,9 @@ def work(rank: int, host: dict[str, Any], supervised: bool = False) -> NoReturn:
         world.leave(report(failure), False, supervised)
 
 
-class Shift:
+class WorkerProcess:
+    """A rank other than 0, from its set-up until rank 0 lets it go."""
+
     def __init__(
         self,
         setup: dict[str, Any],
@@ -71,11 +72,14 @@ class Shift:
             world.all_gather(None)
             probe_links(config)
         world.all_gather(None)
-        self._rank = Rank(config, setup["hosts"], model, schema, entries, self._noticed)
+        holdings = setup["holdings"] and Holdings(dict(setup["holdings"]))
+        self._rank = MpiRank(
+            config, setup["hosts"], model, schema, entries, holdings, self._noticed
+        )
         self._port = self._rank.port
-        self._keeper = Keeper(self._rank.node, config, model.size, setup["version"])
-        self._copies = CopyKeeper(self._port, str(config.out))
-        if self._rank.node.uplink:
+        self._store = NodeStore(self._rank.node, setup["version"])
+        self._copies = CheckpointReplica(self._port, str(config.out))
+        if self._rank.node.compression:
             heap.claim(CODED_MODEL_COPIES * 4 * model.size)
         _be_nice(config.presence.nice)
         world.all_gather(self._port.device.status(0.0).available)
@@ -95,9 +99,9 @@ class Shift:
             port.silence()
             port.notify(0, failure=f"{self._where}: {explain(error, self._config.traceback)}")
             port.run_for(UNANSWERED_CALLS * self._config.recovery.hang_seconds, self._is_dismissed)
-        about = {"pace_overrun": port.pace_overrun, "residual_restored": self._keeper.restored}
+        about = {"pace_overrun": port.pace_overrun, "residual_restored": self._store.restored}
         self._leaving = True
-        self._keeper.settle()
+        self._store.settle()
         self._copies.settle()
         port.notify(0, usage={**usage.read(), **about})
         # Rank 0 ends the job if closing takes too long. This deadline is for when it is gone.
@@ -122,7 +126,7 @@ class Shift:
         self._port.after(self._config.recovery.hang_seconds, self._call_rank_0)
 
     def _desert(self, symptom: str) -> NoReturn:
-        living = set(self._rank.workers) - self._port.dead
+        living = set(self._rank.node.context.workers) - self._port.dead
         if not self._supervised and self._port.rank == min(living):
             report(EddlError(f"Rank 0 {symptom}. resume=true continues from the last checkpoint."))
         if not self._supervised:
@@ -135,7 +139,7 @@ class Shift:
         self._unanswered = 0
         self._close_seconds = notice.get("close_seconds", self._close_seconds)
         if "checkpoint" in notice and not self._leaving:
-            self._keeper.save(notice["checkpoint"])
+            self._store.save(notice["checkpoint"])
         if "copy" in notice and not self._leaving:
             self._copies.noticed(notice)
 

@@ -1,20 +1,169 @@
-"""The simulated machines: their clock, their network, and a process with roles on each."""
+"""The simulated machines, each with a process and its port.
 
-from collections.abc import Mapping, Sequence
+Arithmetic is done at once, and its result is held back until it is due.
+"""
 
-from eddl.codecs.feedback import Origin
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import TypeVar
+
+from eddl.codecs.wire import WireFormat
 from eddl.config import Config
 from eddl.data import Entries, Schema
 from eddl.nn import Model
-from eddl.record.restart import ranks_of, workers_of
-from eddl.roles.node import build_node
+from eddl.node.compression import Origin
+from eddl.node.ledger import Holdings
+from eddl.node.messages import Gone, Message
+from eddl.node.node import NodeContext
+from eddl.node.port import BULK_BYTES, Outbox
+from eddl.protocols import Rank
+from eddl.roles.port import Device, Role
+from eddl.runtimes.clock import Clock, Needed
 from eddl.runtimes.pace import Pace
-from eddl.runtimes.sim.clock import Clock
+from eddl.runtimes.recovery import ranks_of, workers_of
 from eddl.runtimes.sim.network import Network
-from eddl.runtimes.sim.port import SimPort
+
+
+class Process:
+    """A simulated process. It runs a callback, puts it off while frozen, or drops it if dead."""
+
+    def __init__(self) -> None:
+        self.is_dead = False
+        self.freezes = 0
+        self._put_off: list[Callable[[], None]] = []
+
+    def run(self, callback: Callable[[], None]) -> None:
+        if self.freezes:
+            self._put_off.append(callback)
+        elif not self.is_dead:
+            callback()
+
+    def thaw(self) -> None:
+        self.freezes -= 1
+        put_off, self._put_off = self._put_off, []
+        for callback in put_off:
+            self.run(callback)
+
+
+T = TypeVar("T")
+
+NOTICE_SECONDS = 0.1  # from a kill until MPI reports it
+
+
+class SimPort:
+    """A rank's port in virtual time."""
+
+    def __init__(
+        self,
+        rank: int,
+        ports: Sequence["SimPort"],
+        clock: Clock,
+        network: Network,
+        pace: Pace,
+        hollow_bytes: int,
+    ) -> None:
+        """`hollow_bytes` is what a model would add to a message, in a run that has no weights."""
+        self.rank = rank
+        self.device: Device = pace
+        self.traffic_bytes = self.bytes_up = self.bytes_down = 0
+        self._cpu_seconds = 0.0
+        self._ports = ports
+        self._clock = clock
+        self._network = network
+        self._pace = pace
+        self._hollow_bytes = hollow_bytes
+        self.boot(rank)
+
+    def boot(self, node: int) -> None:
+        """Become a new process, on this node of the network."""
+        self.node = node
+        self.process = Process()
+        self._has_seen_death = False
+        self._outbox = Outbox(self, self._transmit)
+
+    def attach(self, node: Role, wire: WireFormat[Message]) -> None:
+        self._receiver, self.wire = node, wire
+
+    def kill(self) -> None:
+        """As under ULFM, the others soon learn of it."""
+        self.process.is_dead = True
+        for port in self._ports:
+            notice = partial(port.process.run, partial(port._bury, self.rank))
+            self._clock.after(NOTICE_SECONDS, partial(self._signal, port, notice))
+
+    def now(self) -> float:
+        return self._clock.now
+
+    def set_clock(self, seconds: float) -> None:
+        self._clock.now = seconds
+
+    @contextmanager
+    def clock_stopped(self) -> Iterator[None]:
+        yield
+
+    def cpu_seconds(self) -> float:
+        return self._cpu_seconds
+
+    def form_groups(self, groups: Sequence[Sequence[int]], then: Callable[[], None]) -> None:
+        """As under ULFM, a death anywhere in the job makes this fail."""
+        if not (groups and self._has_seen_death):
+            self.after(0, then)
+
+    def send(self, to: int, message: Message) -> None:
+        if to == self.rank:
+            self.after(0, partial(self._deliver, to, message))
+        else:
+            self._outbox.put(to, message, self.size(message))
+
+    def after(self, seconds: float, then: Callable[[], None], needed: Needed = None) -> None:
+        self._clock.after(seconds, partial(self.process.run, then), needed)
+
+    def train(self, work: Callable[[], T], samples: int, then: Callable[[T, float], None]) -> None:
+        seconds = self._pace.training_seconds(samples, self.now())
+        self._cpu_seconds += seconds
+        self.after(seconds, partial(then, work(), seconds))
+
+    def aggregate(self, work: Callable[[], T], updates: int, then: Callable[[T], None]) -> None:
+        self.after(self._pace.aggregation_wait(updates, self.now()), partial(then, work()))
+
+    def size(self, message: Message) -> int:
+        return self.wire.size(message) + self._hollow_bytes * self.wire.carries_model(message)
+
+    def _transmit(self, to: int, message: Message) -> None:
+        target, size = self._ports[to], self.size(message)
+        copy = self.wire.decode(self.wire.encode(message))
+        receipt = partial(self.process.run, partial(self._outbox.receipt, to))
+        arrive = partial(target.process.run, partial(target._arrived, self, copy, size, receipt))
+        if message.is_control:
+            self._signal(target, arrive)
+        else:
+            self.traffic_bytes += size
+            self._network.transfer(self.node, target.node, size, arrive)
+
+    def _signal(self, target: "SimPort", arrive: Callable[[], None]) -> None:
+        self._network.signal(self.node, target.node, arrive)
+
+    def _arrived(
+        self, source: "SimPort", message: Message, size: int, receipt: Callable[[], None]
+    ) -> None:
+        self.traffic_bytes += 0 if message.is_control else size
+        if size >= BULK_BYTES:
+            self._signal(source, receipt)
+        self._deliver(source.rank, message)
+
+    def _bury(self, rank: int) -> None:
+        self._has_seen_death = True
+        self._outbox.forget(rank)
+        self._deliver(rank, Gone())
+
+    def _deliver(self, source: int, message: Message) -> None:
+        self._receiver.receive(source, message)
 
 
 class SimCluster:
+    """A clock, a network, and a rank on each of its machines."""
+
     def __init__(
         self,
         config: Config,
@@ -23,18 +172,25 @@ class SimCluster:
         entries: Entries | Mapping[int, Entries],
         parameters: int,
         unpaced_step_ms: float = 0.0,
+        holdings: Holdings | None = None,
     ) -> None:
         """Nodes compute in turn, so they share `model`. Messages weigh as `parameters` do."""
         count = config.schedule().last_rank + 1
         self.clock = Clock()
         self.network = Network(config.net, count, self.clock)
-        self.model_bytes = 4 * parameters
         self.ports: list[SimPort] = []
         self._config = config
-        self._parts = config, model, schema
         self._entries = entries  # the same for all, or each rank's own
-        coded = config.method.codec != "none"
-        self._origin = Origin(model.initial_weights(config.seed)) if coded else None
+        origin = Origin(model.initial_weights(config.seed)) if config.method.is_coded else None
+        self._context = partial(
+            NodeContext,
+            config,
+            model,
+            schema,
+            model_bytes=4 * parameters,
+            holdings=holdings,
+            origin=origin,
+        )
         for rank in range(count):
             pace = Pace(config, rank, parameters, unpaced_step_ms)
             hollow_bytes = 4 * (parameters - model.size)
@@ -57,11 +213,8 @@ class SimCluster:
         self.halt()
         self.hosts, self.ranks = list(hosts), ranks_of(hosts)
         self.workers = workers_of(self.ranks, self._config)
-        self.nodes = []
+        self.up: list[Rank] = []  # rank 0's first
         for host, rank in zip(hosts, self.ranks, strict=True):
-            port = self.ports[rank]
-            port.boot(host)
-            own = self._entries_of(rank)
-            node = build_node(port, *self._parts, own, self.workers, self.model_bytes, self._origin)
-            self.nodes.append(node)
-            port.roles.append(self.nodes[-1])
+            self.ports[rank].boot(host)
+            context = self._context(self._entries_of(rank), self.workers)
+            self.up.append(Rank(self.ports[rank], context))

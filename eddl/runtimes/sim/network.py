@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from eddl.config.net import NetSettings, RateChange
-from eddl.runtimes.sim.clock import Clock
+from eddl.runtimes.clock import Clock
 
 # A full Ethernet frame as tc counts it, over its TCP payload.
 WIRE_BYTES_PER_BYTE = 1514 / 1448
@@ -17,6 +17,8 @@ Link = tuple[int, Hashable]  # a node, and a direction unless both share the rat
 
 @dataclass(eq=False)
 class Flow:
+    """A message on its way."""
+
     links: tuple[Link, ...]
     bits: float  # still to go
     arrive: Callable[[], None]
@@ -24,6 +26,8 @@ class Flow:
 
 
 class Network:
+    """The simulated links, with their rates, cuts and counters."""
+
     def __init__(self, settings: NetSettings, nodes: int, clock: Clock) -> None:
         self.latency_seconds = settings.latency_ms / 1000
         self._settings = settings

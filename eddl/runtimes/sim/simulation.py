@@ -1,84 +1,289 @@
-"""`cluster=sim`: a whole run in this process."""
+"""`cluster=sim`: a whole run in this process, with its faults and restarts."""
+
+import typing
+from collections.abc import Callable, Collection
+from functools import partial
+from math import inf
+from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from eddl.algorithms.effort import DENSE_STEP_MS_PER_PARAMETER, LENET_STEP_MS, reference_step_ms
+from eddl.algorithms.model import GlobalModel
 from eddl.config import Config
-from eddl.data import Entries
+from eddl.config.faults import Fault
+from eddl.data import Dataset, Entries
 from eddl.data.shards import load_all
-from eddl.errors import explain, report
-from eddl.policies.effort import DENSE_STEP_MS_PER_PARAMETER, LENET_STEP_MS, reference_step_ms
+from eddl.node.ledger import Ledger
+from eddl.node.node import Node
+from eddl.node.protocol import Coordinator, JobRecord, Record, RunState
+from eddl.record.history import Progress
+from eddl.record.recorder import Recorder
 from eddl.record.run import Run, resumed_schema
-from eddl.runtimes.conditions import schedule_rates_from
 from eddl.runtimes.host import describe_host, for_the_record
-from eddl.runtimes.keeper import Keeper
+from eddl.runtimes.node_state import NodeStore
+from eddl.runtimes.recovery import JOINED, GaveUp, Recovery, no_worker_left
+from eddl.runtimes.session import Setting, run_session
 from eddl.runtimes.signals import StopSignal
 from eddl.runtimes.sim.cluster import SimCluster
-from eddl.runtimes.sim.supervisor import SimSupervisor
 
 __all__ = ["DENSE_STEP_MS_PER_PARAMETER", "LENET_STEP_MS", "simulate"]
 
 LEAST_BUDGETED_STEP_MS = 5.0  # or a tiny model would take hours to fill its virtual seconds
+RESTART_SECONDS = 5.0  # assumed, for ending a job and starting the next
+STOP_POLL_SECONDS = 0.05
 
 
 def simulate(config: Config, columns: int | None = None) -> int:
     """Run to the end, and return the exit code."""
     # The number of threads changes the last bits of a product, so it matches the testbed's.
     with threadpool_limits(config.threads or 1), np.errstate(all="ignore"):
-        dataset, own = None, None
-        if config.method.keeps_data_on_nodes:
-            dataset, own = load_all(
-                config.data, config.holders, config.seed, resumed_schema(config)
+        return run_session(config, SimRuntime(), columns)
+
+
+class SimRuntime:
+    """Runs a session in virtual time."""
+
+    fatal: tuple[type[Exception], ...] = ()
+
+    def __init__(self) -> None:
+        self._own: dict[int, Entries] = {}
+        self._stores: dict[Node, NodeStore] = {}
+
+    def load_own_data(self, config: Config) -> Dataset:
+        earlier = resumed_schema(config)
+        dataset, self._own = load_all(config.data, config.holders, config.seed, earlier)
+        return dataset
+
+    def open(self, run: Run) -> None:
+        """Nobody else needs to know."""
+
+    def prepare(self, run: Run) -> Setting:
+        config, self._signal = run.config, StopSignal()
+        assumed_ms = reference_step_ms(config.model.name, run.parameters)
+        if config.method.budget:
+            assumed_ms = max(assumed_ms, LEAST_BUDGETED_STEP_MS)
+        if config.step_ms_of(1) is None:
+            run.about["warnings"].append(
+                f"No device was named, so the simulation assumes {assumed_ms:.2g} ms for 128 "
+                "samples. Set step_ms or device."
             )
-        run = Run(config, columns, dataset=dataset)
-        try:
-            return run.recall() if run.is_finished else _complete(run, own or run.dataset.train)
-        finally:
-            run.folder.release()  # this process may go on to other runs
-
-
-def _complete(run: Run, entries: Entries | dict[int, Entries]) -> int:
-    failure = None
-    try:
-        _train(run, entries)
-    except Exception as error:
-        failure = explain(error, run.config.traceback)
-    if failure := run.conclude(failure):
-        return report(failure)
-    run.sign_off()
-    return 0
-
-
-def _train(run: Run, entries: Entries | dict[int, Entries]) -> None:
-    config, signal = run.config, StopSignal()
-    assumed_ms = reference_step_ms(config.model.name, run.parameters)
-    if config.method.budget:
-        assumed_ms = max(assumed_ms, LEAST_BUDGETED_STEP_MS)
-    if config.step_ms_of(1) is None:
-        run.about["warnings"].append(
-            f"No device was named, so the simulation assumes {assumed_ms:.2g} ms for 128 samples. "
-            "Set step_ms or device."
+        cluster = self._cluster = SimCluster(
+            config,
+            run.build_network(),
+            run.dataset.schema,
+            self._own or run.dataset.train,
+            run.parameters,
+            assumed_ms,
+            run.ledger.holdings,
         )
-    data = run.dataset.schema, entries
-    cluster = SimCluster(config, run.build_network(), *data, run.parameters, assumed_ms)
-    setting = {"simulated_on": for_the_record(describe_host()), "emulated_devices": True}
-    recorder = run.begin(cluster.ports[0], "virtual", setting)
-    supervisor = SimSupervisor(config, cluster, run.model, run.ledger, recorder)
-    keepers = {
-        node: Keeper(node, config, run.parameters, run.model.version) for node in cluster.nodes
-    }
+        self._stores = {rank.node: NodeStore(rank.node, run.model.version) for rank in cluster.up}
+        about = {"simulated_on": for_the_record(describe_host()), "emulated_devices": True}
+        return Setting(cluster.ports[0], "virtual", about, cluster.clock.after, cluster.network)
 
-    def save_residuals(version: int) -> None:
-        for node in cluster.nodes:
-            if node not in keepers:  # it has restarted
-                keepers[node] = Keeper(node, config, run.parameters, 0)
-            keepers[node].save(version)
+    def train(self, run: Run, recorder: Recorder) -> str | None:
+        supervisor = SimSupervisor(run.config, self._cluster, run.model, run.ledger, recorder)
+        supervisor.run(until=lambda: self._signal.received or recorder.wants_stop())
+        return supervisor.gave_up
 
-    recorder.on_checkpoint = save_residuals
-    schedule_rates_from(config, cluster.network, cluster.clock.now, cluster.clock.after, recorder)
-    supervisor.run(until=lambda: signal.received or recorder.wants_stop())
-    run.stopped_by = supervisor.gave_up
-    save_residuals(run.model.version)
-    for keeper in keepers.values():
-        keeper.settle()
-    run.about["net"]["counters"] = cluster.network.counters()
+    def save_nodes(self, version: int) -> None:
+        for node in (rank.node for rank in self._cluster.up):
+            if node not in self._stores:  # it has restarted
+                self._stores[node] = NodeStore(node, 0)
+            self._stores[node].save(version)
+
+    def close(self, run: Run, has_failed: bool) -> None:
+        for store in self._stores.values():
+            store.settle()
+
+
+class Rewindable(Record, typing.Protocol):
+    """A record that can forget what a restart has undone."""
+
+    @property
+    def progress(self) -> Progress: ...
+
+    def rewind(self, progress: Progress) -> None: ...
+
+
+class VirtualCheckpoints:
+    """Passes everything on to the record, and takes checkpoints by the virtual clock, in memory."""
+
+    def __init__(
+        self, record: Rewindable, model: GlobalModel, ledger: Ledger, every_seconds: float
+    ) -> None:
+        self._record = record
+        self._model = model
+        self._ledger = ledger
+        self._every_seconds = every_seconds
+        self.save()
+
+    @property
+    def leader_bytes(self) -> int:
+        return self._record.leader_bytes
+
+    def event(self, kind: str, **details: Any) -> None:
+        self._record.event(kind, **details)
+
+    def expect(self, workers: Collection[int]) -> None:
+        self._record.expect(workers)
+
+    def finish(self) -> None:
+        self._record.finish()
+
+    def applied(self, jobs: list[JobRecord]) -> None:
+        self._record.applied(jobs)
+        self._save_if_due()
+
+    def relayed(self, jobs: list[JobRecord], leader_bytes: int) -> None:
+        self._record.relayed(jobs, leader_bytes)
+        self._save_if_due()
+
+    def save(self) -> None:
+        model, self.saved = self._model, self._record.progress
+        self._state = model.weights, model.version, model.state(), list(self._ledger.applied)
+
+    def restore(self) -> None:
+        self._model.weights, self._model.version, state, applied = self._state
+        self._model.load(state)
+        self._ledger.load(applied)
+        self._record.rewind(self.saved)
+
+    def _save_if_due(self) -> None:
+        if self._record.progress.seconds - self.saved.seconds >= self._every_seconds:
+            self.save()
+
+
+class SimSupervisor:
+    """In virtual time, what `eddl-train` does around a job: it inflicts faults, and restarts."""
+
+    def __init__(
+        self,
+        config: Config,
+        cluster: SimCluster,
+        model: GlobalModel,
+        ledger: Ledger,
+        record: Rewindable,
+    ) -> None:
+        self._config = config
+        self._cluster = cluster
+        self._clock, self._network = cluster.clock, cluster.network
+        self._model, self._ledger = model, ledger
+        every = config.checkpoint_seconds if config.faults else inf
+        self._record = VirtualCheckpoints(record, model, ledger, every)
+        self._hosts = set(cluster.hosts)  # those that have power
+        self._coordinator: Coordinator | None = None  # None between two jobs
+        self._put_off: list[Fault] = []
+        self._recovery = Recovery(config.recovery)
+        self._gave_up: str | None = None
+        self._stopping = self._replacing = False
+
+    @property
+    def gave_up(self) -> str | None:
+        if self._coordinator and self._coordinator.gave_up:
+            return no_worker_left(self._config)
+        return self._gave_up
+
+    def run(self, until: Callable[[], bool]) -> None:
+        for fault in self._config.schedule().faults:
+            if fault.at >= self._clock.now:
+                self._clock.after(fault.at - self._clock.now, partial(self._inflict, fault))
+        self._begin()
+        self._clock.run(lambda: (self._is_idle and not self._replacing) or until())
+        self._stopping = True
+        if self._coordinator:
+            self._coordinator.stop()
+        self._clock.run(lambda: self._is_idle or not self._coordinator)
+
+    @property
+    def _is_idle(self) -> bool:
+        return bool(self._gave_up or (self._coordinator and self._coordinator.done))
+
+    def _begin(self) -> None:
+        state = RunState(self._model, self._ledger, self._record)
+        self._coordinator = self._cluster.up[0].coordinate(state)
+        self._coordinator.start()
+
+    def _inflict(self, fault: Fault) -> None:
+        if not self._coordinator:
+            self._put_off.append(fault)
+            return
+        self._record.event("fault", fault=fault.kind, rank=fault.rank)
+        port, running = self._cluster.ports[fault.rank], fault.rank in self._cluster.ranks
+        process, host = port.process, port.node if running else fault.rank
+        if fault.kind == "join":
+            self._hosts.add(fault.rank)
+            self._take_in(force=running and process.is_dead)
+        elif fault.kind == "host_loss" and running:
+            self._hosts.discard(host)
+            self._fail("a host was lost")
+        elif fault.kind == "kill" and fault.rank == 0:
+            self._fail("rank 0 was killed")
+        elif fault.kind == "kill" and running:
+            port.kill()
+        elif fault.kind == "freeze" and running:
+            process.freezes += 1
+            self._pass(fault, process.thaw, lambda: process.freezes > 0)
+        elif fault.kind == "cut" and running:
+            self._network.cut(host)
+            self._pass(fault, partial(self._mend, host), partial(self._network.is_cut, host))
+
+    def _pass(self, fault: Fault, end: Callable[[], None], lasts: Callable[[], bool]) -> None:
+        def check(coordinator: Coordinator | None) -> None:
+            if coordinator is self._coordinator and lasts():
+                self._fail("rank 0 fell silent")
+
+        if fault.seconds < inf:
+            self._clock.after(max(0.0, fault.until - self._clock.now), end)
+        if fault.rank == 0:
+            self._clock.after(self._config.recovery.hang_seconds, partial(check, self._coordinator))
+
+    def _mend(self, host: int) -> None:
+        self._network.mend(host)
+        self._take_in()
+
+    def _answering(self) -> set[int]:
+        return {host for host in self._hosts if not self._network.is_cut(host)}
+
+    def _take_in(self, force: bool = False) -> None:
+        def once_stopped(coordinator: Coordinator) -> None:
+            if coordinator is not self._coordinator:
+                return
+            if not coordinator.done:
+                self._clock.after(STOP_POLL_SECONDS, partial(once_stopped, coordinator))
+                return
+            self._record.save()
+            self._restart(JOINED)
+
+        newcomers = force or self._answering() - set(self._cluster.hosts)
+        if self._coordinator and newcomers and not (self._replacing or self._stopping):
+            self._replacing = True
+            self._coordinator.stop()
+            once_stopped(self._coordinator)
+
+    def _fail(self, cause: str) -> None:
+        self._record.restore()
+        self._restart(cause)
+
+    def _restart(self, cause: str) -> None:
+        try:
+            self._recovery.count(cause)
+        except GaveUp as error:
+            self._gave_up = str(error)
+        self._coordinator, self._replacing = None, False
+        self._cluster.halt()
+        self._clock.after(RESTART_SECONDS, partial(self._boot, cause, self._clock.now))
+
+    def _boot(self, cause: str, at: float) -> None:
+        try:
+            restart = self._recovery.restart(cause, at, self._cluster.hosts, self._answering())
+        except GaveUp as error:
+            self._gave_up = str(error)
+            return
+        restart.log(self._record, self._record.saved.seconds)
+        self._cluster.boot(restart.hosts)
+        self._begin()
+        put_off, self._put_off = self._put_off, []
+        for fault in put_off:
+            self._inflict(fault)

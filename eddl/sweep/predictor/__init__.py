@@ -16,7 +16,8 @@ from eddl.cluster.supervise import die_with_parent
 from eddl.data.load import load_dataset
 from eddl.errors import require
 from eddl.nn import build_model
-from eddl.policies.predictor import Contention, Predictor
+from eddl.node.port import Contention
+from eddl.protocols.gossip.selection import Predictor
 from eddl.record.files import write_atomically
 from eddl.runtimes.gauge import SHORTEST_SECONDS, Gauge
 from eddl.sweep.point import Point, Row

@@ -1,0 +1,158 @@
+"""How workers' updates combine into the next weights (the paper's section 4.3)."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from eddl.codecs.wire import NO_VALUES
+from eddl.nn import Vector
+from eddl.parts import Arrays, Kind, Part
+
+if TYPE_CHECKING:
+    from eddl.config.method import MethodSettings
+
+
+@dataclass(frozen=True, eq=False)
+class Update:
+    """What one worker, or one group, made of its job. Its arrays must not be changed."""
+
+    worker: int  # its rank, or that of the group's sub-leader
+    values: Vector  # the weights that it reached, or its gradient if the aggregator takes those
+    base: Vector  # the weights that it started from
+    samples: int = 1  # that it trained on
+    staleness: int = 0  # how many versions the model has gained since `base`
+    loss: float = 0.0  # the mean over its samples
+    workers: int = 1  # behind it
+    extras: Arrays = field(default_factory=dict)  # from its local rule, summed within a group
+    round_samples: int = 0  # of all the jobs in its round
+
+
+class Aggregator(Part, ABC):
+    """Turns updates into the next weights.
+
+    By default it works in rounds: `combine` gets one update from each worker, and they all wait
+    for its result. With a `buffer` of k, nobody waits. `combine` is then called for every k
+    updates, and with fewer when the workers change or the run ends.
+    """
+
+    buffer: int | None = None
+    takes_gradients = False  # where a job is one batch: then updates and the result are gradients
+    needs_base = True  # or else `Update.base` is empty, and the leader need not keep it
+
+    @abstractmethod
+    def combine(self, weights: Vector, updates: Sequence[Update]) -> Vector:
+        """The next weights. `weights` are the current ones, and must not be changed."""
+
+    def add(self, update: Update) -> Update:
+        """See an update before it waits for `combine`, and return what is to wait."""
+        return update
+
+    def extras(self) -> Arrays:
+        """Arrays that go to each worker's local rule with its job."""
+        return {}
+
+    def may_start(self, worker: int, working: Collection[int]) -> bool:
+        """Start this worker's job, or return False to be asked again after the next update."""
+        return True
+
+    def restart(self) -> None:
+        """Training begins, or the workers have changed. No update is waiting or on its way."""
+
+
+class Sync(Aggregator):
+    """The mean of a round's updates, each weighted by its samples.
+
+    The sum runs in batch order, whatever order updates arrive in, so a seed repeats bit for bit.
+    """
+
+    takes_gradients = True
+    needs_base = False
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self._mean: Vector | None = None
+
+    @cached_property
+    def _term(self) -> Vector:
+        return np.empty(self._size, np.float32)
+
+    def restart(self) -> None:
+        self._mean = None
+
+    def add(self, update: Update) -> Update:
+        """Summing as they come overlaps with the transfers, and holds no update for long."""
+        if self._mean is None:
+            self._mean = np.zeros(self._size, np.float32)
+        share = update.samples / update.round_samples
+        self._mean += np.multiply(update.values, share, out=self._term)
+        return replace(update, values=NO_VALUES)
+
+    def combine(self, weights: Vector, updates: Sequence[Update]) -> Vector:
+        mean, self._mean = self._mean, None
+        assert mean is not None
+        arrived, expected = sum(update.samples for update in updates), updates[0].round_samples
+        if arrived < expected:  # a node was lost, and nobody else has its rows
+            mean *= expected / arrived
+        return mean
+
+
+class Async(Aggregator):
+    """Each update is mixed in as it comes: w ← w + α·(u + 1)^(−a)·(wᵢ − w), at staleness u.
+
+    The defaults, α = 1/2 and a = 0, give the paper's w ← (w + wᵢ)/2.
+    """
+
+    buffer = 1
+    needs_base = False
+
+    def __init__(self, method: "MethodSettings", batch_size: int) -> None:
+        self._method = method
+        self._batch_size = batch_size
+
+    def combine(self, weights: Vector, updates: Sequence[Update]) -> Vector:
+        [update], method = updates, self._method
+        sized = method.sized_batches and method.local_steps == 1
+        share = update.samples / (update.workers * self._batch_size) if sized else 1
+        mixed = update.values - weights
+        mixed *= share * method.mixing * (update.staleness + 1) ** -method.staleness_decay
+        mixed += weights
+        return mixed
+
+
+class StaleSynchronous(Async):
+    """Async, but no job starts more than `staleness_bound` ticks past the oldest one running.
+
+    A worker's clock ticks once a job (Ho et al., 2013).
+    """
+
+    def restart(self) -> None:
+        self._clocks: dict[int, int] = {}
+
+    def may_start(self, worker: int, working: Collection[int]) -> bool:
+        oldest = min((self._clocks[rank] - 1 for rank in working), default=None)
+        # One that joins late starts level with the slowest, or all would wait for it to catch up.
+        clock = self._clocks.setdefault(worker, oldest or 0)
+        if oldest is not None and clock > oldest + self._method.staleness_bound:
+            return False
+        self._clocks[worker] = clock + 1
+        return True
+
+
+def weighted_mean(vectors: Sequence[Vector], shares: Sequence[float]) -> Vector:
+    """Summed in double precision, so that the mean of equal vectors is that very vector."""
+    total = np.zeros(len(vectors[0]))
+    for vector, share in zip(vectors, shares, strict=True):
+        total += np.multiply(vector, share, dtype=np.float64)
+    return (total / sum(shares)).astype(np.float32)
+
+
+AGGREGATORS = Kind[Aggregator](
+    "method.aggregation",
+    Aggregator,
+    {"sync": Sync, "async": Async, "ssp": StaleSynchronous},
+    vectors=("combine",),
+)

@@ -1,0 +1,76 @@
+"""The `device`, `presence` and `recovery` settings: the boards, and how they come and go."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from eddl.config.values import is_number, require_records
+from eddl.errors import require
+
+
+@dataclass
+class DeviceSettings:
+    """The board that each node emulates."""
+
+    name: str = "native"
+    # Model → time to train on 128 samples. With none, ranks run as fast as they can.
+    step_ms: dict[str, float] = field(default_factory=dict)
+    aggregate_ms_per_mb: float = 0.0
+    jitter: float = 0.0  # a batch's standard deviation, as a share of its time
+    load: list[Any] = field(default_factory=list)  # from `at` on, native work takes `share`
+    basis: str = ""  # which numbers are measured, inferred or assumed
+
+    def __post_init__(self) -> None:
+        require(
+            isinstance(self.step_ms, dict)
+            and all(is_number(ms) and ms > 0 for ms in self.step_ms.values()),
+            f"device.step_ms={self.step_ms} must give each model a time above 0.",
+        )
+        for key in ("aggregate_ms_per_mb", "jitter"):
+            value = getattr(self, key)
+            require(is_number(value), f"device.{key}={value} must be a finite number, 0 or more.")
+        require_records("device.load", self.load, {"at", "share"}, "{at:30,share:0.5,rank:2}")
+        require(
+            all(each["share"] < 1 for each in self.load),
+            "Each share in device.load must be below 1. Write 50% as 0.5.",
+        )
+
+
+@dataclass
+class PresenceSettings:
+    """When a worker stands by."""
+
+    nice: int = 0
+    max_load: float | None = None  # the share of a device that its own work may take
+    standby_file: str | None = None
+
+    def __post_init__(self) -> None:
+        require(0 <= self.nice <= 19, f"presence.nice={self.nice} must be from 0 to 19.")
+        require(
+            self.max_load is None or 0 < self.max_load < 1,
+            f"presence.max_load={self.max_load} must be above 0 and below 1. Write 50% as 0.5.",
+        )
+        require(self.standby_file != "", "presence.standby_file is empty. Name a file.")
+
+
+@dataclass
+class RecoverySettings:
+    """When a rank counts as lost, and what is done then."""
+
+    silence_seconds: float = 2.5
+    wait_seconds: float = 30.0
+    restarts: int = 5
+    copy: bool | None = None
+
+    def __post_init__(self) -> None:
+        for key in ("silence_seconds", "wait_seconds"):
+            value = getattr(self, key)
+            require(
+                is_number(value) and value > 0,
+                f"recovery.{key}={value} must be a finite number above 0.",
+            )
+        require(self.restarts >= 0, f"recovery.restarts={self.restarts} must be 0 or more.")
+
+    @property
+    def hang_seconds(self) -> float:
+        """Of rank 0's silence, before a restart. That costs more than passing over a worker."""
+        return 4 * self.silence_seconds

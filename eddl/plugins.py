@@ -1,0 +1,42 @@
+"""All that it takes to write a part of your own. docs/extending.md shows how.
+
+Each class here is the base of one kind of part, or a value that such a part is given.
+"""
+
+from eddl.algorithms.aggregators import Aggregator, Update
+from eddl.algorithms.model import GlobalModel, OuterOptimizer
+from eddl.algorithms.rules import LocalRule, Selector
+from eddl.codecs.codec import Codec
+from eddl.codecs.wire import Doubles, Frame, Indexes
+from eddl.nn import Optimizer, Vector
+from eddl.node.ledger import Ledger
+from eddl.node.messages import Message
+from eddl.node.node import Node
+from eddl.node.port import Role
+from eddl.node.protocol import Coordinator, JobRecord, Protocol, RunState
+from eddl.parts import Arrays, Part
+
+__all__ = [
+    "Aggregator",
+    "Arrays",
+    "Codec",
+    "Coordinator",
+    "Doubles",
+    "Frame",
+    "GlobalModel",
+    "Indexes",
+    "JobRecord",
+    "Ledger",
+    "LocalRule",
+    "Message",
+    "Node",
+    "Optimizer",
+    "OuterOptimizer",
+    "Part",
+    "Protocol",
+    "Role",
+    "RunState",
+    "Selector",
+    "Update",
+    "Vector",
+]

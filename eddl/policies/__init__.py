@@ -1,1 +1,0 @@
-"""Pure decisions: who trains what, and how updates combine."""

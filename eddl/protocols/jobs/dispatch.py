@@ -1,0 +1,270 @@
+"""Which entries go into which worker's job, and how many (the paper's section 4.2)."""
+
+from abc import ABC, abstractmethod
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import chain, islice
+from math import ceil
+from statistics import fmean, harmonic_mean
+
+from eddl.algorithms.topology import Tree
+from eddl.algorithms.tuner import Exchange, Tuner, outer_constants
+from eddl.config import Config
+from eddl.node.ledger import Ledger, by_epoch
+from eddl.node.protocol import Observer
+from eddl.protocols.jobs.timeouts import Profiler
+
+Spans = tuple[range, ...]  # of the ledger. A job has one, or one for each node that keeps its rows.
+Sizes = Callable[[Tree], int]
+
+# A worker's first job only shows its speed. It is short, since all may have to wait for it.
+FIRST_STEPS = 0.25
+# Where rows stay on their nodes, none gets further ahead of the slowest than this many jobs.
+MOST_JOBS_AHEAD = 3
+
+
+class Dispatch(ABC):
+    """Hands out the entries that a ledger still lacks.
+
+    A member's next job may be set aside while it still has one, so that it can start early.
+    """
+
+    allows_stand_ins = True
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._reserved: dict[int, Spans] = {}
+
+    def peek(self, member: Tree) -> Spans:
+        """What is next for this member, if anything is."""
+        return self._reserved.get(member.rank) or self._next(member)
+
+    def take(self, member: Tree, spans: Spans) -> None:
+        """Hand out what `peek` just gave, or the first part of each span."""
+        if not self._reserved.pop(member.rank, None):
+            self._remove(member, spans)
+
+    def reserve(self, member: Tree) -> Spans:
+        if spans := self._next(member):
+            self._remove(member, spans)
+            self._reserved[member.rank] = spans
+        return spans
+
+    def apply(self, spans: Spans) -> None:
+        for span in spans:
+            self._ledger.apply(span)
+
+    @abstractmethod
+    def give_back(self, member: Tree, spans: Spans) -> None:
+        """Queue again what this member failed to get into the model."""
+
+    @abstractmethod
+    def _next(self, member: Tree) -> Spans: ...
+
+    @abstractmethod
+    def _remove(self, member: Tree, spans: Spans) -> None: ...
+
+
+class Dynamic(Dispatch):
+    """Whoever is free gets the next entries, so a fast worker trains more of them."""
+
+    def __init__(self, ledger: Ledger, size_of: Sizes) -> None:
+        super().__init__(ledger)
+        self._size_of = size_of
+        # Each span comes with the member that failed on it, which gets it only as a last resort.
+        self._queue: list[tuple[range, int | None]] = [(span, None) for span in ledger.remaining()]
+
+    def give_back(self, member: Tree, spans: Spans) -> None:
+        self._queue.insert(0, (spans[0], member.rank))
+
+    def _next(self, member: Tree) -> Spans:
+        if not self._queue:
+            return ()
+        return (self._queue[self._place_for(member)][0][: self._size_of(member)],)
+
+    def _remove(self, member: Tree, spans: Spans) -> None:
+        place = self._place_for(member)
+        whole, failed = self._queue[place]
+        rest = whole[len(spans[0]) :]
+        self._queue[place : place + 1] = [(rest, failed)] if rest else []
+
+    def _place_for(self, member: Tree) -> int:
+        return next((i for i, (_, failed) in enumerate(self._queue) if failed != member.rank), 0)
+
+
+class Static(Dispatch):
+    """Each member's spans are fixed beforehand, however fast it proves to be."""
+
+    def __init__(self, ledger: Ledger, shares: Mapping[int, Iterator[range]]) -> None:
+        super().__init__(ledger)
+        self._shares = dict(shares)
+        self._first = {rank: next(share, None) for rank, share in shares.items()}
+
+    @classmethod
+    def in_turn(cls, ledger: Ledger, workers: Sequence[int], batch_size: int) -> "Static":
+        def batches(spans: list[range]) -> Iterator[range]:
+            for part in (part for span in spans for part in by_epoch(span, ledger.rows)):
+                yield from (part[at : at + batch_size] for at in range(0, len(part), batch_size))
+
+        shares = {
+            rank: islice(batches(ledger.remaining()), turn, None, len(workers))
+            for turn, rank in enumerate(workers)
+        }
+        return cls(ledger, shares)
+
+    def give_back(self, member: Tree, spans: Spans) -> None:
+        self._shares[member.rank] = chain(self._next(member), self._shares[member.rank])
+        self._first[member.rank] = spans[0]
+
+    def _next(self, member: Tree) -> Spans:
+        return (span,) if (span := self._first[member.rank]) else ()
+
+    def _remove(self, member: Tree, spans: Spans) -> None:
+        self._first[member.rank] = next(self._shares[member.rank], None)
+
+
+class OwnRows(Dispatch):
+    """Each node trains only its own rows, and all go through their epochs in step.
+
+    An epoch is cut into as many jobs on every node, so a job's size follows its node's rows. The
+    rows of a node that is away are passed over as the others go on.
+    """
+
+    allows_stand_ins = False
+
+    def __init__(self, ledger: Ledger, present: Sequence[int], size_of: Sizes) -> None:
+        super().__init__(ledger)
+        assert ledger.holdings
+        self._rows = ledger.holdings.by_rank
+        self._size_of = size_of
+        self._handed_out = {rank: ledger.next_untrained(rank)[0] for rank in present}
+        self._returned: dict[int, list[Spans]] = defaultdict(list)
+        self._absent = [rank for rank in self._rows if rank not in self._handed_out]
+        self._slowest: float | None = None
+        self.apply(())
+
+    def apply(self, spans: Spans) -> None:
+        super().apply(spans)
+        if self._absent:
+            ledger, rows = self._ledger, self._rows
+            epochs = min(ledger.next_untrained(rank)[0] / rows[rank] for rank in self._handed_out)
+            for rank in self._absent:
+                ledger.pass_over(rank, round(epochs * rows[rank]))
+
+    def give_back(self, member: Tree, spans: Spans) -> None:
+        self._returned[member.rank].append(spans)
+
+    def _next(self, member: Tree) -> Spans:
+        if returned := self._returned[member.rank]:
+            return returned[0]
+        mean_size = self._size_of(member) / len(member.ranks)
+        jobs = ceil(self._ledger.rows / len(self._rows) / mean_size)  # of a node, in an epoch
+        return tuple(filter(None, (self._next_of(rank, jobs) for rank in member.ranks)))
+
+    def _next_of(self, rank: int, jobs: int) -> range:
+        rows = self._rows[rank]
+        count, span = self._ledger.next_untrained(rank, self._handed_out[rank])
+        if self._slowest is None:
+            self._slowest = min(n / self._rows[each] for each, n in self._handed_out.items())
+        if self._handed_out[rank] / rows > self._slowest + MOST_JOBS_AHEAD / jobs:
+            return range(0)
+        done = count % rows
+        end = round((round(done * jobs / rows) + 1) * rows / jobs)
+        return span[: max(1, end - done)]
+
+    def _remove(self, member: Tree, spans: Spans) -> None:
+        if returned := self._returned[member.rank]:
+            del returned[0]
+            return
+        assert self._ledger.holdings
+        for span in spans:
+            rank, count = self._ledger.holdings.locate(span[-1])
+            self._handed_out[rank] = count + 1
+        self._slowest = None
+
+
+class JobSizer:
+    """Decides how many entries a job holds, and how many bytes its update gets."""
+
+    def __init__(
+        self, config: Config, ledger: Ledger, observer: Observer, model_bytes: int
+    ) -> None:
+        self.profiler = Profiler()
+        self._config = config
+        self._ledger = ledger
+        self._observer = observer
+        self._workers: Sequence[int] = config.worker_ranks
+        self._speeds = dict.fromkeys(self._workers, 1.0)
+        self._announced = False
+        steps = ledger.total / config.batch_size / len(self._workers)
+        self.tuner = Tuner(config.method, model_bytes, steps)
+
+    def employ(self, workers: Sequence[int]) -> None:
+        self._workers, self._speeds = workers, dict.fromkeys(workers, 1.0)
+        self.follow_speeds()
+
+    def new_dispatch(self) -> Dispatch:
+        """What workers have trained ahead is dropped, and handed out again."""
+        if self._ledger.holdings:
+            return OwnRows(self._ledger, self._workers, self.job_size)
+        if self._config.dispatch == "static":
+            return Static.in_turn(self._ledger, self._workers, self._config.batch_size)
+        return Dynamic(self._ledger, self.job_size)
+
+    def job_size(self, member: Tree) -> int:
+        if self.is_new(member):
+            return len(member.ranks) * max(1, round(self._config.batch_size * FIRST_STEPS))
+        usual = self._config.batch_size * self.tuner.plan.steps
+        return sum(max(1, round(usual * self._speeds[rank])) for rank in member.ranks)
+
+    def is_new(self, member: Tree) -> bool:
+        sized = self._config.method.local_steps != 1
+        return sized and not any(map(self.profiler.knows, member.ranks))
+
+    def follow_speeds(self) -> None:
+        """But a node's own rows must count in proportion, however slow it is."""
+        method = self._config.method
+        if method.follows_speed and not self._ledger.holdings:
+            speeds = self.profiler.relative_speeds(self._workers)
+            usual = 1 if method.local_steps == 1 else fmean(speeds.values())
+            self._speeds = {rank: speed / usual for rank, speed in speeds.items()}
+
+    def tune(self, exchanges: deque[Exchange], members: int) -> bool:
+        """Uses up the exchanges once there is one for each member. True if the plan has changed."""
+        if len(exchanges) < members:
+            return False
+        self.tuner.observe(exchanges)
+        exchanges.clear()
+        paces = self.profiler.seconds_per_sample(self._workers).values()
+        step_seconds = self._config.batch_size * harmonic_mean(list(paces))
+        changed = self.tuner.replan(members, step_seconds)
+        if changed or (self.tuner.is_active and not self._announced):
+            self._announce(step_seconds)
+        return changed
+
+    def mean_job_size(self) -> float:
+        return fmean(self.job_size(Tree(rank)) for rank in self._workers)
+
+    def job_seconds(self) -> dict[int, float]:
+        seconds, holdings = self.profiler.seconds_per_sample(self._workers), self._ledger.holdings
+        return {
+            rank: each * self.job_size(Tree(rank)) * (holdings.weight(rank) if holdings else 1)
+            for rank, each in seconds.items()
+        }
+
+    def _announce(self, step_seconds: float) -> None:
+        method, plan = self._config.method, self.tuner.plan
+        momentum, boost = outer_constants(method, len(self._workers))
+        self._announced = True
+        self._observer.event(
+            "tuned",
+            local_steps=plan.steps,
+            codec=method.codec,
+            update_bytes=plan.budget if method.has_budget else self.tuner.exchange_bytes // 2,
+            overlap=method.overlaps,
+            lr=self._config.learning_rate,
+            outer_momentum=momentum,
+            outer_boost=boost,
+            mbps=8e-6 * (self.tuner.bytes_per_second or 0),
+            step_ms=1000 * step_seconds,
+        )
