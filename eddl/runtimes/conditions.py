@@ -6,8 +6,8 @@ from typing import Protocol
 
 from eddl.config import Config
 from eddl.config.net import RateChange
+from eddl.node.port import Port
 from eddl.node.protocol import Observer
-from eddl.roles.port import Port
 
 
 class Site(Protocol):

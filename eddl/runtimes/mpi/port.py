@@ -19,8 +19,7 @@ from mpi4py import MPI
 
 from eddl.codecs.wire import NOTHING, DamagedFrame, Frame, WireFormat
 from eddl.node.messages import Gone, Message
-from eddl.node.port import BULK_BYTES, Outbox
-from eddl.roles.port import Device, Role
+from eddl.node.port import BULK_BYTES, Device, Outbox, Role
 from eddl.runtimes.clock import Agenda, Needed
 from eddl.runtimes.mpi.groups import Channel, Groups
 from eddl.runtimes.mpi.world import Broken, nap_seconds, survives_deaths

@@ -16,9 +16,8 @@ from eddl.node.compression import Origin
 from eddl.node.ledger import Holdings
 from eddl.node.messages import Gone, Message
 from eddl.node.node import NodeContext
-from eddl.node.port import BULK_BYTES, Outbox
+from eddl.node.port import BULK_BYTES, Device, Outbox, Role
 from eddl.protocols import Rank
-from eddl.roles.port import Device, Role
 from eddl.runtimes.clock import Clock, Needed
 from eddl.runtimes.pace import Pace
 from eddl.runtimes.recovery import ranks_of, workers_of
