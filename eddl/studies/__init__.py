@@ -1,0 +1,1 @@
+"""The papers' own procedures. A sweep finds them by name, as it finds a user's."""
