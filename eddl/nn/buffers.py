@@ -44,7 +44,10 @@ def seed_noise(model: Model, weights: Vector, batch: NDArray[Any], *key: int) ->
 
 
 class WithBuffers:
-    """Their part of a gradient is the very change, so it takes no rate, momentum or decay."""
+    """An optimiser for a model that has buffers.
+
+    Their part of a gradient is the very change, so it takes no rate, momentum or decay.
+    """
 
     def __init__(self, optimizer: Optimizer, trainable: int) -> None:
         self.lr = optimizer.lr

@@ -12,6 +12,8 @@ Tensor = NDArray[np.float32]
 Labels = NDArray[np.int32]
 Shape = tuple[int, ...]
 
+SCORING_ROWS = 128  # at a time, so that a whole test set does not grow the work buffers to its size
+
 
 class Model(Protocol):
     """A classifier that holds no weights, only work buffers: use it from one thread at a time.
@@ -32,10 +34,14 @@ class Model(Protocol):
 
     def probabilities(self, weights: Vector, inputs: Tensor) -> Tensor:
         """The softmax of the scores."""
+        scores = self.scores(weights, inputs)
+        odds: Tensor = np.exp(scores - scores.max(axis=1, keepdims=True))
+        odds /= odds.sum(axis=1, keepdims=True)
+        return odds
 
 
 class Optimizer(Protocol):
-    """Turns a gradient into a step of the weights."""
+    """A rule that turns a gradient into a step of the weights."""
 
     lr: float = 0.0
 

@@ -1,4 +1,4 @@
-"""The `model` config group, and the models that it can name."""
+"""The `model` config group, the models that it can name, and warm starts between them."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -7,12 +7,13 @@ from itertools import pairwise
 from math import inf, prod
 from typing import Any
 
+import numpy as np
+
 from eddl.errors import require
-from eddl.nn.convolution import ConvolutionBlock
-from eddl.nn.dense import Dense
-from eddl.nn.interface import Model, Shape
+from eddl.nn.arrays import Multiplier
+from eddl.nn.interface import Labels, Model, Shape, Tensor, Vector
+from eddl.nn.layers import ConvolutionBlock, Dense
 from eddl.nn.network import Network
-from eddl.nn.product import Multiplier
 from eddl.nn.svm import Svm
 
 PERNET_HIDDEN = (512, 512, 256, 256, 128)
@@ -20,9 +21,13 @@ LENET_HIDDEN = (120, 84)
 LENET_SIDE = 32
 LENET_LEAST_SIDE = 12
 
+Places = Sequence[int | None]  # of the new model's features or classes among the old one's
+
 
 @dataclass
 class ModelSettings:
+    """The `model` config group."""
+
     name: str = "pernet"
     # Widths of the hidden dense layers. Left empty, PerNet and LeNet have their published ones.
     hidden: list[int] = field(default_factory=list)
@@ -118,3 +123,51 @@ MODELS: dict[str, Callable[[ModelSettings, Shape, int], Model]] = {
     "svm": _svm,
     **dict.fromkeys(("torch", "alexnet", "squeezenet", "mobilenet_v2"), _torch),
 }
+
+
+class Weightless(Model):
+    """A model with no weights, for runs that only keep time: all arithmetic on it is free."""
+
+    def __init__(self) -> None:
+        self.size = 0
+        self.blocks: list[tuple[int, int]] = []
+
+    def initial_weights(self, seed: int) -> Vector:
+        return np.zeros(0, np.float32)
+
+    def gradient(self, weights: Vector, inputs: Tensor, labels: Labels, out: Vector) -> float:
+        return 0.0
+
+    def scores(self, weights: Vector, inputs: Tensor) -> Tensor:
+        raise TypeError("a model with no weights predicts nothing")
+
+
+def transferred(
+    old: Model, weights: Vector, new: Model, fresh: Vector, features: Places, classes: Places
+) -> Vector:
+    """Carry a NumPy model's weights over to one with other features or classes.
+
+    A new feature starts with no effect, and a new class from `fresh`.
+    """
+    before, after = _matrices(old, weights), _matrices(new, fresh)
+    if features:
+        before[0] = _gathered(before[0].T, features, np.zeros((len(features), len(before[0])))).T
+    if isinstance(new, Svm):  # two classes share one plane
+        planes = before[0] if len(before[0]) > 1 else np.vstack([-before[0], before[0]])
+        planes = _gathered(planes, classes, np.zeros((len(classes), planes.shape[1])))
+        before = [planes[-len(after[0]) :]]
+    else:
+        before[-2] = _gathered(before[-2], classes, after[-2])
+        before[-1] = _gathered(before[-1].T, classes, after[-1].T).T
+    return np.concatenate([matrix.ravel() for matrix in before])
+
+
+def _matrices(model: Model, weights: Vector) -> list[Tensor]:
+    ends = np.cumsum([rows * columns for rows, columns in model.blocks])
+    parts = np.split(weights, ends[:-1])
+    return [part.reshape(shape) for part, shape in zip(parts, model.blocks, strict=True)]
+
+
+def _gathered(rows: Tensor, places: Places, otherwise: np.ndarray) -> Tensor:
+    chosen = [otherwise[new] if old is None else rows[old] for new, old in enumerate(places)]
+    return np.array(chosen, np.float32)

@@ -1,19 +1,20 @@
-"""A chain of layers, trained on softmax cross-entropy."""
+"""A NumPy network: a chain of layers, trained on softmax cross-entropy."""
 
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
 
 import numpy as np
 
-from eddl.nn.interface import Labels, Tensor, Vector
-from eddl.nn.layer import Layer
-from eddl.nn.softmax import cross_entropy, softmax
+from eddl.nn.interface import SCORING_ROWS, Labels, Model, Tensor, Vector
+from eddl.nn.layers import Layer
 
-# Scoring a whole test set must not grow the work buffers to its size.
-SCORING_ROWS = 128
+# Smaller probabilities would turn denormal on their way back, which is slow on many CPUs.
+LEAST_LOG_PROBABILITY = -40.0
 
 
-class Network:
+class Network(Model):
+    """A classifier made of layers, each of which owns a span of the flat weights."""
+
     def __init__(self, layers: Sequence[Layer]) -> None:
         bounds = [0, *accumulate(layer.size for layer in layers)]
         self.size = bounds[-1]
@@ -46,11 +47,23 @@ class Network:
             scores[rows] = self._forward(weights, inputs[rows]).T
         return scores
 
-    def probabilities(self, weights: Vector, inputs: Tensor) -> Tensor:
-        return softmax(self.scores(weights, inputs))
-
     def _forward(self, weights: Vector, inputs: Tensor) -> Tensor:
         activations = inputs.transpose(*range(1, inputs.ndim), 0)
         for layer, span in self.layers:
             activations = layer.forward(weights[span], activations)
         return activations
+
+
+def cross_entropy(scores: Tensor, labels: Labels) -> float:
+    """Return the mean loss, and replace the (classes, rows) scores with its gradient."""
+    rows = len(labels)
+    truth = labels, np.arange(rows)
+    scores -= scores.max(axis=0)
+    true_scores = scores[truth]
+    np.maximum(scores, LEAST_LOG_PROBABILITY, out=scores)
+    np.exp(scores, out=scores)
+    totals = scores.sum(axis=0)
+    scores /= totals
+    scores[truth] -= 1
+    scores /= rows
+    return float((np.log(totals) - true_scores).sum()) / rows

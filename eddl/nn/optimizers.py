@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eddl.errors import require
+from eddl.nn.arrays import Scratch
 from eddl.nn.interface import Optimizer, Vector
-from eddl.nn.scratch import Scratch
 from eddl.parts import Kind
 
 # An update is several passes over the same values. On blocks this long they stay in cache.

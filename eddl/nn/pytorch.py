@@ -16,15 +16,13 @@ from threadpoolctl import threadpool_info
 
 from eddl.errors import BadInput, require
 from eddl.nn.buffers import Constants
-from eddl.nn.interface import Labels, Shape, Tensor, Vector
-from eddl.nn.softmax import softmax
-
-SCORING_ROWS = 128
+from eddl.nn.interface import SCORING_ROWS, Labels, Model, Shape, Tensor, Vector
 
 
-class TorchModel:
-    """The trainable parameters come first, and then `buffers` values that no gradient moves.
+class TorchModel(Model):
+    """A PyTorch module as a `Model`.
 
+    The trainable parameters come first, and then `buffers` values that no gradient moves.
     A buffer's "gradient" is its value less the one that the batch gives it. So averaging
     gradients averages the statistics, and `WithBuffers` applies them as they are.
     """
@@ -101,9 +99,6 @@ class TorchModel:
         with torch.no_grad():
             parts = [module(part) for part in torch.split(torch.tensor(inputs), SCORING_ROWS)]
         return np.asarray(torch.cat(parts).numpy(), np.float32)
-
-    def probabilities(self, weights: Vector, inputs: Tensor) -> Tensor:
-        return softmax(self.scores(weights, inputs))
 
     def loaded(self, weights: Vector) -> torch.nn.Module:
         """Ready to predict, until this model is next used."""

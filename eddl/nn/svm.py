@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from eddl.nn.interface import Labels, Tensor, Vector
-from eddl.nn.scratch import Scratch
-from eddl.nn.softmax import softmax
+from eddl.nn.arrays import Scratch
+from eddl.nn.interface import Labels, Model, Tensor, Vector
 
 
-class Svm:
-    """With m = max(0, 1 − y·wᵀx) on a batch B:
+class Svm(Model):
+    """A linear support vector machine. With m = max(0, 1 − y·wᵀx) on a batch B:
 
         F(w)  = (λ/2)‖w‖² + (1/(2|B|)) Σ m²
         ∇F(w) = λw − (1/|B|) Σ m·y·x
@@ -51,6 +50,3 @@ class Svm:
         planes = weights.reshape(self._shape)
         scores = inputs.reshape(len(inputs), self._shape[1]) @ planes.T
         return np.hstack([-scores, scores]) if len(planes) == 1 else scores
-
-    def probabilities(self, weights: Vector, inputs: Tensor) -> Tensor:
-        return softmax(self.scores(weights, inputs))

@@ -10,7 +10,8 @@ def alexnet(in_channels: int = 3, num_classes: int = 10, hidden: int = 4096) -> 
     stages = [(64, 2, True), (192, 1, True), (384, 1, False), (256, 1, False), (256, 1, True)]
     for width, stride, pools in stages:
         layers += [nn.Conv2d(in_channels, width, 3, stride, padding=1), nn.ReLU()]
-        layers += [nn.MaxPool2d(2, ceil_mode=True)] * pools
+        if pools:
+            layers.append(nn.MaxPool2d(2, ceil_mode=True))
         in_channels = width
     layers += [nn.AdaptiveAvgPool2d(2), nn.Flatten()]
     for inputs in (4 * in_channels, hidden):
@@ -27,7 +28,9 @@ def squeezenet(in_channels: int = 3, num_classes: int = 10) -> nn.Module:
     """Iandola and others (2016), with batch norm."""
     layers, width = [_unit(in_channels, 96, 3), nn.MaxPool2d(2)], 96
     for index, outputs in enumerate((128, 128, 256, 256, 384, 384, 512, 512)):
-        layers += [Fire(width, outputs), *[nn.MaxPool2d(2)] * (index in (2, 6))]
+        layers.append(Fire(width, outputs))
+        if index in (2, 6):
+            layers.append(nn.MaxPool2d(2))
         width = outputs
     return nn.Sequential(*layers, *_head(width, num_classes))
 
@@ -44,6 +47,8 @@ def mobilenet_v2(in_channels: int = 3, num_classes: int = 10) -> nn.Module:
 
 
 class Fire(nn.Module):
+    """SqueezeNet's block: a 1×1 squeeze, then 1×1 and 3×3 expansions side by side."""
+
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
         self.squeeze = _unit(inputs, outputs // 8, 1)
@@ -55,12 +60,14 @@ class Fire(nn.Module):
 
 
 class Bottleneck(nn.Module):
+    """MobileNetV2's inverted residual block."""
+
     def __init__(self, inputs: int, outputs: int, stride: int, expansion: int) -> None:
         super().__init__()
         wide = inputs * expansion
         self.is_residual = stride == 1 and inputs == outputs
         self.body = nn.Sequential(
-            *[_unit(inputs, wide, 1)] * (expansion > 1),
+            *([_unit(inputs, wide, 1)] if expansion > 1 else []),
             _unit(wide, wide, 3, stride, groups=wide),
             nn.Conv2d(wide, outputs, 1, bias=False),
             nn.BatchNorm2d(outputs),

@@ -16,7 +16,7 @@ from eddl.data.table.labels import class_key
 from eddl.errors import BadInput, require
 from eddl.nn import Model, ModelSettings, Vector, build_model
 from eddl.nn.buffers import Constants, with_constants
-from eddl.nn.transfer import transferred
+from eddl.nn.models import transferred
 from eddl.record.hdf5 import open_hdf5
 
 OWN_MODULES = {f"eddl.nn.zoo:{name}" for name in ("alexnet", "squeezenet", "mobilenet_v2")}

@@ -15,7 +15,7 @@ from eddl.data.load import load_dataset
 from eddl.errors import EddlError, explain, require
 from eddl.nn import Model, Vector, build_model
 from eddl.nn.buffers import Constants, constants_of, with_constants
-from eddl.nn.hollow import Hollow
+from eddl.nn.models import Weightless
 from eddl.node.ledger import ENDLESS, Holdings, Ledger
 from eddl.protocols import try_parts
 from eddl.record import resuming
@@ -107,7 +107,7 @@ class Run:
             say(describe_start(self.about))
 
     def build_network(self) -> Model:
-        return Hollow() if self.config.cluster.timing_only else self._build_real_network()
+        return Weightless() if self.config.cluster.timing_only else self._build_real_network()
 
     def _build_real_network(self) -> Model:
         schema = self.dataset.schema

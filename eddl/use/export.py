@@ -10,8 +10,7 @@ import numpy as np
 from eddl import __version__
 from eddl.errors import BadInput, require_extra
 from eddl.nn import Model, Vector
-from eddl.nn.convolution import ConvolutionBlock
-from eddl.nn.dense import Dense
+from eddl.nn.layers import ConvolutionBlock, Dense
 from eddl.nn.network import Network
 from eddl.nn.svm import Svm
 from eddl.record.model import SavedModel

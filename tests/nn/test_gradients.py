@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from eddl.nn import ModelSettings, build_model, product
+from eddl.nn import ModelSettings, arrays, build_model
 
 NETWORKS = [
     ("pernet", [], (427,), 71),
@@ -75,7 +75,7 @@ def assert_matches_pytorch(case, model, weights, inputs, labels):
 @pytest.mark.parametrize("rows", [1, 16, 21])
 @pytest.mark.parametrize("case", NETWORKS, ids=str)
 def test_network_matches_pytorch(case, rows, strips, monkeypatch):
-    monkeypatch.setattr(product, "strips_pay", lambda: strips)
+    monkeypatch.setattr(arrays, "strips_pay", lambda: strips)
     assert_matches_pytorch(case, *problem(*case, rows))
 
 

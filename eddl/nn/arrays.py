@@ -1,19 +1,17 @@
-"""Matrix products, cut to the size at which the BLAS is fastest.
-
-OpenBLAS copies both operands into a packed order before it multiplies, which at a batch of 128
-is a large part of the cost. On AVX-512 it has a kernel that skips the copy, but only for small
-products. A large product taken in thin strips uses that kernel. Anywhere else, strips would be
-packed over and over, and they never run on several threads, so the product is taken whole.
-"""
+"""Array work that is fast on small CPUs: reused work buffers, and matrix products in strips."""
 
 import ctypes
 from collections.abc import Callable
 from functools import cache
+from math import prod
+from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike, NDArray
 
 from eddl.nn.interface import Tensor
-from eddl.nn.scratch import Scratch
+
+CACHE_LINE_BYTES = 64
 
 AVX512_CORES = (b"SkylakeX", b"Cooperlake", b"SapphireRapids")
 SMALL_PRODUCT = 1_000_000  # multiplications: OpenBLAS's limit for the kernel
@@ -22,8 +20,32 @@ LANES = 16
 IDENTITY = np.eye(LANES, dtype=np.float32)
 
 
+class Scratch:
+    """Named buffers, each as large as the largest request for it so far."""
+
+    def __init__(self) -> None:
+        self._buffers: dict[str, NDArray[np.uint8]] = {}
+
+    def __call__(self, name: str, *shape: int, dtype: DTypeLike = np.float32) -> NDArray[Any]:
+        """A contiguous array with arbitrary contents."""
+        size = prod(shape) * np.dtype(dtype).itemsize
+        if name not in self._buffers or self._buffers[name].size < size:
+            # NumPy aligns to 16 bytes only, and vector loads across cache lines are slow.
+            memory = np.empty(size + CACHE_LINE_BYTES, np.uint8)
+            self._buffers[name] = memory[-memory.ctypes.data % CACHE_LINE_BYTES :][:size]
+        return np.ndarray(shape, dtype, self._buffers[name])
+
+
 class Multiplier:
-    """The layers of a model share one, so that its buffer stays in cache."""
+    """Matrix products, cut to the size at which the BLAS is fastest.
+
+    OpenBLAS copies both operands into a packed order before it multiplies, which at a batch of 128
+    is a large part of the cost. On AVX-512 it has a kernel that skips the copy, but only for small
+    products. A large product taken in thin strips uses that kernel. Anywhere else, strips would be
+    packed over and over, and they never run on several threads, so the product is taken whole.
+
+    The layers of a model share one multiplier, so that its buffer stays in cache.
+    """
 
     def __init__(self) -> None:
         self._scratch = Scratch()

@@ -1,22 +1,104 @@
-"""LeNet's block: a 5×5 convolution, ReLU and 2×2 max pooling.
+"""The layers of a NumPy network: what they share, the dense layer, and LeNet's convolution."""
 
-The image is unrolled along its width only. Five consecutive lines of that copy are then one
-contiguous matrix, and its product with the kernel is one line of the convolution: a fifth of
-the copying of im2col, and no wasted arithmetic. Lines are pooled in pairs while still in cache.
-Bias and ReLU commute with the maximum, so they come last, on a quarter of the values.
-"""
+from __future__ import annotations  # so that workers never load numpy.random
+
+from abc import ABC, abstractmethod
+from math import prod, sqrt
 
 import numpy as np
 from numpy.typing import NDArray
 
+from eddl.nn.arrays import Multiplier, Scratch
 from eddl.nn.interface import Shape, Tensor, Vector
-from eddl.nn.layer import Layer
 
-SIDE = 5
+SIDE = 5  # of a convolution's kernel
+
+
+class Layer(ABC):
+    """A layer whose weights are a kernel of shape (outputs, inputs, ...), then a bias an output.
+
+    Activations have the batch as their last axis, so that even on a small image NumPy's inner
+    loops are long and contiguous. A layer's results are valid until its next call.
+    """
+
+    def __init__(self, kernel_shape: Shape) -> None:
+        self.kernel_shape = kernel_shape
+        self.size = prod(kernel_shape) + kernel_shape[0]
+        self.blocks = [(kernel_shape[0], prod(kernel_shape[1:])), (1, kernel_shape[0])]
+        self.scratch = Scratch()
+
+    def split(self, weights: Vector) -> tuple[Tensor, Vector]:
+        """Views of the kernel and the bias."""
+        outputs = self.kernel_shape[0]
+        return weights[:-outputs].reshape(self.kernel_shape), weights[-outputs:]
+
+    def initialize(self, weights: Vector, random: np.random.Generator) -> None:
+        """He's rule, variance 2 / fan-in, keeps the signal's scale through ReLU layers."""
+        kernel, bias = self.split(weights)
+        random.standard_normal(dtype=np.float32, out=kernel)
+        kernel *= sqrt(2 / prod(self.kernel_shape[1:]))
+        bias[:] = 0
+
+    @abstractmethod
+    def forward(self, weights: Vector, inputs: Tensor) -> Tensor:
+        """The outputs, for `inputs` that stay unchanged until `backward` has run."""
+
+    @abstractmethod
+    def backward(self, delta: Tensor, out: Vector) -> None:
+        """Write the weights' gradient from `delta`, that of the outputs, which is overwritten."""
+
+    @abstractmethod
+    def input_delta(self, weights: Vector) -> Tensor:
+        """After `backward`, the gradient of the inputs. A first layer is spared this."""
+
+
+class Dense(Layer):
+    """A fully connected layer: kernel @ inputs + bias, then ReLU if asked. Images are flattened."""
+
+    def __init__(self, inputs: int, outputs: int, multiply: Multiplier, *, relu: bool) -> None:
+        super().__init__((outputs, inputs))
+        self.multiply = multiply
+        self.relu = relu
+
+    def forward(self, weights: Vector, inputs: Tensor) -> Tensor:
+        kernel, bias = self.split(weights)
+        rows = inputs.shape[-1]
+        self._input_shape = inputs.shape
+        self._inputs = inputs.reshape(-1, rows)
+        self._outputs = outputs = self.scratch("outputs", len(kernel), rows)
+        self.multiply(kernel, self._inputs, outputs)
+        outputs += bias[:, None]
+        if self.relu:
+            # NumPy vectorises the maximum with an array, but not with a scalar.
+            np.maximum(outputs, np.zeros(rows, np.float32), out=outputs)
+        return outputs
+
+    def backward(self, delta: Tensor, out: Vector) -> None:
+        kernel_gradient, bias_gradient = self.split(out)
+        if self.relu:
+            active = self.scratch("active", *delta.shape, dtype=bool)
+            delta *= np.greater(self._outputs, 0, out=active)
+        self.multiply(delta, self._inputs.T, kernel_gradient)
+        np.matmul(delta, np.ones(delta.shape[1], np.float32), out=bias_gradient)
+        self._delta = delta
+
+    def input_delta(self, weights: Vector) -> Tensor:
+        kernel, _ = self.split(weights)
+        delta = self.scratch("input_delta", *self._inputs.shape)
+        self.multiply(kernel.T, self._delta, delta)
+        return delta.reshape(self._input_shape)
 
 
 class ConvolutionBlock(Layer):
-    """From (channels, height, width, rows) to (filters, pooled height, pooled width, rows)."""
+    """LeNet's block: a 5×5 convolution, ReLU and 2×2 max pooling.
+
+    The image is unrolled along its width only. Five consecutive lines of that copy are then one
+    contiguous matrix, and its product with the kernel is one line of the convolution: a fifth of
+    the copying of im2col, and no wasted arithmetic. Lines are pooled in pairs while still in cache.
+    Bias and ReLU commute with the maximum, so they come last, on a quarter of the values.
+
+    It maps (channels, height, width, rows) to (filters, pooled height, pooled width, rows).
+    """
 
     def __init__(self, shape: Shape, filters: int, padding: int = 0) -> None:
         channels, *sides = shape
