@@ -49,7 +49,7 @@ def inspect(args: argparse.Namespace) -> None:
 
     from eddl.data.formats import read_for
     from eddl.data.load import find_benign
-    from eddl.data.purpose import Purpose
+    from eddl.data.source import Purpose
     from eddl.data.store import is_store, origins_of
 
     require(not (args.no_label and args.label), "Give --label or --no-label, not both.")
@@ -77,8 +77,8 @@ def inspect(args: argparse.Namespace) -> None:
 
 
 def store(args: argparse.Namespace) -> None:
-    from eddl.data.importing import import_files
-    from eddl.data.table.labels import is_unlabelled
+    from eddl.data.store.importing import import_files
+    from eddl.data.table.names import is_unlabelled
 
     require(args.all_of is None or not is_unlabelled(args.all_of), "--class needs a class's name.")
     require(not (args.all_of and args.label), "Give --label or --class, not both.")

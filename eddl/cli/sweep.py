@@ -10,8 +10,7 @@ from typing import Any
 from hydra.errors import HydraException
 
 from eddl.cli.compose import LITERAL_KEYS, SWEEPS, configure, parse_override
-from eddl.data.download import NotAtHand
-from eddl.data.named import NAMED_SETS
+from eddl.data.download import NAMED_SETS, NotAtHand
 from eddl.errors import EddlError, explain, report, require
 from eddl.record.display import say
 from eddl.runtimes.signals import interrupt_on_stop

@@ -1,16 +1,92 @@
-"""A data set that is ready for training."""
+"""A data set: its entries, the schema that describes them, and both splits together."""
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from eddl.data.entries import Entries
-from eddl.data.schema import Schema
+
+@dataclass(frozen=True, eq=False)
+class Entries:
+    """Unscaled features and their classes. `Schema.inputs` turns them into a model's input."""
+
+    features: NDArray[Any]  # (rows, *shape), C-contiguous, uint8 or float32
+    labels: NDArray[np.int32]  # indexes into the schema's classes
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def none(self) -> "Entries":
+        return self.take(np.zeros(0, np.intp))
+
+    def take(self, indexes: NDArray[np.integer[Any]]) -> "Entries":
+        """A copy of these rows."""
+        return Entries(self.features[indexes], self.labels[indexes])
+
+
+def compact(values: NDArray[Any]) -> NDArray[Any]:
+    """Store finite values as uint8 if that loses nothing, else as float32."""
+    with np.errstate(invalid="ignore"):
+        small = values.astype(np.uint8, order="C")
+    if np.array_equal(small, values):
+        return small
+    # Adding zero turns -0.0 into 0.0, so that equal rows have equal bytes.
+    return values.astype(np.float32, order="C") + np.float32(0)
+
+
+@dataclass(frozen=True)
+class Schema:
+    """Names and scaling: `input = clip((feature - offset) / scale, -limit, limit)`.
+
+    `offset` and `scale` hold one number a feature, one for all features, or none to skip the step.
+    """
+
+    shape: tuple[int, ...]  # (features,) or (channels, height, width)
+    feature_names: tuple[str, ...]  # empty for images
+    label: str
+    classes: tuple[str, ...]
+    benign: int | None = None  # an index into classes
+    offset: tuple[float, ...] = ()
+    scale: tuple[float, ...] = ()
+    limit: float | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        return {k: list(v) if isinstance(v, tuple) else v for k, v in asdict(self).items()}
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> "Schema":
+        values: dict[str, Any] = {
+            k: tuple(v) if isinstance(v, list) else v for k, v in stored.items()
+        }
+        return cls(**values)
+
+    def inputs(
+        self,
+        entries: Entries,
+        indexes: Sequence[int] | NDArray[np.integer[Any]],
+        out: NDArray[np.float32] | None = None,
+    ) -> NDArray[np.float32]:
+        """Gather and scale a batch. `out` may be longer than it: its first rows are returned."""
+        rows = len(indexes)
+        batch = np.empty((rows, *self.shape), np.float32) if out is None else out[:rows]
+        np.copyto(batch, entries.features.take(indexes, axis=0))
+        offset, scale = self._scaling
+        if self.offset:
+            batch -= offset
+        if self.scale:
+            batch /= scale
+        if self.limit is not None:
+            np.clip(batch, -self.limit, self.limit, out=batch)
+        return batch
+
+    @cached_property
+    def _scaling(self) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        return np.array(self.offset, np.float32), np.array(self.scale, np.float32)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""Download a file once into the cache."""
+"""The public data sets that EDDL knows by name, and downloading them once into the cache."""
 
 import hashlib
 import os
@@ -6,12 +6,13 @@ import sys
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from http.client import HTTPException
 from pathlib import Path
 from urllib.request import urlopen
 
-from eddl.errors import EddlError
+from eddl.data.source import Source
+from eddl.errors import EddlError, require
 
 TIMEOUT_SECONDS = 15.0
 _CHUNK_BYTES = 1 << 16
@@ -117,3 +118,113 @@ def _progress(name: str, total: int | None) -> Iterator[Callable[[int], None]]:
 
     print(title, file=sys.stderr, flush=True)
     yield report
+
+
+@dataclass(frozen=True)
+class NamedSet:
+    files: tuple[Remote, ...]
+    shape: tuple[int, ...] | None = None  # of an image; None for a table
+    classes: tuple[str, ...] = ()  # names for the labels 0, 1, 2 and so on
+    label: str = "label"
+    benign: str | None = None
+
+    def download(self, name: str) -> Path:
+        """The cached file, or the folder if there are several."""
+        paths = [fetch(remote, cache_folder() / name) for remote in self.files]
+        return paths[0] if len(paths) == 1 else paths[0].parent
+
+    def adopt(self, source: Source, name: str, path: Path) -> Source:
+        """Check that the files are of this set's kind, and name their classes."""
+        schema = source.schema
+        names = {str(label): known for label, known in enumerate(self.classes)}
+        require(
+            (None if schema.feature_names else schema.shape) == self.shape
+            and schema.label == self.label
+            and (not names or set(schema.classes) <= set(names)),
+            f"{path} does not hold {name}. Check data.path, or read it with data=file.",
+        )
+        classes = tuple(names.get(label, label) for label in schema.classes)
+        return replace(source, schema=replace(schema, classes=classes))
+
+
+def _idx_files(mirrors: list[str], md5s: list[str]) -> tuple[Remote, ...]:
+    names = [
+        f"{split}-{kind}-ubyte.gz"
+        for split in ("train", "t10k")
+        for kind in ("images-idx3", "labels-idx1")
+    ]
+    return tuple(
+        Remote(name, tuple(mirror + name for mirror in mirrors), "md5", md5)
+        for name, md5 in zip(names, md5s, strict=True)
+    )
+
+
+NAMED_SETS = {
+    "mnist": NamedSet(
+        _idx_files(
+            # The original home no longer serves the files.
+            [
+                "https://ossci-datasets.s3.amazonaws.com/mnist/",
+                "https://storage.googleapis.com/cvdf-datasets/mnist/",
+            ],
+            [
+                "f68b3c2dcbeaaa9fbdd348bbdeb94873",
+                "d53e105ee54ea40749a09fcbcd1e9432",
+                "9fb629c4189551a2d022fa330f9573f3",
+                "ec29112dd5afa0611ce80d1b7f02629c",
+            ],
+        ),
+        shape=(1, 28, 28),
+    ),
+    "fashion_mnist": NamedSet(
+        _idx_files(
+            [
+                "https://raw.githubusercontent.com/zalandoresearch/fashion-mnist/master/data/fashion/",
+                "http://fashion-mnist.s3-website.eu-central-1.amazonaws.com/",
+            ],
+            [
+                "8d4fb7e6c68d591d4c3dfef9ec88bf0d",
+                "25c81989df183df01b3e8a0aad5dffbe",
+                "bef4ecab320f06d8554ea6380940ec79",
+                "bb300cfdad3c16e7a12a480ee83cd310",
+            ],
+        ),
+        shape=(1, 28, 28),
+        classes=(
+            "T-shirt/top", "Trouser", "Pullover", "Dress", "Coat",
+            "Sandal", "Shirt", "Sneaker", "Bag", "Ankle boot",
+        ),
+    ),
+    "cifar10": NamedSet(
+        (
+            Remote(
+                "cifar-10-binary.tar.gz",
+                ("https://www.cs.toronto.edu/~kriz/cifar-10-binary.tar.gz",),
+                "sha256",
+                "c4a38c50a1bc5f3a1c5537f2155ab9d68f9f25eb1ed8d9ddda3db29a59bca1dd",
+            ),
+        ),
+        shape=(3, 32, 32),
+    ),
+    "naticusdroid": NamedSet(
+        (
+            Remote(
+                "naticusdroid.zip",
+                (
+                    "https://archive.ics.uci.edu/static/public/722/"
+                    "naticusdroid+android+permissions+dataset.zip",
+                ),
+                "sha256",
+                "8d1a47a3a307bf68c3b0a51d58e146eddef941b4e403aeafce03a61fe96cbc82",
+            ),
+        ),
+        label="Result",
+        benign="0",
+    ),
+}  # fmt: skip
+
+
+def is_at_hand(name: str) -> bool:
+    """Whether this data needs no download."""
+    files = NAMED_SETS[name].files if name in NAMED_SETS else ()
+    return all((cache_folder() / name / remote.name).is_file() for remote in files)

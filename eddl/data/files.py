@@ -1,20 +1,29 @@
-"""Open a file as plain bytes, whether or not it is compressed."""
+"""Open a file as plain bytes, whether or not it is compressed, and as lines of text."""
 
+import codecs
 import gzip
 import io
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import IO, cast
 
-from eddl.data.limits import require_unpackable
+from eddl.data.source import MOST_LINE_BYTES, Source, require_unpackable, require_within
 from eddl.errors import BadInput, require
 
 _TABLE_SUFFIXES = {".csv", ".tsv", ".gz"}
 _OTHER_SUFFIXES = {".arff", ".jsonl", ".libsvm"}
 _CHUNK_BYTES = 1 << 20
+
+_BOMS = {
+    codecs.BOM_UTF32_LE: "utf-32",  # first, since it starts like UTF-16's
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
 
 
 @contextmanager
@@ -106,3 +115,36 @@ def _only_table(archive: zipfile.ZipFile, path: Path) -> IO[bytes]:
         raise BadInput(
             f"{path} has a password or an unusual compression. Unzip it first."
         ) from error
+
+
+def encodings(start: bytes) -> list[str]:
+    """The encodings to try, in order, on a file that starts so."""
+    for bom, encoding in _BOMS.items():
+        if start.startswith(bom):
+            return [encoding]
+    for encoding, high_bytes in [("utf-16-le", start[1::2]), ("utf-16-be", start[::2])]:
+        if high_bytes.count(0) > 0.9 * len(high_bytes):
+            return [encoding]
+    return ["utf-8-sig", "cp1252", "latin-1"]
+
+
+def decoded(path: Path, read: Callable[[IO[bytes], str], Source]) -> Source:
+    """What `read` makes of the file, in the first encoding that fits all of it."""
+    for attempt, encoding in enumerate(encodings(head(path))):
+        try:
+            with open_bytes(path) as stream:
+                source = read(stream, encoding)
+        except UnicodeError:
+            continue
+        guessed = [f"The file is not UTF-8, so it was read as {encoding}."] if attempt else []
+        return replace(source, notes=(*guessed, *source.notes))
+    raise damaged(path, f"it is not valid {encoding}")
+
+
+def lines(stream: IO[bytes], encoding: str, path: Path) -> Iterator[str]:
+    text = io.TextIOWrapper(stream, encoding, newline=None)
+    while line := text.readline(MOST_LINE_BYTES + 1):
+        if len(line) > MOST_LINE_BYTES:
+            require_within(len(line), MOST_LINE_BYTES, "characters in a line", path)
+            line += "" if line.endswith("\n") else text.readline()
+        yield line

@@ -7,17 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from eddl.data import formats
-from eddl.data.community import population_of, share_of
-from eddl.data.dataset import Dataset
-from eddl.data.entries import Entries
-from eddl.data.named import NAMED_SETS
+from eddl.data.community import population_of, share_of, synthetic
+from eddl.data.dataset import Dataset, Entries
+from eddl.data.download import NAMED_SETS
 from eddl.data.population import Population, generate
-from eddl.data.scaling import with_scaling
+from eddl.data.preprocessing import lasting, stratified, with_scaling
 from eddl.data.settings import DataSettings
 from eddl.data.source import Source
-from eddl.data.split import lasting, stratified
-from eddl.data.synthetic import synthetic
-from eddl.data.table.labels import class_key
+from eddl.data.table.names import class_key
 from eddl.errors import listed, require
 
 _BENIGN_NAMES = {"benign", "goodware", "benignware"}

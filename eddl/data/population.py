@@ -9,8 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from eddl.data.entries import Entries
-from eddl.data.schema import Schema
+from eddl.data.dataset import Entries, Schema
 
 PERMISSIONS = 427
 FAMILIES, MALWARE_APPS = 70, 16_710

@@ -1,12 +1,52 @@
-"""What every reader returns."""
+"""What all readers share: what a file is read for, what comes of it, and how large it may be.
 
+The limits refuse a wrong or hostile file before it fills memory.
+"""
+
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
-from eddl.data.entries import Entries
-from eddl.data.schema import Schema
+from eddl.data.dataset import Entries, Schema
+from eddl.errors import require
+
+MOST_BYTES = 2_000_000_000  # unpacked
+MOST_LINE_BYTES = 16_000_000
+MOST_COLUMNS = 100_000
+MOST_CELLS = 1_000_000_000
+# Permission tables shrink up to 60 times, and a file of one repeated row about 1,000 times.
+MOST_RATIO = 250
+ANY_RATIO_BYTES = 16_000_000
+
+
+def require_within(amount: float, most: float, what: str, path: Path) -> None:
+    require(
+        amount <= most or os.environ.get("EDDL_NO_LIMITS") == "1",
+        f"{path} is past the limit of {most:,} {what}. Make it smaller, or set EDDL_NO_LIMITS=1.",
+    )
+
+
+def require_unpackable(unpacked: int, path: Path) -> None:
+    require_within(unpacked, MOST_BYTES, "bytes", path)
+    if unpacked > ANY_RATIO_BYTES:
+        require_within(unpacked / path.stat().st_size, MOST_RATIO, "times its packed size", path)
+
+
+@dataclass(frozen=True)
+class Purpose:
+    """By default, to train on it alone."""
+
+    label: Literal["needed", "optional", "unused"] = "needed"
+    partial: bool = False  # it joins other entries or is only scored, so any classes will do
+    like: Schema | None = None  # a model's or a store's: read these features, in this order
+    most_cells: int = MOST_CELLS
+
+
+TRAINING = Purpose()
 
 
 @dataclass(frozen=True, eq=False)

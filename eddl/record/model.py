@@ -10,9 +10,8 @@ import numpy as np
 
 from eddl.config import from_dict
 from eddl.data import Schema
-from eddl.data.hdf5 import own_datasets
-from eddl.data.names import match
-from eddl.data.table.labels import class_key
+from eddl.data.formats.arrays import own_datasets
+from eddl.data.table.names import class_key, match
 from eddl.errors import BadInput, require
 from eddl.nn import Model, ModelSettings, Vector, build_model
 from eddl.nn.buffers import Constants, with_constants

@@ -13,9 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eddl.data import Entries, Schema
-from eddl.data.names import match
 from eddl.data.source import Source
-from eddl.data.table.labels import class_key
+from eddl.data.table.names import class_key, match
 from eddl.errors import listed, require
 from eddl.record.files import write_atomically
 from eddl.record.model import SavedModel

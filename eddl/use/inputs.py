@@ -10,12 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eddl.data import DataSettings, Schema
-from eddl.data.arrays import read_arrays, read_columns
+from eddl.data.download import NAMED_SETS
 from eddl.data.formats import read_for
-from eddl.data.named import NAMED_SETS
-from eddl.data.purpose import Purpose
-from eddl.data.records import read_json
-from eddl.data.source import Source
+from eddl.data.formats.arrays import read_arrays, read_columns
+from eddl.data.formats.records import read_json
+from eddl.data.source import Purpose, Source
 from eddl.errors import BadInput, require
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from eddl.config import Config
-from eddl.data.named import is_at_hand
+from eddl.data.download import is_at_hand
 from eddl.errors import require
 from eddl.record.folder import RunFolder
 from eddl.serving.training import Training

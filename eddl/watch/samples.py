@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from eddl.algorithms.model import AVERAGE
 from eddl.config import Config
 from eddl.data import Dataset
+from eddl.data.download import is_at_hand
 from eddl.data.load import load_dataset
-from eddl.data.named import is_at_hand
-from eddl.data.names import name_key
+from eddl.data.table.names import name_key
 from eddl.errors import require
 from eddl.nn import build_model
 from eddl.record.hdf5 import open_hdf5

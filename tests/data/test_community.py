@@ -5,10 +5,9 @@ import numpy as np
 import pytest
 
 from eddl.data import DataSettings, Entries
-from eddl.data.community import share_of
+from eddl.data.community import BENIGN, MALWARE_1, share_of
 from eddl.data.load import load_dataset, load_population
 from eddl.data.population import generate
-from eddl.data.scenarios import BENIGN, MALWARE_1
 from eddl.data.settings import SCENARIO_OF, SCENARIOS
 from eddl.errors import BadInput
 

@@ -10,9 +10,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from eddl.data import DataSettings, download
-from eddl.data.download import Remote, cache_folder, fetch
+from eddl.data.download import NAMED_SETS, Remote, cache_folder, fetch
 from eddl.data.load import load_dataset
-from eddl.data.named import NAMED_SETS
 from eddl.errors import EddlError
 
 _buffer = io.BytesIO()

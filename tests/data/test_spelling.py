@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from eddl.data import DataSettings
 from eddl.data.load import load_source
 from eddl.data.table.cells import Notation
-from eddl.data.table.rows import Row, Rows
-from eddl.data.table.spelling import Spelling
+from eddl.data.table.delimited import Rows, Spelling
+from eddl.data.table.header import Row
 from eddl.errors import BadInput
 
 CELLS = ["0.0", "1.0"] * 8 + ["1.0.0", "", "?", "7", '"', '"a,b"', '"a', 'b"', '"1.0"', " 0.0"]

@@ -15,7 +15,7 @@ from launching import BIN
 
 from eddl.data import DataSettings, Entries
 from eddl.data.load import load_dataset, load_source
-from eddl.data.split import lasting
+from eddl.data.preprocessing import lasting
 from eddl.data.store import contents_of
 
 

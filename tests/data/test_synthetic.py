@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from eddl.data import DataSettings, Entries
+from eddl.data.community import L1, select
 from eddl.data.load import load_dataset
 from eddl.data.population import CATEGORY_NAMES, FAMILY_NAMES, Population, generate
-from eddl.data.synthetic import L1, select
 from eddl.errors import BadInput
 
 

@@ -12,9 +12,8 @@ from hypothesis.extra.numpy import arrays
 from omegaconf import OmegaConf
 
 from eddl.data import Dataset, DataSettings, Entries, Schema
-from eddl.data.entries import compact
-from eddl.data.scaling import with_scaling
-from eddl.data.split import stratified
+from eddl.data.dataset import compact
+from eddl.data.preprocessing import stratified, with_scaling
 from eddl.errors import BadInput
 
 CONFIGS = sorted((Path(__file__).parents[2] / "conf" / "data").glob("*.yaml"))

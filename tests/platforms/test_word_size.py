@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from eddl.codecs.wire import DamagedFrame, WireFormat
-from eddl.data.scenarios import scaled
+from eddl.data.community import scaled
 from eddl.protocols.jobs.messages import Padding
 
 

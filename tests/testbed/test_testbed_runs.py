@@ -174,9 +174,9 @@ def test_a_named_set_is_downloaded_outside_the_nodes(train, table, tmp_path):
         script = f"""
 from eddl.cluster.testbed import launch
 from eddl.config import Config
-from eddl.data import DataSettings, named
+from eddl.data import DataSettings, download
 
-named.NAMED_SETS["mnist"] = named.NamedSet((named.Remote(*{remote!r}),))
+download.NAMED_SETS["mnist"] = download.NamedSet((download.Remote(*{remote!r}),))
 rank = "open('cache/mnist/{table.name}')"
 raise SystemExit(launch(Config(data=DataSettings("mnist"), workers=1), ["-c", rank]))
 """

@@ -60,7 +60,7 @@ def launch(
 
 def _download(data: DataSettings) -> None:
     """The nodes have no uplink, so rank 0 must find a named set in the cache."""
-    from eddl.data.named import NAMED_SETS
+    from eddl.data.download import NAMED_SETS
 
     if data.path is None and data.name in NAMED_SETS:
         NAMED_SETS[data.name].download(data.name)

@@ -1,7 +1,13 @@
 """The entry store: a community's training data entries, in one SQLite file."""
 
-from eddl.data.store.database import is_store
-from eddl.data.store.reading import Contents, batches_of, contents_of, origins_of, read_store
+from eddl.data.store.database import (
+    Contents,
+    batches_of,
+    contents_of,
+    is_store,
+    origins_of,
+    read_store,
+)
 from eddl.data.store.withdrawing import NoSuchBatch, Withdrawal, withdraw_batches
 from eddl.data.store.writing import Batch, Conflict, Receipt, add_batches, read_original
 

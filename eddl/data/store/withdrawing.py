@@ -11,14 +11,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from eddl.data.entries import Entries, compact
-from eddl.data.names import match
-from eddl.data.schema import Schema
+from eddl.data.dataset import Entries, Schema, compact
 from eddl.data.source import Source
-from eddl.data.store.database import expecting_agreement, transaction
-from eddl.data.store.reading import TYPES, Contents
+from eddl.data.store.database import TYPES, Contents, expecting_agreement, transaction
 from eddl.data.store.writing import NEWS, Heading, now, place
-from eddl.data.table.labels import class_key, class_order
+from eddl.data.table.names import class_key, class_order, match
 from eddl.errors import BadInput
 
 _NOTES_ON_THE_STORE = NEWS.format("features"), NEWS.format("classes")

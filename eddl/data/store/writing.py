@@ -14,16 +14,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from eddl.data.limits import MOST_CELLS, MOST_COLUMNS, require_within
-from eddl.data.names import is_permission, match
-from eddl.data.purpose import Purpose
-from eddl.data.schema import Schema
+from eddl.data.dataset import Schema
 from eddl.data.settings import DataSettings
-from eddl.data.source import Source
-from eddl.data.store.database import transaction
-from eddl.data.store.reading import TYPES, Contents
+from eddl.data.source import MOST_CELLS, MOST_COLUMNS, Purpose, Source, require_within
+from eddl.data.store.database import TYPES, Contents, transaction
 from eddl.data.table.cells import readings
-from eddl.data.table.labels import class_key
+from eddl.data.table.names import class_key, is_permission, match
 from eddl.errors import BadInput, listed, require
 
 MOST_CLASSES = 1000

@@ -1,5 +1,5 @@
 """Labelled tables, read as people save them."""
 
-from eddl.data.table.reader import read_table
+from eddl.data.table.delimited import read_table
 
 __all__ = ["read_table"]

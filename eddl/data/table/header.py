@@ -1,16 +1,35 @@
-"""Find a table's header, if it has one, below whatever was written above it."""
+"""A table's first rows, and its header, which may lie below a title or be absent."""
 
 import statistics
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
-from eddl.data.names import numbered
 from eddl.data.table.cells import is_missing, is_numeric, tidy
-from eddl.data.table.rows import Row
+from eddl.data.table.names import numbered
 from eddl.errors import require
 
 _ROWS_SEARCHED = 50
+_SAMPLE_ROWS = 1000
+_SAMPLE_CELLS = 2_000_000
+
+
+class Row(NamedTuple):
+    number: int  # from 1, counting the header and empty rows, as a spreadsheet does
+    cells: list[str]
+
+
+def sample_of(rows: Iterator[Row]) -> list[Row]:
+    """The first ones, which decide the layout."""
+    sample, cells = [], 0
+    for row in islice(rows, _SAMPLE_ROWS):
+        sample.append(row)
+        if (cells := cells + len(row.cells)) > _SAMPLE_CELLS:
+            break
+    return sample
 
 
 @dataclass(frozen=True)

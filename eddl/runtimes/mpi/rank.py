@@ -79,7 +79,7 @@ class Abandoned(EddlError):
 def gather_data(config: Config, hosts: Sequence[dict[str, Any]]) -> tuple[Dataset, Entries]:
     """On rank 0: the data as a whole, and its own entries."""
     from eddl.data import shards
-    from eddl.data.reconcile import Description
+    from eddl.data.shards import Description
     from eddl.record.run import resumed_schema
 
     data = config.data

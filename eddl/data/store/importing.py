@@ -7,11 +7,10 @@ from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
-from eddl.data import apk
 from eddl.data.formats import read_for
-from eddl.data.purpose import Purpose
+from eddl.data.formats.permissions import apk_files, class_of
 from eddl.data.settings import DataSettings
-from eddl.data.source import Source
+from eddl.data.source import Purpose, Source
 from eddl.data.store import Batch, add_batches, contents_of, read_original
 from eddl.data.table.cells import tidy
 from eddl.errors import printable, require
@@ -55,9 +54,9 @@ def _batches(
     path: Path, settings: DataSettings, purpose: Purpose, all_of: str | None, origin: str | None
 ) -> Iterator[Batch]:
     """An APK is a batch of its own, known by its bytes: two may well have the same permissions."""
-    apks = apk.apk_files(path)
+    apks = apk_files(path)
     for file in apks or [path]:
-        name = all_of or (apks and apk.class_of(file, path))
+        name = all_of or (apks and class_of(file, path))
         read, own = partial(_read, file), replace(purpose, label="unused") if name else purpose
         source = read(settings, own)
         original = read_original(read, source, settings, own)

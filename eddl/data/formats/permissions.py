@@ -1,21 +1,58 @@
-"""Read the permissions that Android apps ask for. Only an app's manifest is unpacked."""
+"""Read the permissions that Android apps ask for, from lists of names or from APKs.
+
+Of an APK, only the manifest is unpacked.
+"""
 
 import zipfile
 import zlib
+from array import array
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import repeat
 from pathlib import Path
 
+import numpy as np
+
 from eddl.data.files import damaged, visible_files
-from eddl.data.frame import read_frame
-from eddl.data.limits import MOST_LINE_BYTES, require_within
-from eddl.data.purpose import Purpose
 from eddl.data.settings import DataSettings
-from eddl.data.source import Source
-from eddl.data.sparse import Lists
+from eddl.data.source import MOST_LINE_BYTES, Purpose, Source, require_within
+from eddl.data.table.cells import tidy
+from eddl.data.table.collector import Frame, csr, read_frame
+from eddl.data.table.names import is_permission, name_key
 from eddl.errors import require, require_extra
 
 MANIFEST = "AndroidManifest.xml"
 _TAGS = ("uses-permission", "uses-permission-sdk-23", "uses-permission-sdk-m")
 _NAME = "{http://schemas.android.com/apk/res/android}name"
+
+
+class Lists:
+    """Collects each entry's permissions."""
+
+    def __init__(self) -> None:
+        self._places: dict[str, int] = {}
+        self._columns, self._ends = array("i"), array("i", [0])
+
+    def add(self, names: Iterable[str]) -> None:
+        places = self._places
+        self._columns.extend(places.setdefault(name, len(places)) for name in names if name.strip())
+        self._ends.append(len(self._columns))
+
+    def frame(self, labels: Mapping[str, Sequence[str]], ids: Mapping[str, Sequence[str]]) -> Frame:
+        """The features are in name order, so that the order of the entries does not matter."""
+        spellings = [tidy(name) for name in self._places]
+        fullest = {name_key(name): name for name in sorted(spellings, key=_fullness)}
+        names = sorted(fullest.values())
+        places = {name_key(name): place for place, name in enumerate(names)}
+        moved = np.array([places[name_key(name)] for name in spellings], np.int32)
+        ones = array("d", repeat(1, len(self._columns)))
+        values = csr(ones, moved[np.asarray(self._columns)], self._ends, len(names))
+        values.sum_duplicates()
+        values.data[:] = 1
+        return Frame(names, values, labels, ids, sparse=True)
+
+
+def _fullness(name: str) -> tuple[int, bool, str]:
+    return len(name), is_permission(name), name
 
 
 def apk_files(path: Path) -> list[Path]:

@@ -1,30 +1,26 @@
-"""Read NumPy's NPZ and HDF5: features and labels, a column an array, or one matrix."""
+"""Read NumPy's NPZ and HDF5: features or images with labels, a column an array, or one matrix."""
 
 import math
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from eddl.data.dataset import Entries, Schema, compact
 from eddl.data.files import damaged
-from eddl.data.frame import Frame, read_frame
-from eddl.data.images import read_images
-from eddl.data.limits import MOST_COLUMNS, require_unpackable, require_within
-from eddl.data.names import numbered
-from eddl.data.purpose import Purpose
 from eddl.data.settings import DataSettings
-from eddl.data.source import Source
+from eddl.data.source import MOST_COLUMNS, Purpose, Source, require_unpackable, require_within
 from eddl.data.table.cells import is_numeric
-from eddl.data.table.collector import collect
-from eddl.data.table.header import Header, unique_names
-from eddl.data.table.label_column import conventional_label
-from eddl.data.table.rows import Row, sample_of
-from eddl.data.table.selection import find
+from eddl.data.table.collector import Frame, Labels, collect, read_frame
+from eddl.data.table.columns import conventional_label, find
+from eddl.data.table.header import Header, Row, sample_of, unique_names
+from eddl.data.table.names import is_unlabelled, numbered
 from eddl.errors import listed, require
 
 HDF5_MAGIC = b"\x89HDF\r\n\x1a\n"
@@ -33,6 +29,8 @@ _CLASS_NAMES = ("classes", "class_names", "target_names", "label_names", "list_c
 _BLOCK_CELLS = 100_000
 
 Arrays = Mapping[str, Any]
+
+_CHANNELS = (1, 3, 4)
 
 
 def read_npz(path: Path, settings: DataSettings, purpose: Purpose) -> Source:
@@ -70,8 +68,6 @@ def _npy(archive: zipfile.ZipFile, member: zipfile.ZipInfo, path: Path) -> Any:
 
 def read_hdf5(path: Path, settings: DataSettings, purpose: Purpose) -> Source:
     import h5py
-
-    from eddl.data.hdf5 import own_datasets
 
     try:
         with h5py.File(path, "r", locking=False) as file:
@@ -220,3 +216,60 @@ def _texts(values: Any) -> list[str]:
         each.decode(errors="replace") if isinstance(each, bytes) else str(each)
         for each in np.asarray(values).tolist()
     ]
+
+
+def read_images(
+    images: NDArray[Any],
+    labels: Mapping[str, Sequence[str]],
+    test_rows: int,
+    path: Path,
+    purpose: Purpose,
+) -> Source:
+    notes = []
+    images = images[:, None] if images.ndim == 3 else images
+    require(images.ndim == 4, f"{path} has entries of shape {images.shape[1:]}, not images.")
+    if images.shape[3] in _CHANNELS and images.shape[3] < images.shape[1]:
+        images = images.transpose(0, 3, 1, 2)
+    require(
+        images.min() >= 0 and images.max() <= 255,
+        f"The pixels of {path} must be from 0 to 255, or from 0 to 1. Save them unscaled.",
+    )
+    if images.dtype.kind in "bf" and images.max() <= 1:
+        images = np.round(images * 255.0, 3)
+        notes.append("The pixels are from 0 to 1, so they were multiplied by 255.")
+    require(labels or purpose.label != "needed", f"{path} has no labels. Save them as y.")
+    unlabelled = "", [""] * len(images)
+    name, cells = next(iter(labels.items())) if labels and purpose.label != "unused" else unlabelled
+    collected = Labels(name, path)
+    for row, cell in enumerate(cells, 1):
+        require(not (name and is_unlabelled(cell)), f"Image {row} of {path} has no label.")
+        collected.add(cell, row)
+    classes, codes, more = collected.finish(checked=not purpose.partial)
+    pixels, cut = compact(images), len(images) - test_rows
+    return Source(
+        Schema(pixels.shape[1:], (), name, classes),
+        Entries(pixels[:cut], codes[:cut]),
+        Entries(pixels[cut:], codes[cut:]) if test_rows else None,
+        (*notes, *more),
+    )
+
+
+def own_datasets(file: Any, path: Path) -> dict[str, Any]:
+    """By their paths. A link is not followed, and a dataset that lives elsewhere is refused."""
+    import h5py
+
+    found = {}
+
+    def visit(name: str, item: Any) -> None:
+        if isinstance(item, h5py.Dataset):
+            found[name] = item
+
+    file.visititems(visit)
+    for name, dataset in found.items():
+        require(
+            not (dataset.external or dataset.is_virtual),
+            f"{path} keeps '{name}' in other files, which EDDL does not open. Save it as one file.",
+        )
+    # A dataset that was never written takes no space, whatever its shape.
+    require_unpackable(sum((each.size or 0) * each.dtype.itemsize for each in found.values()), path)
+    return found

@@ -5,22 +5,27 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from eddl.data import apk, arff, arrays, cifar, idx, libsvm, records, store
-from eddl.data.files import head, require_bounded, visible_files
-from eddl.data.leaks import leak_notes
-from eddl.data.purpose import TRAINING, Purpose
+import numpy as np
+
+from eddl.data import store
+from eddl.data.files import decoded, encodings, head, lines, require_bounded, visible_files
+from eddl.data.formats import arrays, images, permissions, records, text
 from eddl.data.settings import DataSettings
-from eddl.data.source import Source
+from eddl.data.source import TRAINING, Purpose, Source
 from eddl.data.table import read_table
-from eddl.data.text import decoded, encodings, lines
-from eddl.errors import BadInput, require
+from eddl.errors import BadInput, listed, require
 
 _SNIFFED_BYTES = 256_000  # an ARFF file may open with pages of comments
 _TEXT_FORMATS = (
     (records.is_json, records.read_json),
-    (arff.is_arff, arff.read_arff),
-    (libsvm.is_libsvm, libsvm.read_libsvm),
+    (text.is_arff, text.read_arff),
+    (text.is_libsvm, text.read_libsvm),
 )
+# For finding features that give the label away:
+_SAMPLE_CELLS = 1_000_000
+_LEAST_ROWS = 20  # on each side, so that chance does not do it
+_LEAST_SHARE = 0.1
+_EXCEPTIONS = 0.01
 
 
 def read(path: Path, settings: DataSettings, one_class_will_do: bool = False) -> Source:
@@ -51,7 +56,7 @@ def read_for(purpose: Purpose, path: Path, settings: DataSettings) -> Source:
         + (", or set data.label=COLUMN." if schema.feature_names else "."),
     )
     if schema.feature_names and not purpose.like:
-        return replace(source, notes=(*leak_notes(source), *source.notes))
+        return replace(source, notes=(*_leak_notes(source), *source.notes))
     return source
 
 
@@ -87,19 +92,19 @@ def _read_any(path: Path, settings: DataSettings, purpose: Purpose) -> Source:
     if magic.startswith(arrays.HDF5_MAGIC):
         return arrays.read_hdf5(path, settings, purpose)
     members = _members(path) if magic.startswith(b"PK") else []
-    if apk.MANIFEST in members:
-        return apk.read_apks([path], path, settings, purpose)
+    if permissions.MANIFEST in members:
+        return permissions.read_apks([path], path, settings, purpose)
     if members and all(name.endswith(".npy") for name in members):
         return arrays.read_npz(path, settings, purpose)
     start = head(path)
-    if cifar.is_batch(path):
-        return cifar.read_batches([path])
-    if cifar.is_archive(start):
-        return cifar.read_archive(path)
-    if idx.is_idx(start):
+    if images.is_batch(path):
+        return images.read_batches([path])
+    if images.is_archive(start):
+        return images.read_archive(path)
+    if images.is_idx(start):
         if purpose.label == "unused":
-            return idx.read_unlabelled(path)
-        return idx.read_idx(idx.siblings(path))
+            return images.read_unlabelled(path)
+        return images.read_idx(images.siblings(path))
     return read_text(path, settings, purpose)
 
 
@@ -111,21 +116,44 @@ def _members(path: Path) -> list[str]:
 
 
 def _read_folder(folder: Path, settings: DataSettings, purpose: Purpose) -> Source:
-    if apks := apk.apk_files(folder):
-        return apk.read_apks(apks, folder, settings, purpose)
+    if apks := permissions.apk_files(folder):
+        return permissions.read_apks(apks, folder, settings, purpose)
     # Unpacking an archive usually adds one level.
     for pattern in ("*", "*/*"):
         files = visible_files(folder, pattern)
-        batches = [path for path in files if cifar.is_batch(path)]
-        images = [] if batches else idx.idx_files(files)
-        found = sorted({str(path.parent) for path in batches + images})
+        batches = [path for path in files if images.is_batch(path)]
+        idx = [] if batches else images.idx_files(files)
+        found = sorted({str(path.parent) for path in batches + idx})
         require(len(found) < 2, f"{folder} holds several data sets. Name one: {', '.join(found)}.")
         if found:
-            return cifar.read_batches(batches) if batches else idx.read_idx(images)
+            return images.read_batches(batches) if batches else images.read_idx(idx)
         archives = [p for p in files if p.name.endswith((".tar", ".tar.gz", ".tgz"))]
         if pattern == "*" and len(archives) == 1:
-            return cifar.read_archive(archives[0])
+            return images.read_archive(archives[0])
     raise BadInput(
         f"The folder {folder} holds neither IDX files nor CIFAR-10 nor APKs. "
         "For a table, name its file."
     )
+
+
+def _leak_notes(source: Source) -> list[str]:
+    """On features where one threshold tells a large class from the rest, but for 1% of each."""
+    schema, entries = source.schema, source.entries
+    step = -(-entries.features.size // _SAMPLE_CELLS)
+    rows = np.random.default_rng(0).permutation(len(entries))[::step]
+    features, labels = entries.features[rows], entries.labels[rows]
+    leaks = np.zeros(len(schema.feature_names), bool)
+    for label, count in enumerate(np.bincount(labels)):
+        if min(count, len(rows) - count) >= max(_LEAST_ROWS, _LEAST_SHARE * len(rows)):
+            (low, high), (others_low, others_high) = (
+                np.quantile(features[side], [_EXCEPTIONS, 1 - _EXCEPTIONS], 0, method="nearest")
+                for side in (labels == label, labels != label)
+            )
+            leaks |= (low > others_high) | (high < others_low)
+    names = [name for name, leak in zip(schema.feature_names, leaks, strict=True) if leak]
+    if not names:
+        return []
+    return [
+        f"These columns may give the label away, as each alone tells a class from the rest: "
+        f"{listed(names)}. If so, set data.drop={','.join(names[:8])}."
+    ]

@@ -8,18 +8,13 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from eddl.data.frame import read_frame
-from eddl.data.limits import MOST_COLUMNS, MOST_LINE_BYTES, require_within
-from eddl.data.names import match, numbered
-from eddl.data.purpose import Purpose
+from eddl.data.formats.permissions import Lists
 from eddl.data.settings import DataSettings
-from eddl.data.source import Source
-from eddl.data.sparse import Lists
-from eddl.data.table.collector import collect
-from eddl.data.table.header import Header, unique_names
-from eddl.data.table.label_column import conventional_label
-from eddl.data.table.rows import Row
-from eddl.data.table.selection import find
+from eddl.data.source import MOST_COLUMNS, MOST_LINE_BYTES, Purpose, Source, require_within
+from eddl.data.table.collector import collect, read_frame
+from eddl.data.table.columns import conventional_label, find
+from eddl.data.table.header import Header, Row, unique_names
+from eddl.data.table.names import match, numbered
 from eddl.errors import BadInput, listed, require
 
 _SAMPLE_RECORDS = 1000

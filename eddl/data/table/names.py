@@ -1,8 +1,10 @@
-"""Features' names: which two are the same, and which are Android permissions."""
+"""Names of features and classes: which two are the same, and which are Android permissions."""
 
 import re
 from collections import Counter
 from collections.abc import Sequence
+
+from eddl.data.table.cells import readings, tidy
 
 # Tables often leave out the prefixes of Android's own permissions.
 _PREFIX = re.compile(r"^(android|com\.android\.(browser|launcher|alarm|voicemail))\.permission\.")
@@ -10,6 +12,9 @@ _PERMISSION = re.compile(
     r".*\.permission\..+|INTERNET|CAMERA|VIBRATE|NFC|BLUETOOTH|WAKE_LOCK"
     r"|(ACCESS|BIND|CHANGE|GET|MANAGE|MODIFY|READ|RECEIVE|RECORD|SEND|SET|USE|WRITE)_[A-Z_]+"
 )
+
+# Fewer than for features: "none" and "NA" make fine class names.
+_NO_LABEL = {"", "?", "nan", "n/a", "#n/a", "null"}
 
 
 def name_key(name: str) -> str:
@@ -34,3 +39,31 @@ def is_permission(name: str) -> bool:
 def numbered(count: int) -> list[str]:
     """For columns that have no names."""
     return [f"column_{place}" for place in range(1, count + 1)]
+
+
+def is_unlabelled(cell: str) -> bool:
+    return cell.strip().lower() in _NO_LABEL
+
+
+def class_key(name: str) -> str:
+    """Equal for two spellings of one class, such as 1 and 1.0, or Benign and benign."""
+    name = _spelling(name)
+    if len(name) == 1:  # in a set of letters, a is not A
+        return name
+    return name.casefold().removesuffix(".")
+
+
+def class_order(key: str) -> tuple[bool, float, str]:
+    """Numbers by their value, then words."""
+    value = _value(key)
+    return value is None, value or 0, key
+
+
+def _value(cell: str) -> float | None:
+    return next(iter(readings(cell).values()), None)
+
+
+def _spelling(cell: str) -> str:
+    value = _value(cell)
+    is_whole = value is not None and value.is_integer()
+    return f"{value:.0f}" if is_whole else tidy(cell)

@@ -1,4 +1,4 @@
-"""Learn from the training split how to scale features."""
+"""Prepare entries for training: seeded, stratified splits, and the scaling of features."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,10 +7,45 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eddl.data.entries import Entries
-from eddl.data.schema import Schema
+from eddl.data.dataset import Entries, Schema
+from eddl.errors import require
+
+_GOLDEN = (5**0.5 - 1) / 2
 
 _LIMIT = 3.0  # six standard deviations: one outlier must not throw the weights off
+
+
+def stratified(entries: Entries, test_fraction: float, seed: int) -> tuple[Entries, Entries]:
+    """Shuffle, and hold out a fraction of each class. A class is in both parts if it can be."""
+    rows = len(entries)
+    sizes = np.bincount(entries.labels)
+    quotas = np.minimum(np.maximum(np.round(test_fraction * sizes), 1), sizes - 1).clip(0)
+    require(
+        quotas.any() and rows * min(test_fraction, 1 - test_fraction) >= 1,
+        f"{rows:,} rows in {np.count_nonzero(sizes)} classes are too few to split with "
+        f"data.test_fraction={test_fraction}. Add rows, or move the fraction towards 0.5.",
+    )
+    order = np.random.default_rng(seed).permutation(rows)
+    labels = entries.labels[order]
+    held_out = np.zeros(rows, bool)
+    for label, quota in enumerate(quotas.astype(int)):
+        held_out[np.flatnonzero(labels == label)[:quota]] = True
+    return entries.take(order[~held_out]), entries.take(order[held_out])
+
+
+def lasting(entries: Entries, test_fraction: float, seed: int) -> tuple[Entries, Entries]:
+    """Hold out a fraction of each class, such that an entry stays in its part as more are added.
+
+    So a model that starts from an earlier one is never tested on what that one trained on.
+    """
+    held_out = np.zeros(len(entries), bool)
+    phase = np.random.default_rng(seed).random()
+    for label in np.unique(entries.labels):
+        later = np.flatnonzero(entries.labels == label)[1:]
+        # Multiples of the golden ratio spread evenly, and repeat no pattern in the rows.
+        held_out[later] = (phase + _GOLDEN * np.arange(len(later))) % 1 < test_fraction
+    require(held_out.any(), f"{len(entries):,} entries are too few to split. Add more.")
+    return entries.take(np.flatnonzero(~held_out)), entries.take(np.flatnonzero(held_out))
 
 
 class Moments(NamedTuple):
