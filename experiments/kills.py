@@ -19,7 +19,7 @@ import psutil
 import runs
 import yaml
 
-from eddl.cluster.leftovers import kill
+from eddl.cluster.processes import kill
 from eddl.record.folder import RunFolder
 from eddl.record.hdf5 import open_hdf5
 from eddl.record.history import read_checkpoint

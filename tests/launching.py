@@ -17,7 +17,7 @@ import h5py
 import psutil
 import pytest
 
-from eddl.cluster.supervise import become_launcher, remove_scratch
+from eddl.cluster.job import prepare_mpirun, remove_scratch
 
 BIN = Path(sys.executable).parent
 EDDL_TRAIN = BIN / "eddl-train"
@@ -133,7 +133,7 @@ class Training(Results):
                 stdout=terminal or stdout,
                 stderr=stderr,
                 start_new_session=True,
-                preexec_fn=lambda: become_launcher(environment),  # ends even if pytest is killed
+                preexec_fn=lambda: prepare_mpirun(environment),  # ends even if pytest is killed
             )
 
     @property
@@ -187,7 +187,7 @@ class Training(Results):
         return self
 
     def fails(self, code, pattern):
-        """EDDL gives one message. A user's own mpirun may add its remarks."""
+        """EDDL gives one message. A user's own mpirun may add its output."""
         assert self.wait() == code, self.stderr
         messages = [line for line in self.stderr.splitlines() if line.startswith("eddl: ")]
         assert len(messages) == 1, self.stderr

@@ -37,8 +37,7 @@ def doctor(args: argparse.Namespace) -> None:
 
 
 def _check(hostfile: str | None, subnet: str | None) -> None:
-    from eddl.cluster.doctor.examine import examine_hosts, examine_this_machine
-    from eddl.cluster.doctor.finding import FAIL
+    from eddl.cluster.doctor.checks import FAIL, examine_hosts, examine_this_machine
     from eddl.cluster.hostfile import read_hostfile
     from eddl.runtimes.mpi.library import library
 

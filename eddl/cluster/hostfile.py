@@ -23,6 +23,8 @@ FORMS = "Write one host a line, as NAME, USER@NAME, NAME slots=2 or NAME:2."
 
 @dataclass(frozen=True)
 class Host:
+    """A machine as a hostfile lists it."""
+
     name: str
     slots: int = 1
     user: str | None = None

@@ -1,18 +1,39 @@
-"""Start a run's ranks."""
+"""Start a run's ranks where `cluster` says. `cluster=local` is here too."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 
+from eddl.cluster.backend import Backend, Command
+from eddl.cluster.mpirun import find_mpirun
+from eddl.cluster.supervisor import Supervisor
 from eddl.config import Config
 from eddl.errors import EddlError
 
 
 def launch(config: Config, python_arguments: list[str]) -> int:
     """Run Python with these arguments on every rank, and return the run's exit code."""
-    place = import_module(f"eddl.cluster.{config.cluster.name}")
-    code: int = place.launch(config, python_arguments)
+    if config.cluster.name == "local":
+        code = Supervisor(config, LocalBackend(config), python_arguments).run()
+    else:
+        code = import_module(f"eddl.cluster.{config.cluster.name}").launch(config, python_arguments)
     if code not in (0, 1, 2):
         raise EddlError(
             f"A rank was killed or crashed (mpirun ended with status {code}). If training had "
             "begun, resume=true continues from the last checkpoint."
         )
     return code
+
+
+class LocalBackend(Backend):
+    """`cluster=local`: every rank on this machine, unshaped."""
+
+    def __init__(self, config: Config) -> None:
+        super().__init__(range(config.workers + 1))
+        self._mpirun = find_mpirun()
+        self._mpirun.require_temporary_folder()
+
+    @contextmanager
+    def job(self, hosts: Sequence[int], program: Sequence[str]) -> Iterator[Command]:
+        options = [*self._mpirun.command(len(hosts)), *self._mpirun.surviving_deaths()]
+        yield [*options, *program], self._mpirun.environment()

@@ -22,6 +22,8 @@ SESSION_BYTES = 1 << 20
 
 @dataclass(frozen=True)
 class Mpirun:
+    """An installed mpirun."""
+
     path: str
     open_mpi: int | None  # its major version, or None for MPICH and its kin
 

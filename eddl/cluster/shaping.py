@@ -1,12 +1,18 @@
-"""The tc commands that shape one interface, as lines for `tc -batch`. Nothing here runs them.
+"""The tc commands that shape one interface, as lines for `tc -batch`, and a way to run them.
 
 A queue is an HTB tree. Its trunk has the rate, and its lanes take turns at the trunk, so flows in
 different lanes get max-min fair shares and a short message never waits behind another's model.
 TBF would be simpler, but it is one FIFO, and a lower rate can strand a packet above the new burst.
 """
 
-from collections.abc import Sequence
+import os
+import shutil
+import subprocess
+from collections.abc import Iterable, Sequence
 
+from eddl.errors import EddlError
+
+ADMIN_FOLDERS = ("/usr/sbin", "/sbin")  # an ordinary user's PATH lacks them
 FRAME_BYTES = 1514
 MOST_SEGMENTS = 45  # that offload puts in one packet of 64 KiB
 BURST_SECONDS = 0.001  # makes up for a late timer, and is what an idle link gives away
@@ -81,3 +87,27 @@ def impair(device: str, latency_ms: float, loss: float) -> str:
         f"qdisc add dev {device} root netem limit 1000000 "
         f"delay {latency_ms * 1000:.0f}us loss {loss * 100:.7f}%"
     )
+
+
+class Refused(EddlError):
+    """A line that the kernel, `ip` or `tc` did not accept."""
+
+    def __init__(self, line: str, reason: str) -> None:
+        super().__init__(f"'{line}' failed: {reason}")
+        self.reason = reason
+
+
+def which(program: str) -> str | None:
+    return shutil.which(program, path=os.pathsep.join([*os.get_exec_path(), *ADMIN_FOLDERS]))
+
+
+def run_batch(program: str, command: Sequence[str], lines: Iterable[str]) -> str:
+    """Run the lines in one `ip` or `tc`, and return what they print. The first failure raises."""
+    lines = list(lines)
+    script = "".join(f"{line}\n" for line in lines)
+    result = subprocess.run([*command, "-batch", "-"], input=script, capture_output=True, text=True)
+    if result.returncode:
+        reason, _, number = result.stderr.partition("Command failed -:")
+        line = lines[int(number) - 1] if number.strip().isdigit() else "-batch"
+        raise Refused(f"{program} {line}", " ".join(reason.split()).rstrip("."))
+    return result.stdout

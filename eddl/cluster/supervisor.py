@@ -3,7 +3,7 @@
 import secrets
 import signal
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import count
@@ -11,11 +11,9 @@ from typing import Any
 
 import psutil
 
-from eddl.cluster import leftovers
-from eddl.cluster.ground import Ground
-from eddl.cluster.injector import Injector
-from eddl.cluster.starting import StartWatch
-from eddl.cluster.supervise import Job
+from eddl.cluster import processes
+from eddl.cluster.backend import Backend, FaultInjector
+from eddl.cluster.job import MpiJob
 from eddl.config import Config
 from eddl.errors import EddlError, report
 from eddl.record.display import say
@@ -30,15 +28,22 @@ BUSY_SECONDS = 300.0
 LINGER_SECONDS, HASTY_LINGER_SECONDS = 15.0, 1.5
 RESUME = "If training had begun, resume=true continues from the last checkpoint."
 
+# For a job's start.
+FIRST_WORD_SECONDS = 60.0  # and one more for each rank
+LEAST_SECONDS = 10.0
+FACTOR = 4
+
 
 class Supervisor:
-    def __init__(self, config: Config, ground: Ground, python_arguments: Sequence[str]) -> None:
+    """The process above mpirun, which runs one job after another until the training ends."""
+
+    def __init__(self, config: Config, backend: Backend, python_arguments: Sequence[str]) -> None:
         self._settings = config.recovery
-        self._ground = ground
-        self._arguments = python_arguments
-        self._injector = Injector(config.schedule().faults, ground)
+        self._backend = backend
+        self._program = [*processes.PYTHON, *python_arguments]
+        self._injector = FaultInjector(config.schedule().faults, backend)
         self._stop = StopSignal()
-        self._start = StartWatch()
+        self._start_deadline = StartDeadline()
         self._clock: tuple[float, float] | None = None  # seconds into training, and when
         self._recovery = Recovery(config.recovery)
 
@@ -50,81 +55,81 @@ class Supervisor:
             raise EddlError(f"{error} {RESUME}") from error
 
     def _run_jobs(self) -> int:
-        attempt = Attempt(secrets.token_hex(8), sorted(self._ground.hosts))
+        attempt = Attempt(secrets.token_hex(8), sorted(self._backend.hosts))
         while True:
-            job, cause = self._make(attempt)
-            remarks, code = job.remarks, job.remarks.state.get("ended", job.process.returncode)
-            if attempt.restart and "training" not in remarks.state and not self._stop.received:
+            job, cause = self._run_job(attempt)
+            output, code = job.output, job.output.state.get("ended", job.process.returncode)
+            if attempt.restart and "training" not in output.state and not self._stop.received:
                 newcomers = {*attempt.hosts} - {*attempt.restart.before}
                 if newcomers and {*attempt.hosts} != newcomers and code != 0:
-                    self._ground.reject(newcomers)
-                    attempt = self._next(attempt, job, attempt.restart.cause)
+                    self._backend.reject(newcomers)
+                    attempt = self._next_attempt(attempt, job, attempt.restart.cause)
                     continue
             # The code alone does not tell: once it has passed on a signal, MPICH exits with 0.
-            if remarks.explained:
+            if output.explained:
                 return 2 if code == 2 else 1
-            if remarks.state.get("ended") == 0:
+            if output.state.get("ended") == 0:
                 return 0
             if self._stop.received:
-                return report(EddlError(remarks.interrupted or "Interrupted."))
-            if not (cause or remarks.beats or remarks.killed or attempt.restart):
-                return (
-                    job.process.returncode
-                )  # nothing of EDDL's has run, so a restart would not help
-            cause = cause or self._cause_of_end(job)
+                return report(EddlError(output.interrupted or "Interrupted."))
+            if not (cause or output.beats or output.killed or attempt.restart):
+                return job.process.returncode  # none of EDDL ran, so a restart would not help
+            cause = cause or _as_clause(
+                output.killed or output.state.get("broken", "A rank or its host died")
+            )
             self._recovery.count(cause)
-            attempt = self._next(attempt, job, cause)
+            attempt = self._next_attempt(attempt, job, cause)
 
-    def _make(self, attempt: Attempt) -> tuple[Job, str | None]:
+    def _run_job(self, attempt: Attempt) -> tuple[MpiJob, str | None]:
         """The job once it has ended, and why it was ended, if this did that."""
         self._injector.new_job(attempt.hosts, attempt.token)
-        with self._ground.job(attempt.hosts, [*self._arguments, attempt.text()]) as command:
-            job = Job(*command)
+        with self._backend.job(attempt.hosts, [*self._program, attempt.text()]) as command:
+            job = MpiJob(*command)
             try:
-                cause = self._attend(job, attempt.hosts)
+                cause = self._monitor(job, attempt.hosts)
             finally:
-                self._end(job, attempt.token)
-        if job.remarks.muted or not job.remarks.state.get("together"):
-            self._ground.regather(attempt.token)
+                self._kill(job, attempt.token)
+        if job.output.muted or not job.output.state.get("together"):
+            self._backend.recheck_hosts(attempt.token)
         return job, cause
 
-    def _attend(self, job: Job, hosts: Sequence[int]) -> str | None:
+    def _monitor(self, job: MpiJob, hosts: Sequence[int]) -> str | None:
         # Time is counted in ticks, so that a pause of this very process is not taken for the job's.
         beats, beat_tick, plugged_tick = 0, 0, 0
         for tick in count():
-            state = job.remarks.state
+            state = job.output.state
             self._injector.step(state)
-            if job.remarks.beats != beats:
-                beats, beat_tick = job.remarks.beats, tick
+            if job.output.beats != beats:
+                beats, beat_tick = job.output.beats, tick
                 self._note(state, hosts)
-            if job.ends_within(TICK_SECONDS) or "ended" in state or job.remarks.explained:
+            if job.ends_within(TICK_SECONDS) or "ended" in state or job.output.explained:
                 break
             if "broken" in state:
                 return _as_clause(state["broken"])
-            self._ground.look(hosts)
-            newcomers = self._injector.revives or self._ground.hosts - set(hosts)
+            self._backend.poll()
+            newcomers = self._injector.revives or self._backend.hosts - set(hosts)
             if self._stop.received or (newcomers and state.get("training")):
                 job.stop()
-                self._linger(job, hosts)
+                self._await_end(job, hosts)
                 return JOINED
-            if job.remarks.killed_at_start is not None:
-                return f"rank {job.remarks.killed_at_start} was killed while the job was starting"
-            if self._start.is_overdue(tick * TICK_SECONDS, beats > 0, state, len(hosts)):
+            if job.output.killed_at_start is not None:
+                return f"rank {job.output.killed_at_start} was killed while the job was starting"
+            if self._start_deadline.is_overdue(tick * TICK_SECONDS, beats > 0, state, len(hosts)):
                 return "the job did not start in time"
-            plugged_tick = tick if hosts[0] in self._ground.hosts else plugged_tick
+            plugged_tick = tick if hosts[0] in self._backend.hosts else plugged_tick
             limit = self._settings.hang_seconds if state.get("training") else BUSY_SECONDS
             if (tick - min(beat_tick, plugged_tick)) * TICK_SECONDS > limit:
                 return f"rank 0 was silent for {limit:g} s"
-        self._linger(job, hosts)
+        self._await_end(job, hosts)
         return None
 
-    def _linger(self, job: Job, hosts: Sequence[int]) -> None:
+    def _await_end(self, job: MpiJob, hosts: Sequence[int]) -> None:
         """mpirun never ends by itself while a rank is frozen or a link is down."""
         deadline = time.monotonic() + LINGER_SECONDS
         while not job.ends_within(TICK_SECONDS) and time.monotonic() < deadline:
-            if job.remarks.state.get("together") is False:
+            if job.output.state.get("together") is False:
                 deadline = min(deadline, time.monotonic() + HASTY_LINGER_SECONDS)
-        self._note(job.remarks.state, hosts)
+        self._note(job.output.state, hosts)
 
     def _note(self, state: dict[str, Any], hosts: Sequence[int]) -> None:
         if "at" in state and (not self._clock or state["at"] != self._clock[0]):
@@ -132,36 +137,31 @@ class Supervisor:
         if "copy_on" in state:
             self._recovery.copy_on = hosts[ranks_of(hosts).index(state["copy_on"])]
 
-    def _end(self, job: Job, token: str) -> None:
+    def _kill(self, job: MpiJob, token: str) -> None:
         family: list[psutil.Process] = []
         if job.process.poll() is None:
             with suppress(psutil.Error):
                 family = psutil.Process(job.process.pid).children(recursive=True)
-            job.remarks.muted = True
+            job.output.muted = True
             job.process.terminate()  # so that it removes its shared memory, if it still can
-            leftovers.kill(leftovers.ranks_of_job(token))
+            processes.kill_ranks(token)
             job.stop([(signal.SIGTERM, 0.5)])
             job.process.kill()
             job.process.wait()
-        leftovers.kill(family)
-        self._ground.clear(token)
+        processes.kill(family)
+        self._backend.clear(token)
         job.drain()
 
-    def _cause_of_end(self, job: Job) -> str:
-        if job.remarks.killed:
-            return _as_clause(job.remarks.killed)
-        return _as_clause(job.remarks.state.get("broken", "A rank or its host died"))
-
-    def _next(self, last: Attempt, job: Job, cause: str) -> Attempt:
-        self._injector.step(job.remarks.state)
-        state, previous = job.remarks.state, last.restart
+    def _next_attempt(self, last: Attempt, job: MpiJob, cause: str) -> Attempt:
+        self._injector.step(job.output.state)
+        state, previous = job.output.state, last.restart
         restart = self._recovery.restart(
             cause,
             state.get("at", 0.0),
             last.hosts,
-            self._ground.hosts,
+            self._backend.hosts,
             disk_lost=bool(state.get("disk_lost")),
-            arrange=lambda first, _: self._ground.arranged(first),
+            arrange=lambda first, _: self._backend.ordered(first),
         )
         hosts, moved = list(restart.hosts), restart.hosts[0] != last.hosts[0]
         if previous and "at" not in state:  # that restart came to nothing, and has not been logged
@@ -169,12 +169,41 @@ class Supervisor:
             restart = replace(previous, hosts=hosts, from_copy=from_copy)
         seconds = self._clock and self._clock[0] + time.monotonic() - self._clock[1]
         out = state.get("out", last.out)
-        if moved and (name := self._ground.name_of(hosts[0])):
+        if moved and (name := self._backend.name_of(hosts[0])):
             say(f"note: {name} leads from here on, so the results are on its disk.")
         copied = self._recovery.copy_on in hosts[1:]
-        since = seconds, time.time(), self._injector.done, state.get("run_id", last.run_id)
-        return Attempt(secrets.token_hex(8), hosts, out, restart, *since, copied)
+        done, run_id = self._injector.done, state.get("run_id", last.run_id)
+        token = secrets.token_hex(8)
+        return Attempt(token, hosts, out, restart, seconds, time.time(), done, run_id, copied)
 
 
 def _as_clause(sentence: str) -> str:
     return sentence if sentence[1:2].isupper() else sentence[:1].lower() + sentence[1:]
+
+
+class StartDeadline:
+    """How long a job may take to start. Nothing else ends one whose rank has frozen by then."""
+
+    def __init__(self) -> None:
+        self._scale = 1  # doubles whenever it has run out, in case the hosts were only slow
+        self._took: dict[str, float] = {}  # at the first start that got so far
+
+    def is_overdue(self, seconds: float, heard: bool, state: Mapping[str, Any], ranks: int) -> bool:
+        stages = {"heard": heard, "gathered": "gathered" in state, "training": "training" in state}
+        awaited = None
+        for stage, reached in reversed(stages.items()):
+            if reached:
+                self._took.setdefault(stage, seconds)
+            else:
+                awaited = stage
+        overdue = awaited is not None and seconds > self._scale * self._limit(awaited, ranks)
+        self._scale *= 2 if overdue else 1
+        return overdue
+
+    def _limit(self, stage: str, ranks: int) -> float:
+        if stage in self._took:
+            return LEAST_SECONDS + FACTOR * self._took[stage]
+        if stage == "gathered":  # the other ranks load what rank 0 has loaded
+            return 2 * LEAST_SECONDS + ranks / 2 + FACTOR * self._took["heard"]
+        # Rank 0 may be downloading the data, and minds the rest of a first start itself.
+        return FIRST_WORD_SECONDS + ranks if stage == "heard" else float("inf")

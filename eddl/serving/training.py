@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from eddl.cluster.supervise import die_with_parent
+from eddl.cluster.processes import die_with_parent
 
 STOP_SECONDS = 45  # longer than a launcher gives its ranks to save and leave
 

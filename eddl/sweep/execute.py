@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
 
-from eddl.cluster.supervise import die_with_parent
+from eddl.cluster.processes import die_with_parent
 from eddl.errors import explain, report
 from eddl.runtimes.signals import interrupt_on_stop
 from eddl.sweep.cache import Cache, key_of

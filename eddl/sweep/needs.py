@@ -5,8 +5,7 @@ import sys
 from functools import cache
 
 from eddl.cluster.mpirun import find_mpirun
-from eddl.cluster.testbed.iproute import PACKAGES, find_program
-from eddl.cluster.testbed.nodes import MOST_NODES
+from eddl.cluster.testbed.nodes import MOST_NODES, PACKAGES, find_program
 from eddl.errors import BadInput, EddlError, require
 from eddl.sweep.point import Point
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import pandas as pd
 
-from eddl.cluster.supervise import die_with_parent
+from eddl.cluster.processes import die_with_parent
 from eddl.errors import BadInput, EddlError, require
 from eddl.record.folder import RunFolder, new_folder
 from eddl.sweep.expand import as_text

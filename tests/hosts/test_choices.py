@@ -3,10 +3,9 @@
 import pytest
 
 from eddl.cluster.hostfile import Host
-from eddl.cluster.hosts.facts import Facts
+from eddl.cluster.hosts.links import plan_shaping
 from eddl.cluster.hosts.network import choose_places
-from eddl.cluster.hosts.plan import plan_shaping
-from eddl.cluster.hosts.survey import Machine, mismatches
+from eddl.cluster.hosts.survey import Facts, Machine, mismatches
 from eddl.config.net import NetSettings
 from eddl.errors import BadInput
 
@@ -23,7 +22,7 @@ def machine(number, slots=1, **changes):
 
 
 def interfaces(machines, **choice):
-    return [place.port.interface for place in choose_places(machines, **choice)]
+    return [place.nic.interface for place in choose_places(machines, **choice)]
 
 
 def test_word_size_is_blamed_before_what_follows_from_it():

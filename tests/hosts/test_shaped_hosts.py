@@ -1,14 +1,14 @@
 import json
 import subprocess
-import sys
 
 import pytest
 from boards import INTERFACES, PATH, SUBNET, assert_ended_well, environment_for
 from launching import BIN, FOREVER, HANG_SECONDS, MPICH, WHEEL, Results, wait_until
 
-from eddl.cluster.hosts.plan import Step
+from eddl.cluster.hosts.links import Step, shape_until_hang_up
+from eddl.cluster.processes import calling
 
-HOLDER = "eddl.cluster.hosts.holder"
+SHAPER = shape_until_hang_up.__name__
 WITHOUT_ROOT = ("setpriv", "--bounding-set=-net_admin")
 
 
@@ -51,24 +51,24 @@ def test_sigkill_of_the_launcher_undoes_it_and_ends_the_ranks(boards, tmp_path, 
         each for each in boards.processes("cluster=hosts") if each.cmdline()[0] != "nsenter"
     )
     launcher.kill()
-    wait_until(lambda: not boards.processes(str(BIN)), "the holders and ranks to end")
+    wait_until(lambda: not boards.processes(str(BIN)), "the shapers and ranks to end")
     process.communicate(timeout=HANG_SECONDS)
     assert state(boards) == before
 
 
 def test_the_run_stops_when_a_host_s_shaping_ends(boards, tmp_path):
     process = start_training(boards, tmp_path)
-    [holder] = (each for each in boards.processes(HOLDER, "bob") if "-P" in each.cmdline())
-    holder.terminate()
+    [shaper] = (each for each in boards.processes(SHAPER, "bob") if "-P" in each.cmdline())
+    shaper.terminate()
     errors = process.communicate(timeout=HANG_SECONDS)[1]
     assert process.returncode == 1
     assert "bob: its shaping ended early" in errors
     assert Results(tmp_path).summary["status"] == "interrupted"
 
 
-def test_a_holder_that_hears_nothing_lets_go(boards):
+def test_a_shaper_that_hears_nothing_lets_go(boards):
     steps = [Step("tc", ["qdisc add dev eth0 clsact"], "qdisc del dev eth0 clsact")]
-    command = (sys.executable, "-m", HOLDER, "eth0", "0.3", json.dumps(steps))
+    command = calling(shape_until_hang_up, "eth0", "0.3", json.dumps(steps))
     process = boards.start("bob", *command, stdin=subprocess.PIPE)
     assert process.wait(HANG_SECONDS) == 1
     output, errors = process.communicate()

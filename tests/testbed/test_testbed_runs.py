@@ -14,7 +14,8 @@ from threading import Thread
 import pytest
 from launching import DEBIAN_OPEN_MPI, EDDL_TRAIN, FOREVER, MPICH, WHEEL
 
-from eddl.cluster.testbed import iproute, run_in_testbed
+from eddl.cluster import shaping
+from eddl.cluster.testbed import nodes, run_in_testbed
 from eddl.config.net import NetSettings
 from eddl.errors import BadInput
 
@@ -154,9 +155,9 @@ def test_a_tc_that_fails_stops_the_run(train, small, tmp_path):
 
 
 def test_a_missing_tc_gets_the_remedy(monkeypatch, tmp_path):
-    (tmp_path / "ip").symlink_to(iproute.find_program("ip"))
+    (tmp_path / "ip").symlink_to(nodes.find_program("ip"))
     monkeypatch.setenv("PATH", str(tmp_path))
-    monkeypatch.setattr(iproute, "ADMIN_FOLDERS", ())
+    monkeypatch.setattr(shaping, "ADMIN_FOLDERS", ())
     with pytest.raises(BadInput, match=r"program tc.*apt install iproute2.*cluster=sim"):
         run_in_testbed(NetSettings(mbps=100), 2, ["true"])
 

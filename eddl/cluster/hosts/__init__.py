@@ -8,6 +8,6 @@ if TYPE_CHECKING:
 
 def launch(config: "Config", python_arguments: list[str]) -> int:
     # Hosts run single modules of this package, and a slow board should load no more than those.
-    from eddl.cluster.hosts import run
+    from eddl.cluster.hosts import backend
 
-    return run.launch(config, python_arguments)
+    return backend.launch(config, python_arguments)

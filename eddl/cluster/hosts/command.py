@@ -1,14 +1,39 @@
 """The mpirun command that puts each rank on its host, for each kind of MPI."""
 
-from collections.abc import Sequence
+import shlex
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 
+from eddl.cluster.backend import Command
 from eddl.cluster.hosts.network import Place
-from eddl.cluster.hosts.ssh import forwarded, is_local
-from eddl.cluster.mpirun import Mpirun
+from eddl.cluster.hosts.remote import config_for_mpirun, forwarded, is_local
+from eddl.cluster.mpirun import Mpirun, find_mpirun
+from eddl.errors import require
 from eddl.runtimes.mpi.address import MPICH_INTERFACE, OPEN_MPI_INTERFACE
 
 
-def mpirun_command(
+@contextmanager
+def job_command(places: Sequence[Place], program: Sequence[str]) -> Iterator[Command]:
+    """The command and its environment, which hold for as long as the block lasts."""
+    mpirun = find_mpirun()
+    with tempfile.NamedTemporaryFile("w", prefix="eddl-ssh-") as ssh_config:
+        for path in (mpirun.path, ssh_config.name):
+            require(
+                shlex.quote(path) == path,
+                f"mpirun hands {Path(path).parent} to a shell unquoted. Use a folder with only "
+                "ASCII letters, digits and ._- in its path.",
+            )
+        ssh_config.write(config_for_mpirun([place.host for place in places]))
+        ssh_config.flush()
+        environment = mpirun.environment()
+        if not mpirun.open_mpi:  # MPICH has no option for this
+            environment["HYDRA_LAUNCHER_EXTRA_ARGS"] = f"-F {ssh_config.name}"
+        yield _mpirun_command(mpirun, places, program, ssh_config.name), environment
+
+
+def _mpirun_command(
     mpirun: Mpirun, places: Sequence[Place], program: Sequence[str], ssh_config: str
 ) -> list[str]:
     """Each host gets its own section: Open MPI reorders a hostfile, and rank 0 must not move."""
@@ -23,7 +48,7 @@ def mpirun_command(
             command += [*section(place), "-n", str(place.host.slots), "-wdir", place.folder]
             if mpirun.open_mpi and len(places) > 1:
                 # By name, since Open MPI would stripe over all interfaces that are on a subnet.
-                command += ["env", f"{OPEN_MPI_INTERFACE}={place.port.interface}"]
+                command += ["env", f"{OPEN_MPI_INTERFACE}={place.nic.interface}"]
             command += [*program, ":"]
     return [mpirun.path, *command[:-1]]
 
@@ -32,8 +57,8 @@ def _open_mpi_options(major: int, places: Sequence[Place], ssh_config: str) -> l
     if len(places) == 1:  # no network is needed, and Open MPI 5 refuses to be held to loopback
         return ["--bind-to", "none"]
     # MPI's daemons share one setting, which can be a name only if every host has that name.
-    interface, *other_names = {place.port.interface for place in places}
-    subnets = ",".join(dict.fromkeys(place.port.subnet for place in places))
+    interface, *other_names = {place.nic.interface for place in places}
+    subnets = ",".join(dict.fromkeys(place.nic.subnet for place in places))
     network = subnets if other_names else interface
     flag, runtime, ssh = ("--prtemca", "prte", "ssh") if major >= 5 else ("--mca", "orte", "rsh")
     launching = {
@@ -62,16 +87,11 @@ def _mpich_options(places: Sequence[Place]) -> list[str]:
     return [
         *("-launcher", "ssh", "-hosts", hosts),
         # The hosts call back to this address, not to a name that they may not know.
-        *("-localhost", here.port.address),
+        *("-localhost", here.nic.address),
         "-genvnone",  # HOME and the like are each host's own
     ]
 
 
 def _mpich_section(place: Place) -> list[str]:
-    variables = dict.fromkeys(MPICH_INTERFACE, place.port.interface) | forwarded()
+    variables = dict.fromkeys(MPICH_INTERFACE, place.nic.interface) | forwarded()
     return [word for pair in variables.items() for word in ("-env", *pair)]
-
-
-def mpirun_variables(mpirun: Mpirun, ssh_config: str) -> dict[str, str]:
-    """The settings that have no option."""
-    return {} if mpirun.open_mpi else {"HYDRA_LAUNCHER_EXTRA_ARGS": f"-F {ssh_config}"}

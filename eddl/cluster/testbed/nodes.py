@@ -1,12 +1,14 @@
-"""The nodes: their names and addresses, their namespaces, and the way into them."""
+"""The nodes: their names and addresses, their namespaces, and how to run commands in them."""
 
+import os
 import socket
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from eddl.cluster.testbed.iproute import find_program
+from eddl.cluster import shaping
 from eddl.cluster.testbed.isolate import BIND, NEW_NET, NEW_UTS, call_libc, mount
+from eddl.errors import BadInput
 
 SUBNET = "10.77.0.0/24"
 MOST_NODES = 254
@@ -22,6 +24,8 @@ ENTER_SCRIPT = f"""\
 export TMPDIR="{FOLDER}/$1"
 exec {FOLDER}/nsenter --uts="{FOLDER}/$1.uts" {FOLDER}/ip netns exec "$@"
 """
+
+PACKAGES = {"ip": "iproute2", "tc": "iproute2", "nsenter": "util-linux"}
 
 
 def name_of(node: int) -> str:
@@ -55,9 +59,9 @@ def create_nodes(nodes: int, sysctls: Mapping[str, str]) -> None:
     _keep("net", NETWORKS / SWITCH)
     _set(sysctls)
     # Namespaces belong to a thread, so this one stays in the switch.
-    with ThreadPoolExecutor(1) as wanderer:
+    with ThreadPoolExecutor(1) as thread:
         for node in range(nodes):
-            wanderer.submit(_create_node, name_of(node), sysctls).result()
+            thread.submit(_create_node, name_of(node), sysctls).result()
 
 
 def _create_node(name: str, sysctls: Mapping[str, str]) -> None:
@@ -79,3 +83,17 @@ def _set(sysctls: Mapping[str, str]) -> None:
         path = Path("/proc/sys/net", name)
         if path.exists():  # not where the kernel lacks the feature, such as IPv6
             path.write_text(value)
+
+
+def find_program(name: str) -> str:
+    if path := shaping.which(name):
+        return os.path.abspath(path)  # noqa: PTH100 (resolving a link would rename BusyBox)
+    raise BadInput(
+        f"cluster=testbed needs the program {name}. Install it, such as with "
+        f"'sudo apt install {PACKAGES[name]}', or use cluster=sim."
+    )
+
+
+def batch(program: str, namespace: str, lines: Iterable[str], *options: str) -> str:
+    """Run lines of `ip` or `tc` in a namespace, and return what they print."""
+    return shaping.run_batch(program, [find_program(program), "-netns", namespace, *options], lines)

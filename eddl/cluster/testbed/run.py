@@ -2,23 +2,34 @@
 
 import json
 import os
+import shutil
+import signal
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 
+from eddl.cluster.job import run_to_end
 from eddl.cluster.mpirun import find_mpirun
-from eddl.cluster.supervise import supervise
+from eddl.cluster.processes import PYTHON, calling
+from eddl.cluster.shaping import Refused
 from eddl.cluster.testbed import isolate
-from eddl.cluster.testbed.iproute import PACKAGES, find_program
-from eddl.cluster.testbed.job import TCP_ONLY
-from eddl.cluster.testbed.nodes import MOST_NODES
+from eddl.cluster.testbed.links import SYSCTLS, wire
+from eddl.cluster.testbed.nodes import INTERFACE, MOST_NODES, PACKAGES, create_nodes, find_program
 from eddl.config import Config
 from eddl.config.net import NetSettings
 from eddl.data import DataSettings
-from eddl.errors import EddlError, require
+from eddl.errors import BadInput, EddlError, require
+from eddl.runtimes.signals import interrupt_on_stop
 
 STARTS = 3  # now and then MPI's daemons fail to find each other
-PYTHON = (sys.executable, "-P")
+# Shared memory would bypass the links. These are for MPICH, over UCX or libfabric.
+TCP_ONLY = {
+    "MPIR_CVAR_NOLOCAL": "1",
+    "UCX_TLS": "tcp,self",
+    "UCX_NET_DEVICES": INTERFACE,
+    "FI_PROVIDER": "tcp",
+    "FI_TCP_IFACE": INTERFACE,
+}
 
 
 def run_in_testbed(
@@ -35,18 +46,20 @@ def run_in_testbed(
     )
     for program in PACKAGES:
         find_program(program)
-    build = [*PYTHON, "-m", f"{__package__}.build", str(nodes), json.dumps(asdict(net))]
-    return supervise([*PYTHON, isolate.__file__, *build, *command], environment)
+    build = calling(_build_then_become, str(nodes), json.dumps(asdict(net)))
+    return run_to_end([*PYTHON, isolate.__file__, *build, *command], environment)
 
 
 def launch(
     config: Config, python_arguments: list[str], under: Sequence[str] = (), spare_nodes: int = 0
 ) -> int:
     """The command `under` gets the job's command as its arguments. Spare nodes hold no rank."""
+    from eddl.cluster.testbed.backend import supervise  # more than building a testbed needs
+
     mpirun, nodes = find_mpirun(), config.schedule().last_rank + 1
     _download(config.data)
     settings = (json.dumps(asdict(each)) for each in (config, mpirun))
-    command = [*under, *PYTHON, "-m", f"{__package__}.start", *settings, *python_arguments]
+    command = [*under, *calling(supervise, *settings, *python_arguments)]
     environment = {**mpirun.environment(), **TCP_ONLY}
     for _ in range(STARTS):
         code = run_in_testbed(config.net, nodes + spare_nodes, command, environment)
@@ -64,3 +77,20 @@ def _download(data: DataSettings) -> None:
 
     if data.path is None and data.name in NAMED_SETS:
         NAMED_SETS[data.name].download(data.name)
+
+
+def _build_then_become(nodes: str, net: str, *command: str) -> None:
+    """Inside fresh namespaces: build the network, and then become the command."""
+    interrupt_on_stop()
+    try:
+        create_nodes(int(nodes), SYSCTLS)
+        wire(NetSettings(**json.loads(net)), int(nodes))
+    except (Refused, OSError) as error:
+        raise BadInput(
+            f"The testbed cannot be built here: {error}. It needs the kernel modules bridge, "
+            "veth, ifb, sch_htb, sch_ingress, cls_u32 and act_mirred. Load them with "
+            "'sudo modprobe -a', run with sudo, or use cluster=sim."
+        ) from error
+    require(shutil.which(command[0]), f"The testbed cannot find the program {command[0]}.")
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and exec would too
+    os.execvp(command[0], command)

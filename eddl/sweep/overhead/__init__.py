@@ -6,7 +6,8 @@ import sys
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from eddl.cluster.testbed.run import PYTHON, launch
+from eddl.cluster.processes import PYTHON
+from eddl.cluster.testbed import launch
 from eddl.errors import EddlError, require
 from eddl.sweep.overhead import table
 from eddl.sweep.overhead.options import Options

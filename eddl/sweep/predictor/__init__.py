@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from eddl.cluster.supervise import die_with_parent
+from eddl.cluster.processes import die_with_parent
 from eddl.data.load import load_dataset
 from eddl.errors import require
 from eddl.nn import build_model
