@@ -15,6 +15,7 @@ from eddl.node.node import Node
 from eddl.node.port import Role
 from eddl.node.protocol import Coordinator, JobRecord, Protocol, RunState
 from eddl.parts import Arrays, Part
+from eddl.sweep.procedure import Point, Procedure
 
 __all__ = [
     "Aggregator",
@@ -33,6 +34,8 @@ __all__ = [
     "Optimizer",
     "OuterOptimizer",
     "Part",
+    "Point",
+    "Procedure",
     "Protocol",
     "Role",
     "RunState",

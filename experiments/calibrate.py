@@ -7,7 +7,7 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
-from runs import ROOT, publish, summary, train
+from benchmark import ROOT, publish, summary, train
 
 JOBS_PER_WORKER = 4
 BATCH = 128
@@ -35,8 +35,7 @@ def main() -> None:
         settings += [f"method={method}", "device=odroid_xu4", "epochs=1"]
         settings += ["data=file", f"data.path={table}", "data.test_fraction=0.5"]
         real, virtual = (
-            summary(train("calibration", f"cluster={cluster}", *settings))
-            for cluster in ("testbed", "sim")
+            summary(train(f"cluster={cluster}", *settings)) for cluster in ("testbed", "sim")
         )
         rows.append(
             {

@@ -3,7 +3,7 @@
     python experiments/faults.py NATICUSDROID_CSV [wheel] [mpich] [ompi4] [untimed]
 
 Keep the machine otherwise idle, or else say `untimed`: the runs made then report no times.
-Finished runs are kept under runs/faults, so it resumes.
+Finished runs are kept in runs/cache, so it resumes.
 """
 
 import os
@@ -13,11 +13,11 @@ import time
 from pathlib import Path
 from typing import Any
 
+import benchmark
 import numpy as np
 import psutil
-import runs
 
-from eddl.sweep.expand import as_text
+from eddl.sweep.definition import as_text
 
 UNTIMED = "untimed"
 AT = 3  # seconds into training
@@ -67,7 +67,7 @@ def train(data: str, mpi: str, method: str, case: str) -> Path:
         folder = Path("/usr/lib", sysconfig.get_config_var("MULTIARCH"))
         os.environ["MPI4PY_LIBMPI"] = str(folder / library)
     began = time.time()
-    run = runs.train(f"faults/{mpi}", *SETTINGS, f"data.path={data}", *own)
+    run = benchmark.train(*SETTINGS, f"data.path={data}", *own)
     if UNTIMED in sys.argv and (run / "summary.json").stat().st_mtime > began:
         (run / UNTIMED).touch()
     commands = (" ".join(each.info["cmdline"] or []) for each in psutil.process_iter(["cmdline"]))
@@ -78,16 +78,16 @@ def train(data: str, mpi: str, method: str, case: str) -> Path:
 
 def pause_seconds(run: Path) -> float:
     """From the first fault on, the longest time without an update. Undone updates do not count."""
-    events, times = runs.summary(run)["events"], runs.jobs(run).applied_at.to_numpy()
+    events, times = benchmark.summary(run)["events"], benchmark.jobs(run).applied_at.to_numpy()
     fell_at = min((event["at"] for event in events if event["kind"] == "fault"), default=AT)
     return float(np.diff([fell_at, *times[times > fell_at]]).max())
 
 
 def measure(data: str, mpi: str, method: str, case: str) -> dict[str, Any]:
     calm = "grouped, undisturbed" if case.startswith("grouped") else "undisturbed"
-    baseline = runs.summary(train(data, "wheel", method, calm))["accuracy"]
+    baseline = benchmark.summary(train(data, "wheel", method, calm))["accuracy"]
     run = train(data, mpi, method, case)
-    summary, jobs = runs.summary(run), runs.jobs(run).sort_values("position")
+    summary, jobs = benchmark.summary(run), benchmark.jobs(run).sort_values("position")
     ends = (jobs.position + jobs.samples).tolist()
     total = summary["config"]["epochs"] * summary["train_rows"]
     events = {
@@ -121,7 +121,7 @@ def main(data: str, *mpis: str) -> None:
         for case in (CASES if mpi == "wheel" else KILLS)
         for method in METHODS
     ]
-    runs.publish("faults", rows)
+    benchmark.publish("faults", rows)
 
 
 if __name__ == "__main__":

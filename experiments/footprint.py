@@ -5,7 +5,7 @@ python experiments/footprint.py [MNIST_FOLDER NATICUSDROID_FILE]    writes resul
 
 import sys
 
-from runs import publish, summary, train
+from benchmark import publish, summary, train
 
 
 def main(mnist: str = "null", naticusdroid: str = "null") -> None:
@@ -24,7 +24,7 @@ def main(mnist: str = "null", naticusdroid: str = "null") -> None:
     }
     rows = []
     for case, settings in cases.items():
-        result = summary(train("footprint", *settings))
+        result = summary(train(*settings))
         leader, *workers = result["ranks"]
         rows.append(
             {

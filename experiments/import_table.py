@@ -16,8 +16,8 @@ import time
 from pathlib import Path
 from typing import Any
 
+import benchmark
 import numpy as np
-import runs
 
 ROWS, FEATURES, CLASSES = 330_000, 427, 71
 NAMES = [f"android.permission.P_{number}" for number in range(FEATURES)]
@@ -69,4 +69,4 @@ def measure(form: str) -> dict[str, Any]:
 
 
 if __name__ == "__main__":
-    runs.publish("import_table", [measure(form) for form in FORMS])
+    benchmark.publish("import_table", [measure(form) for form in FORMS])

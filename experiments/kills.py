@@ -15,8 +15,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import benchmark
 import psutil
-import runs
 import yaml
 
 from eddl.cluster.processes import kill
@@ -47,7 +47,7 @@ def start(*settings: str) -> psutil.Popen:
 
 def resume(folder: RunFolder) -> psutil.Popen:
     done = read_checkpoint(folder.checkpoint).progress.samples
-    epochs = done // runs.summary(folder.path)["train_rows"] + 1
+    epochs = done // benchmark.summary(folder.path)["train_rows"] + 1
     return start(f"out={folder.path}", "resume=true", f"epochs={epochs}")
 
 
@@ -95,11 +95,14 @@ def main(kills: int = 100) -> None:
             if row := strike(folder, draw.triangular(0, seconds, 0.85 * seconds), draw):
                 rows.append(row)
         code = resume(folder).wait(HANG_SECONDS)
-        jobs, summary = runs.jobs(folder.path).sort_values("position"), runs.summary(folder.path)
+        jobs, summary = (
+            benchmark.jobs(folder.path).sort_values("position"),
+            benchmark.summary(folder.path),
+        )
     total = summary["config"]["epochs"] * summary["train_rows"]
     if code or [*jobs.position, total] != [0, *(jobs.position + jobs.samples)]:
         sys.exit("The run did not end with each entry trained once an epoch.")
-    runs.publish("kills", rows)
+    benchmark.publish("kills", rows)
 
 
 if __name__ == "__main__":

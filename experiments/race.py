@@ -10,8 +10,8 @@ import sys
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+import benchmark
 import pandas as pd
-import runs
 from peers.grid import ranked, read_grid
 from peers.run import run_peer
 from peers.trial import Cluster, Trial
@@ -19,7 +19,7 @@ from threadpoolctl import threadpool_info
 
 from eddl.errors import EddlError, report, require
 from eddl.sweep.cache import code_version
-from eddl.sweep.expand import as_text
+from eddl.sweep.definition import as_text
 from eddl.sweep.training import read_history
 
 SEEDS = (2, 3, 4)  # nothing was tuned on these
@@ -81,8 +81,8 @@ def run_eddl(entrant: Entrant, mnist: str, seed: int) -> tuple[dict[str, Any], p
     values = {"workers": cluster.workers, "net.mbps": cluster.mbps, "step_ms": cluster.step_ms}
     values |= {"net.duplex": cluster.duplex, "target_accuracy": TARGET, "threads": 1, "seed": seed}
     settings = (f"{key}={as_text(value)}" for key, value in values.items())
-    run = runs.train("race", *entrant.settings, *settings, "data=mnist", f"data.path={mnist}")
-    summary, trained = runs.summary(run), runs.jobs(run).groupby("worker").samples.sum()
+    run = benchmark.train(*entrant.settings, *settings, "data=mnist", f"data.path={mnist}")
+    summary, trained = benchmark.summary(run), benchmark.jobs(run).groupby("worker").samples.sum()
     speeds = [1 / (cluster.step_ms_of(at) or 1) for at in range(len(trained))]
     ranks = summary.get("ranks", [])
     row = {
@@ -106,7 +106,7 @@ def run_other(entrant: Entrant, mnist: str, seed: int) -> tuple[dict[str, Any], 
     recipe = ranked(read_grid(), entrant.system, entrant.cluster)[0]
     data = {"name": "mnist", "path": mnist}
     trial = Trial(entrant.system, data, recipe, entrant.cluster, seed, target_accuracy=TARGET)
-    outcome = run_peer(trial, runs.ROOT / "runs" / "race")
+    outcome = run_peer(trial)
     kept = ("seconds_to_target", "samples", "busiest_node_bytes", "worker_peak_mb")
     row = {"clock": "wall", "recipe": str(recipe), **{key: outcome[key] for key in kept}}
     return row, pd.DataFrame(outcome["curve"], columns=CURVE)
@@ -118,7 +118,7 @@ def blas_kernel() -> str:
 
 
 def replace_rows(name: str, key: dict[str, Any], rows: pd.DataFrame) -> None:
-    path = runs.RESULTS / f"{name}.csv"
+    path = benchmark.RESULTS / f"{name}.csv"
     rows = pd.DataFrame(key, index=rows.index).join(rows)
     if path.exists():
         old = pd.read_csv(path)

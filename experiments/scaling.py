@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
-from runs import jobs, publish, summary, train
+from benchmark import jobs, publish, summary, train
 
 from eddl.algorithms.topology import parse_topology
 
@@ -23,7 +23,7 @@ TWO_SLOW_MS = [1100] * 6 + [3300] * 2
 
 
 def run(*settings: str) -> dict[str, Any]:
-    return summary(train("scaling", *settings))
+    return summary(train(*settings))
 
 
 def logged(result: dict[str, Any], kind: str) -> list[dict[str, Any]]:
@@ -104,9 +104,7 @@ def planner() -> Rows:
 
 def drop() -> Rows:
     links = ("net.mbps=1000", "net.changes=[{at:10,mbps:100}]")
-    folder = train(
-        "scaling", "cluster=testbed", *PAPER, "method=lrs", "workers=16", *links, "epochs=7"
-    )
+    folder = train("cluster=testbed", *PAPER, "method=lrs", "workers=16", *links, "epochs=7")
     trained = jobs(folder).sort_values("position")
     if list(trained.position) != [0, *(trained.position + trained.samples)[:-1]]:
         raise SystemExit("An entry was lost or trained twice.")

@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-from runs import ROOT, publish, summary
+from benchmark import ROOT, publish, summary
 
 BATCH = 128
 FEATURES, CLASSES = 427, 71  # PerNet's

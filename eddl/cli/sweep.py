@@ -14,13 +14,11 @@ from eddl.data.download import NAMED_SETS, NotAtHand
 from eddl.errors import EddlError, explain, report, require
 from eddl.record.display import say
 from eddl.runtimes.signals import interrupt_on_stop
+from eddl.sweep import ROOT
 from eddl.sweep.cache import Cache
-from eddl.sweep.definition import Part, Sweep, find_sweeps
-from eddl.sweep.expand import Axes, as_text, expand
-from eddl.sweep.plan import Plan
-from eddl.sweep.point import Point
-from eddl.sweep.runner import Runner
-from eddl.sweep.table import ROOT
+from eddl.sweep.definition import Axes, Part, Sweep, as_text, expand, find_sweeps
+from eddl.sweep.procedure import Point
+from eddl.sweep.runner import Plan, Runner
 
 USAGE = """\
 Run an experiment, store its table and draw its figures.
@@ -158,6 +156,8 @@ def _has_data(sweep: Sweep, points: list[Point]) -> bool:
 
 def _axis(key: str, text: str, is_label: bool) -> list[Any]:
     """The values of an override, by Hydra's sweep grammar. Paths and column names are literal."""
+    if key == "method" and re.search(r"\.ya?ml(,|$)", text, re.IGNORECASE):
+        return [text] if Path(text).is_file() else text.split(",")
     if (key in LITERAL_KEYS and key != "topology") or text.lower().endswith((".yaml", ".yml")):
         return [text]
     try:

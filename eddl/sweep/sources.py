@@ -16,7 +16,6 @@ from typing import Any
 
 import eddl
 
-PACKAGE = Path(eddl.__file__).parent
 _REFERENCE = re.compile(r"([^\W\d][\w.]*):[\w.]+")  # package.module:Name
 _IMPORTERS = {"importlib", "pkgutil", "runpy", "__import__"}
 _INSTALLED = {"site-packages", "dist-packages"}
@@ -28,7 +27,9 @@ class Sources:
     A library that is installed counts by its version, and any other package by its files.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, *folders: str | None) -> None:
+        """Modules may also lie in these folders, or in the working folder."""
+        self._folders = [*map(Path, filter(None, folders)), Path.cwd()]
         self.digests: dict[str, str] = {}
         self.code: set[Path] = set()
         self._seen: set[tuple[str, bool]] = set()
@@ -40,7 +41,7 @@ class Sources:
             if "/" in path and isdir(path) and not Path.cwd().is_relative_to(Path(path).resolve()):  # noqa: PTH112
                 for file in Path(path).rglob("*"):
                     self._add_file(str(file), file)
-            self._add_text(values, Path.cwd())
+            self._add_text(values, *self._folders)
         elif isinstance(values, Mapping | list):
             for each in values.values() if isinstance(values, Mapping) else values:
                 self.add_settings(each)
@@ -51,7 +52,7 @@ class Sources:
         if (top, is_named) in self._seen or top == eddl.__name__:
             return
         self._seen.add((top, is_named))
-        if top in sys.stdlib_module_names or not (spec := _find(top)):
+        if top in sys.stdlib_module_names or not (spec := self._find(top)):
             return
         places = [Path(each) for each in spec.submodule_search_locations or [spec.origin or ""]]
         if not is_named and all(_INSTALLED & {*place.parts} for place in places):
@@ -60,6 +61,12 @@ class Sources:
         for place in places:
             files = [*place.rglob("*.py"), *place.rglob("*.so")] if place.is_dir() else [place]
             self._add_code(files, place.parent)
+
+    def _find(self, top: str) -> ModuleSpec | None:
+        """As a rank does, which looks among the installed packages first."""
+        with suppress(ValueError):  # it is loaded, and came from no file
+            return find_spec(top) or PathFinder.find_spec(top, [*map(str, self._folders)])
+        return None
 
     def _add_code(self, files: Iterable[Path], root: Path) -> None:
         for file in sorted({*files} - self.code):
@@ -106,13 +113,6 @@ def version_of(library: str) -> str:
 @cache
 def _libraries() -> Mapping[str, list[str]]:
     return packages_distributions()
-
-
-def _find(top: str) -> ModuleSpec | None:
-    """As a rank does, which looks in the working folder last."""
-    with suppress(ValueError):  # it is loaded, and came from no file
-        return find_spec(top) or PathFinder.find_spec(top, [str(Path.cwd())])
-    return None
 
 
 def _mentions(file: Path) -> Iterator[tuple[str, str]]:

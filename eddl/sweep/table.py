@@ -1,19 +1,20 @@
-"""A sweep's CSV file: one row for each run and each reported number of epochs."""
+"""A sweep's CSV file. Each row has what describes a point, and what its procedure measured."""
 
 import fcntl
 import os
+import re
 from collections.abc import Callable
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 import pandas as pd
 
-import eddl
 from eddl.errors import BadInput, require
 from eddl.record.files import write_atomically, writing
-
-_BESIDE = Path(eddl.__file__).parent.parent
-ROOT = _BESIDE if (_BESIDE / "experiments" / "run.py").exists() else Path()  # a checkout, or here
+from eddl.record.folder import RunFolder
+from eddl.sweep.cache import code_version, key_of
+from eddl.sweep.procedure import Point, Row
+from eddl.sweep.training import BYTES
 
 COLUMNS = (
     *("sweep", "scale", "part", "case", "cluster", "clock", "data", "synthetic", "model", "device"),
@@ -22,23 +23,77 @@ COLUMNS = (
     *("extrapolated", "seconds_to_target", "accuracy", "recall", "precision"),
     *("detection_accuracy", "macro_f1", "unseen_accuracy", "train_rows", "test_rows"),
     *("compute_seconds", "sync_seconds", "buc"),
-    *("samples_per_second", "leader_bytes", "warnings", "status", "error", "run", "code"),
+    *("samples_per_second", *BYTES, "warnings", "status", "error", "run", "code"),
 )
-TEXTS = ("part", "case", "topology", "final_topology", "warnings", "error", "run", "code")
+# A table is published, so of a path it keeps only the last name.
+FOLDERS = re.compile(r"(?<![\w.)])/(?:[^\s/]+/)+")
 
 Cells = dict[str, str]
 
 
-def load(name: str, results: str | Path | None = None) -> pd.DataFrame:
-    """The table of a sweep, such as "lrs", or "lrs.mnist" for one that was run with name=mnist."""
-    path = Path(name) if name.endswith(".csv") else Path(results or ROOT / "results", f"{name}.csv")
-    sweep, _, tag = path.stem.partition(".")
-    option = {"": "", "toy": " scale=toy"}.get(tag, f" name={tag}")
-    require(
-        path.is_file(),
-        f"{path} does not exist. Make it with: python experiments/run.py sweep={sweep}{option}",
-    )
-    return pd.read_csv(path, dtype=dict.fromkeys(TEXTS, str))
+def measured_rows(point: Point, folder: Path) -> list[Row]:
+    outcome: Row = {"status": "finished", "warnings": " ".join(warnings_in(folder))}
+    if point.config.target_accuracy and (summary := RunFolder(folder).read_summary()):
+        seconds = summary["seconds_to_target"]
+        outcome |= {"seconds_to_target": seconds, "reached": seconds is not None}
+    described = _describe(point) | outcome
+    return [_public(point, {**described, **row}) for row in point.procedure.rows(point, folder)]
+
+
+def warnings_in(folder: Path) -> list[str]:
+    """A procedure that trains nothing has none."""
+    summary = RunFolder(folder).read_summary()
+    return list(summary["warnings"]) if summary else []
+
+
+def failed_row(point: Point, error: str) -> Row:
+    return _public(point, {**_describe(point), "status": "failed", "error": error})
+
+
+def _describe(point: Point) -> Row:
+    config, work = point.config, point.work
+    asked = config.topology or config.method.default_topology
+    grouped = asked == "auto" or not config.first_topology().is_flat
+    shown_below = ("net.duplex", None if isinstance(config.net.mbps, list) else "net.mbps")
+    return {
+        **{key: text for key, text in point.varied.items() if key not in shown_below},
+        "part": point.part,
+        "case": point.case,
+        "cluster": config.cluster.name,
+        "clock": point.clock,
+        "data": PurePath(config.data.path or "").name
+        if config.data.name == "file"
+        else config.data.name,
+        "synthetic": work.synthetic,
+        "model": config.model.name,
+        "device": config.device.name,
+        "emulated_devices": point.clock == "virtual" or config.step_ms_of(1) is not None,
+        "method": config.method.name,
+        "topology": asked if grouped else None,
+        "dispatch": config.dispatch,
+        "workers": config.workers,
+        "stragglers": 0,
+        "mbps": config.net.rate_of(0),
+        "duplex": config.net.duplex,
+        "batch_size": config.batch_size,
+        "seed": config.seed,
+        "epochs": config.epochs,
+        "extrapolated": False,
+        "train_rows": work.train_rows,
+        "test_rows": work.test_rows,
+        "run": key_of(point),
+        "code": code_version(),
+        **point.labels,
+    }
+
+
+def _public(point: Point, row: Row) -> Row:
+    def without_folders(text: str) -> str:
+        for path in filter(None, (point.config.data.path, point.config.hostfile)):
+            text = text.replace(path, PurePath(path).name)  # these may hold spaces
+        return FOLDERS.sub("", text)
+
+    return {key: without_folders(v) if isinstance(v, str) else v for key, v in row.items()}
 
 
 def stored_rows(path: Path) -> list[Cells]:

@@ -1,8 +1,10 @@
-"""The default procedure: one run of eddl-train."""
+"""A point's run of eddl-train: what it trains on, how long it should take, and what it leaves."""
 
+import hashlib
 import json
+import re
 from collections.abc import Mapping
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from math import ceil
 from pathlib import Path
 from typing import Any
@@ -11,14 +13,17 @@ import pandas as pd
 
 from eddl.algorithms.effort import reference_step_ms
 from eddl.cluster.launch import launch
+from eddl.config import Config
+from eddl.data import Dataset, DataSettings, Entries
+from eddl.data.load import load_dataset
+from eddl.data.shards import load_all
 from eddl.errors import EddlError
+from eddl.nn import build_model
 from eddl.record.folder import RunFolder
 from eddl.record.history import read_table
 from eddl.runtimes.sim.simulation import simulate
-from eddl.sweep.point import Point, Row
-from eddl.sweep.steady import Steady
 
-LEAST_SECONDS = 1e-9  # less is the rounding error of an exchange that took no time
+BYTES = ("leader_bytes", "bytes_up", "bytes_down")  # in a summary, and at each point of a curve
 
 # For estimates only, from one x86-64 core.
 START_SECONDS, START_SECONDS_PER_WORKER = 4.0, 0.5
@@ -26,23 +31,52 @@ EVENT_SECONDS_PER_JOB = 3e-4
 UPDATE_SECONDS_PER_PARAMETER = 7e-9
 
 
-def programs(point: Point) -> Mapping[str, str]:
-    return {}
+@dataclass(frozen=True)
+class Work:
+    """The identity and the size of what a point trains on."""
+
+    data_sha256: str
+    synthetic: bool
+    train_rows: int
+    test_rows: int
+    parameters: int
 
 
-def seconds(point: Point) -> float:
-    config, work = point.config, point.work
-    workers = len(config.worker_ranks)
+_KNOWN: dict[str, Work] = {}  # so that a data set is read once, however many points share it
+
+
+def data_digest(data: Dataset, parts: Mapping[int, Entries]) -> str:
+    """Of the entries, their features' names, and which node holds which."""
+    held = {
+        rank: replace(data, train=own, pooled=False).fingerprint() for rank, own in parts.items()
+    }
+    identity = [replace(data, pooled=False).fingerprint(), data.schema.to_dict(), held]
+    return hashlib.sha256(json.dumps(identity).encode()).hexdigest()
+
+
+def work_of(config: Config) -> Work:
+    """Raises if the data cannot be read, or the model does not fit it."""
+    own = config.data.is_own
+    whole = config.data if own else replace(config.data, partition=None, alpha=DataSettings.alpha)
+    name = repr((whole, config.model, own and config.holders))
+    if name not in _KNOWN:
+        data, parts = load_all(whole, config.holders, 0) if own else (load_dataset(whole), {})
+        model = build_model(config.model, data.schema.shape, len(data.schema.classes))
+        digest = data_digest(data, parts)
+        _KNOWN[name] = Work(digest, data.synthetic, len(data.train), len(data.test), model.size)
+    return _KNOWN[name]
+
+
+def estimate_seconds(config: Config, work: Work) -> float:
+    workers, batch = len(config.worker_ranks), config.batch_size / 128 / 1000
+    step_ms = reference_step_ms(config.model.name, work.parameters)
     jobs = ceil(work.train_rows / config.batch_size) * config.epochs
     if budget := config.method.budget:
-        step_ms = config.step_ms_of(1) or reference_step_ms(config.model.name, work.parameters)
-        jobs = ceil(workers * budget * 1000 / step_ms * 128 / config.batch_size)
+        jobs = ceil(workers * budget / batch / (config.step_ms_of(1) or step_ms))
     if config.stop_after_jobs:
         jobs = min(jobs, (config.stop_after_jobs + 1) * workers)
-    batch = config.batch_size / 128 / 1000
-    arithmetic = batch * reference_step_ms(config.model.name, work.parameters)
-    arithmetic += work.parameters * UPDATE_SECONDS_PER_PARAMETER
-    if point.clock == "virtual":
+    arithmetic = batch * step_ms + work.parameters * UPDATE_SECONDS_PER_PARAMETER
+    if config.cluster.name == "sim":
         return 0.4 + jobs * (EVENT_SECONDS_PER_JOB + arithmetic * (not config.cluster.timing_only))
     if budget:
         return START_SECONDS + START_SECONDS_PER_WORKER * workers + budget
@@ -52,72 +86,25 @@ def seconds(point: Point) -> float:
     return START_SECONDS + START_SECONDS_PER_WORKER * workers + period * jobs / workers
 
 
-def perform(point: Point, folder: Path) -> None:
-    config = replace(point.config, out=str(folder))
-    if point.clock == "virtual":
-        code = simulate(config)
-    else:
-        composed = json.dumps({"config": asdict(config), "columns": None})
-        code = launch(config, ["-m", "eddl.cli.train", "--composed", composed])
+def train(config: Config, folder: Path) -> None:
+    config = replace(config, out=str(folder))
+    is_simulated = config.cluster.name == "sim"
+    code = simulate(config) if is_simulated else launch(config, rank_arguments(config))
     if code or read_summary(folder)["status"] != "finished":
         raise EddlError("The run did not finish.")
 
 
-def rows(point: Point, folder: Path) -> list[Row]:
-    config, summary = point.config, read_summary(folder)
-    jobs, curve = read_history(folder, "jobs"), read_history(folder, "curve")
-    steady = Steady(config, summary["train_rows"], jobs, summary["events"])
-    common = {
-        "final_topology": summary["topology"],
-        "saturation_size": summary["saturation_size"],
-        **_rates(steady, summary),
-    }
-    trained = epochs_trained(summary)
-    is_cut_short = config.stop_after_jobs and summary["seconds_to_target"] is None
-    last = config.epochs if is_cut_short and steady.foretells else trained
-    stages = {config.epochs * stage // point.stages for stage in range(point.stages)}
-    earlier = sorted(epochs for epochs in stages if 0 < epochs < last)
-    result = []
-    for epochs in (*earlier, last):
-        if epochs > trained:
-            measured = {"train_seconds": steady.seconds_for(int(epochs))}
-        elif epochs == last:
-            measured = {key: summary[key] for key in ("train_seconds", "leader_bytes")}
-            measured |= summary["metrics"]
-        else:
-            measured = _on_the_way(int(epochs), steady.rows, jobs, curve)
-        result.append({"epochs": epochs, "extrapolated": epochs > trained, **measured, **common})
-    return result
+def rank_arguments(config: Config) -> list[str]:
+    """What makes Python one rank of a run."""
+    composed = json.dumps({"config": asdict(config), "columns": None})
+    return ["-m", "eddl.cli.train", "--composed", composed]
 
 
-def epochs_trained(summary: dict[str, Any]) -> float:
-    """A target, a budget, lost nodes or skipped entries make them differ from the setting."""
-    return float(summary["samples_trained"] / summary["train_rows"])
-
-
-def _rates(steady: Steady, summary: dict[str, Any]) -> Row:
-    seconds, config = summary["train_seconds"], steady.config
-    overall = summary["samples_trained"] / seconds if seconds else None
-    if config.method.protocol == "gossip" or steady.jobs.empty:  # a peer reports, and has no jobs
-        return {"samples_per_second": overall}
-    sync_seconds = steady.settled.sync_seconds.mean()
-    workers = steady.settled.worker.nunique() if steady.is_disturbed else config.workers
-    return {
-        "compute_seconds": steady.settled.compute_seconds.mean(),
-        "sync_seconds": sync_seconds,
-        "buc": workers / sync_seconds if sync_seconds > LEAST_SECONDS else None,
-        "samples_per_second": steady.samples_per_second if steady.foretells else overall,
-    }
-
-
-def _on_the_way(epochs: int, rows: int, jobs: pd.DataFrame, curve: pd.DataFrame) -> Row:
-    """A score counts only if it was taken as that epoch ended."""
-    at = jobs.applied_at[jobs.samples.cumsum() >= epochs * rows].iloc[0]
-    samples = jobs.samples[jobs.applied_at <= at].sum()
-    row = {"train_seconds": at}
-    for score in curve[curve.samples.between(epochs * rows, samples)].head(1).itertuples():
-        row |= {"accuracy": score.accuracy, "leader_bytes": score.leader_bytes}
-    return row
+def logged_error(log: Path) -> str | None:
+    """EDDL's first message in a log, with the frames of a user's code that follow it."""
+    text = log.read_text(errors="replace") if log.exists() else ""
+    found = re.search(r"^eddl: (.*(\n  .*)*)", text, re.MULTILINE)
+    return found[1] if found else None
 
 
 def read_summary(folder: Path) -> dict[str, Any]:
@@ -128,3 +115,8 @@ def read_summary(folder: Path) -> dict[str, Any]:
 
 def read_history(folder: Path, table: str) -> pd.DataFrame:
     return pd.DataFrame(read_table(RunFolder(folder).history, table))
+
+
+def epochs_trained(summary: dict[str, Any]) -> float:
+    """A target, a budget, lost nodes or skipped entries make them differ from the setting."""
+    return float(summary["samples_trained"] / summary["train_rows"])

@@ -15,7 +15,7 @@ import pandas as pd
 from eddl.cluster.processes import die_with_parent
 from eddl.errors import BadInput, EddlError, require
 from eddl.record.folder import RunFolder, new_folder
-from eddl.sweep.expand import as_text
+from eddl.sweep.definition import as_text
 from eddl.sweep.training import read_history
 from eddl.use.classifier import Classifier
 

@@ -20,7 +20,7 @@ METADATA = {
 
 
 def run(
-    sweep: str,
+    sweep: str | None,
     draw: Callable[[pd.DataFrame], Figure],
     needs: Collection[str] = (),
     note: Callable[[pd.DataFrame], str] = origin.describe,
@@ -29,24 +29,24 @@ def run(
 ) -> int:
     """Draw a table that has the columns in `needs`, with `note` under it. Gives the exit code.
 
-    `apart` names other settings that the figure keeps apart, if the table varies them.
+    `apart` names other settings that the figure keeps apart, if the table varies them. With no
+    `sweep`, any sweep's table will do, and the figure must keep all settings apart.
     """
+    whose = f"sweep={sweep}" if sweep else "any sweep"
     parser = argparse.ArgumentParser(
-        description=f"Draw a table of sweep={sweep}, as PDF and PNG, into figures/ beside it."
+        description=f"Draw a table of {whose}, as PDF and PNG, into figures/ beside it."
     )
-    parser.add_argument(
-        "table",
-        nargs="?",
-        type=Path,
-        default=tables.RESULTS / f"{sweep}.csv",
-        help=f"default: results/{sweep}.csv",
-    )
+    if sweep:
+        default, about = tables.RESULTS / f"{sweep}.csv", f"default: results/{sweep}.csv"
+        parser.add_argument("table", nargs="?", type=Path, default=default, help=about)
+    else:
+        parser.add_argument("table", type=Path)
     table = parser.parse_args(arguments).table
     try:
         rows = tables.read(table, sweep, needs)
         figure = draw(rows)
         shown = rows if "train_seconds" in needs else rows.assign(extrapolated=False)
-        style.footnote(figure, note(shown) + _averaged(rows, {*needs, *apart}))
+        style.footnote(figure, note(shown) + (_averaged(rows, {*needs, *apart}) if sweep else ""))
         for kind in METADATA:
             print(save(figure, table.parent / "figures" / f"{table.stem}.{kind}"))
     except EddlError as error:

@@ -22,9 +22,9 @@ def command(table: Path, sweep: str) -> str:
     return f"`python experiments/run.py sweep={sweep}`{overrides}"
 
 
-def read(table: Path, sweep: str, needs: Collection[str] = ()) -> pd.DataFrame:
+def read(table: Path, sweep: str | None, needs: Collection[str] = ()) -> pd.DataFrame:
     """The finished rows. A row that several scales share is kept once."""
-    make = command(table, sweep)
+    make = command(table, sweep or "FILE")
     require(table.exists(), f"There are no results at {table}. Make them: run {make}.")
     try:
         rows = _parse(table, needs)
@@ -32,7 +32,7 @@ def read(table: Path, sweep: str, needs: Collection[str] = ()) -> pd.DataFrame:
         reason = " ".join(str(error).split()).rstrip(".")
         raise BadInput(f"Cannot use {table}: {reason}. To make it again, run {make}.") from error
     require(len(rows), f"{table} has no rows. Make them: run {make}.")
-    if "sweep" in rows:
+    if sweep and "sweep" in rows:
         found = ", ".join(map(str, rows["sweep"].dropna().unique()))
         require(found == sweep, f"{table} is from sweep={found}, not {sweep}. Run {make}.")
     if "status" in rows:

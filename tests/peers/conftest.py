@@ -6,7 +6,8 @@ from threadpoolctl import threadpool_limits
 
 
 @pytest.fixture(autouse=True)
-def experiments_importable(monkeypatch):
+def experiments_importable(monkeypatch, tmp_path):
     monkeypatch.syspath_prepend(Path(__file__).parents[2] / "experiments")
+    monkeypatch.setattr("benchmark.RUNS", tmp_path / "runs")
     with threadpool_limits(1):
         yield

@@ -4,7 +4,6 @@ import shutil
 from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
-from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +12,7 @@ import pytest
 from eddl.data import DataSettings
 from eddl.data.load import load_dataset
 from eddl.record.scoring import predict
+from eddl.sweep import training
 
 pytestmark = pytest.mark.skipif(not find_spec("torch"), reason="pip install -e '.[peers]'")
 needs_flower = pytest.mark.skipif(not find_spec("flwr"), reason="pip install -e '.[peers]'")
@@ -69,13 +69,11 @@ def test_a_twin_leaves_the_denormals_of_its_process_alone(table):
         pytest.param("fedavg", {"local_steps": 6}, 2 * (4 + 3), marks=needs_flower),
     ],
 )
-def test_a_peer_learns_as_its_twin_does_and_its_bytes_are_counted(
-    peer, recipe, models_sent, table, tmp_path
-):
+def test_a_peer_learns_as_its_twin_does_and_its_bytes_are_counted(peer, recipe, models_sent, table):
     from peers.run import run_peer
 
     trial = toy(peer, table, **recipe)
-    outcome, twin = run_peer(trial, tmp_path), twin_of(trial)
+    outcome, twin = run_peer(trial), twin_of(trial)
     assert [samples for _, samples, _ in outcome["curve"]] == list(twin)
     accuracy, distance = twin[trial.samples(STEPS)]
     assert outcome["distance_moved"] == pytest.approx(distance, rel=1e-3)
@@ -85,12 +83,12 @@ def test_a_peer_learns_as_its_twin_does_and_its_bytes_are_counted(
     assert outcome["total_bytes"] == pytest.approx(1.05 * models_sent * MODEL_BYTES, rel=0.15)
 
 
-def test_a_run_is_reported_up_to_the_first_snapshot_at_the_target(table, tmp_path):
+def test_a_run_is_reported_up_to_the_first_snapshot_at_the_target(table):
     from peers.run import run_peer
     from peers.trial import Cluster
 
     trial = replace(toy("torch", table), cluster=Cluster(1, step_ms=8), target_accuracy=0.8)
-    outcome = run_peer(trial, tmp_path)
+    outcome = run_peer(trial)
     first = next(samples for samples, (score, _) in twin_of(trial).items() if score >= 0.8)
     assert outcome["samples"] == first < trial.samples(STEPS)
     assert outcome["seconds_to_target"] == outcome["curve"][-1][0]
@@ -100,28 +98,28 @@ def test_a_failed_node_ends_the_run_and_keeps_nothing(table, tmp_path):
     from peers.run import run_peer
 
     with pytest.raises(SystemExit, match="powersgd failed"):
-        run_peer(toy("powersgd", table, rank=1, plain_steps=0), tmp_path)
-    assert not list(tmp_path.iterdir())
+        run_peer(toy("powersgd", table, rank=1, plain_steps=0))
+    assert not list(tmp_path.rglob("point.json"))
 
 
 def test_a_peer_runs_again_after_a_change_to_the_code_or_the_data(table, tmp_path, monkeypatch):
     import peers
     from peers import run
 
-    outcomes = count()
-
     def stand_in(net, nodes, command, environment):
-        Path(command[-1]).write_text(f'{{"number": {next(outcomes)}}}')
+        earlier = list(tmp_path.rglob(run.OUTCOME))
+        Path(command[-1]).write_text(f'{{"number": {len(earlier)}}}')
 
     monkeypatch.setattr(run, "run_in_testbed", stand_in)
     copy = shutil.copytree(peers.__path__[0], tmp_path / "peers")
     monkeypatch.setattr(peers.__spec__, "submodule_search_locations", [str(copy)])
     trial = toy("ddp", data := Path(shutil.copy(table, tmp_path)))
-    assert [run.run_peer(trial, tmp_path)["number"] for _ in range(2)] == [0, 0]
+    assert [run.run_peer(trial)["number"] for _ in range(2)] == [0, 0]
     (copy / "ddp.py").write_text("# another program")
-    assert run.run_peer(trial, tmp_path)["number"] == 1
+    assert run.run_peer(trial)["number"] == 1
     data.write_text(table.read_text().replace("adware", "trojan"))
-    assert run.run_peer(trial, tmp_path)["number"] == 2
+    training._KNOWN.clear()  # as in a new process
+    assert run.run_peer(trial)["number"] == 2
 
 
 def test_tuning_resumes_only_from_trials_of_this_code(table, tmp_path, monkeypatch):

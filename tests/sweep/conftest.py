@@ -114,8 +114,8 @@ SERIES = {
 class Plotter:
     """Runs a plot script in this process, which saves seconds of imports, and keeps its figure."""
 
-    def __init__(self, monkeypatch, capsys):
-        self._monkeypatch, self._capsys, self._figures = monkeypatch, capsys, []
+    def __init__(self, monkeypatch, capfd):
+        self._monkeypatch, self._capfd, self._figures = monkeypatch, capfd, []
         monkeypatch.syspath_prepend(ROOT / "plots")
         save = Figure.savefig
 
@@ -125,19 +125,23 @@ class Plotter:
 
         monkeypatch.setattr(Figure, "savefig", keep)
 
+    @property
+    def figure(self):
+        return self._figures[-1]
+
     def run(self, name, table, code=0):
         """Gives its standard error."""
         self._monkeypatch.setattr(sys, "argv", [name, str(table)])
         with pytest.raises(SystemExit) as end:
             runpy.run_path(str(ROOT / "plots" / f"{name}.py"), run_name="__main__")
-        error = self._capsys.readouterr().err
+        error = self._capfd.readouterr().err
         assert end.value.code == code, error
         return error
 
     def assert_draws(self, name, table):
         """Each series of the table is one line or one set of bars, with all of it in sight."""
         assert not self.run(name, table)
-        marks, expected = list(_marks(self._figures[-1])), list(_series(name, table))
+        marks, expected = list(_marks(self.figure)), list(_series(name, table))
         assert expected
         for title, points in expected:
             assert any(_holds(mark, points) for mark in marks), f"{name} lacks {title}: {points}"
@@ -177,5 +181,5 @@ def _holds(mark, points):
 
 
 @pytest.fixture
-def plotter(monkeypatch, capsys):
-    return Plotter(monkeypatch, capsys)
+def plotter(monkeypatch, capfd):
+    return Plotter(monkeypatch, capfd)

@@ -9,8 +9,8 @@ import pytest
 
 from eddl.cli.compose import configure
 from eddl.errors import EddlError
-from eddl.sweep import cache, sources, work
-from eddl.sweep.point import Point
+from eddl.sweep import cache, sources, training
+from eddl.sweep.procedure import Point
 
 ROOT = Path(__file__).parents[2]
 
@@ -29,7 +29,7 @@ def write(files):
 
 def key(*settings):
     """As a new process would give it."""
-    work._KNOWN.clear()
+    training._KNOWN.clear()
     return cache.key_of(Point(configure(["cluster=sim", *settings])))
 
 
@@ -119,20 +119,20 @@ def test_a_sweep_runs_again_after_an_edit_to_what_its_model_imports(lab, small):
 
 def test_a_benchmark_runs_again_after_a_change_to_the_code(small, tmp_path, monkeypatch, capsys):
     monkeypatch.syspath_prepend(ROOT / "experiments")
-    import runs
+    import benchmark
 
-    monkeypatch.setattr(runs, "ROOT", tmp_path)
-    monkeypatch.setattr("signal.signal", lambda *_: None)  # pytest keeps its signals
+    monkeypatch.setattr(benchmark, "RUNS", tmp_path)
     settings = ("cluster=sim", *small, "epochs=1")
-    first = runs.train("any", *settings)
-    assert runs.train("any", *settings) == first
+    first = benchmark.train(*settings)
+    assert benchmark.train(*settings) == first
     assert capsys.readouterr().out.count("eddl-train") == 1
+    assert first.parent == cache.Cache(tmp_path).path
 
     shutil.copytree(cache.PACKAGE, "edited", ignore=shutil.ignore_patterns("__pycache__"))
     monkeypatch.setattr(cache, "PACKAGE", tmp_path / "edited")
     for name in ("code_version", "_own_code"):
         monkeypatch.setattr(cache, name, getattr(cache, name).__wrapped__)
-    assert runs.train("any", *settings) == first
+    assert benchmark.train(*settings) == first
     write({"edited/nn/dense.py": "# another program"})
-    assert runs.summary(again := runs.train("any", *settings))["status"] == "finished"
+    assert benchmark.summary(again := benchmark.train(*settings))["status"] == "finished"
     assert again != first

@@ -1,17 +1,56 @@
-"""A run's steady state, and from it the time that a longer run would take."""
+"""The default procedure: a run's results, its steady state, and from that a longer run's time."""
 
 from dataclasses import dataclass
 from math import ceil
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from eddl.config import Config
 from eddl.record.summary import REGROUPINGS
+from eddl.sweep.procedure import Point, Procedure, Row
+from eddl.sweep.training import BYTES, epochs_trained, read_history, read_summary
+
+LEAST_SECONDS = 1e-9  # less is the rounding error of an exchange that took no time
+
+
+class Steady(Procedure):
+    """A run with a row for each stage. One that `stop_after_jobs` cut short is extrapolated."""
+
+    def rows(self, point: Point, folder: Path) -> list[Row]:
+        config, summary = point.config, read_summary(folder)
+        jobs, curve = read_history(folder, "jobs"), read_history(folder, "curve")
+        steady = SteadyState(config, summary["train_rows"], jobs, summary["events"])
+        common = {
+            "final_topology": summary["topology"],
+            "saturation_size": summary["saturation_size"],
+            **_rates(steady, summary),
+        }
+        trained = epochs_trained(summary)
+        is_cut_short = config.stop_after_jobs and summary["seconds_to_target"] is None
+        last = config.epochs if is_cut_short and steady.foretells else trained
+        stages = {config.epochs * stage // point.stages for stage in range(point.stages)}
+        earlier = sorted(epochs for epochs in stages if 0 < epochs < last)
+        result = []
+        for epochs in (*earlier, last):
+            if epochs > trained:
+                measured = {"train_seconds": steady.seconds_for(int(epochs))}
+            elif epochs == last:
+                measured = {key: summary[key] for key in ("train_seconds", *BYTES)}
+                measured |= summary["metrics"]
+            else:
+                measured = _on_the_way(int(epochs), steady.rows, jobs, curve)
+            result.append(
+                {"epochs": epochs, "extrapolated": epochs > trained, **measured, **common}
+            )
+        return result
 
 
 @dataclass
-class Steady:
+class SteadyState:
+    """The jobs of a run once it has warmed up."""
+
     config: Config
     rows: int
     jobs: pd.DataFrame  # as run.h5 has them, in the order they were applied
@@ -114,3 +153,28 @@ class Steady:
 
 def _narrowed(jobs: pd.DataFrame, keep: "pd.Series[bool]") -> pd.DataFrame:
     return jobs[keep] if keep.any() else jobs
+
+
+def _rates(steady: SteadyState, summary: dict[str, Any]) -> Row:
+    seconds, config = summary["train_seconds"], steady.config
+    overall = summary["samples_trained"] / seconds if seconds else None
+    if config.method.protocol == "gossip" or steady.jobs.empty:  # a peer reports, and has no jobs
+        return {"samples_per_second": overall}
+    sync_seconds = steady.settled.sync_seconds.mean()
+    workers = steady.settled.worker.nunique() if steady.is_disturbed else config.workers
+    return {
+        "compute_seconds": steady.settled.compute_seconds.mean(),
+        "sync_seconds": sync_seconds,
+        "buc": workers / sync_seconds if sync_seconds > LEAST_SECONDS else None,
+        "samples_per_second": steady.samples_per_second if steady.foretells else overall,
+    }
+
+
+def _on_the_way(epochs: int, rows: int, jobs: pd.DataFrame, curve: pd.DataFrame) -> Row:
+    """A score counts only if it was taken as that epoch ended."""
+    at = jobs.applied_at[jobs.samples.cumsum() >= epochs * rows].iloc[0]
+    samples = jobs.samples[jobs.applied_at <= at].sum()
+    row = {"train_seconds": at}
+    for score in curve[curve.samples.between(epochs * rows, samples)].head(1).itertuples():
+        row |= {key: getattr(score, key) for key in ("accuracy", *BYTES)}
+    return row

@@ -1,0 +1,54 @@
+"""What the benchmarks share. Their runs go through the sweep runner, into its cache."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from eddl.cli.compose import configure
+from eddl.sweep.cache import Cache
+from eddl.sweep.procedure import Point
+from eddl.sweep.runner import execute
+from eddl.sweep.table import warnings_in
+from eddl.sweep.training import read_history, read_summary
+
+ROOT = Path(__file__).resolve().parent.parent
+RESULTS = ROOT / "results"
+RUNS = ROOT / "runs"
+
+
+def train(*settings: str) -> Path:
+    """The folder of a finished run with these settings."""
+    return measure(Point(configure(settings), settings), " ".join(["eddl-train", *settings]))
+
+
+def measure(point: Point, title: str) -> Path:
+    """The point's folder. It is performed only if the cache lacks it, so a benchmark resumes."""
+    cache = Cache(RUNS)
+    folder = cache.folder(point)
+
+    def ended(point: Point, seconds: float, error: str | None) -> None:
+        if error:
+            sys.exit(f"{title} failed: {error} See {folder}")
+        for warning in warnings_in(folder):
+            print(f"warning: {warning}", file=sys.stderr)
+
+    if not cache.has(point):
+        print(title, flush=True)
+        execute([point], cache, ended)
+    return folder
+
+
+def summary(run: Path) -> dict[str, Any]:
+    return read_summary(run)
+
+
+def jobs(run: Path) -> pd.DataFrame:
+    return read_history(run, "jobs")
+
+
+def publish(name: str, rows: list[dict[str, Any]]) -> None:
+    table = pd.DataFrame(rows)
+    table.to_csv(RESULTS / f"{name}.csv", index=False, float_format="%.4g")
+    print(table.to_string(index=False, float_format="%.4g"))
