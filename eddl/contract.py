@@ -21,7 +21,7 @@ from eddl.cli.compose import configure
 from eddl.errors import EddlError, explain, report
 from eddl.record.model import SavedModel
 from eddl.runtimes.sim.simulation import simulate
-from eddl.use.results import Results
+from eddl.use.training import Results
 
 ROWS, WORKERS, EPOCHS = 600, 4, 6
 MOST_ACCURACY_GAP = 0.15  # between runs whose updates arrive in another order

@@ -5,14 +5,13 @@ from contextlib import suppress
 from dataclasses import asdict
 from ipaddress import IPv4Network
 from pathlib import Path
-from typing import Any
 
+from eddl.cli.options import Commands, add_command
 from eddl.errors import BadInput, EddlError, require
 
 
-def add_commands(subparsers: "argparse._SubParsersAction[Any]") -> None:
-    about = "check this machine, or the hosts in a hostfile"
-    parser = subparsers.add_parser("doctor", help=about, description=f"{about.capitalize()}.")
+def add_commands(commands: Commands) -> None:
+    parser = add_command(commands, "doctor", "check this machine, or the hosts in a hostfile")
     task = parser.add_mutually_exclusive_group()
     task.add_argument("file", nargs="?", metavar="HOSTFILE", help="the hosts to check")
     task.add_argument("--hostfile", help="the same")

@@ -20,11 +20,6 @@ def add_command(commands: Commands, name: str, about: str) -> argparse.ArgumentP
     return parser
 
 
-def add_address(parser: argparse.ArgumentParser, port: int) -> None:
-    parser.add_argument("--host", default="127.0.0.1", help="to listen on (default: %(default)s)")
-    parser.add_argument("--port", type=int, default=port, help="0 for any (default: %(default)s)")
-
-
 def with_options(message: str) -> str:
     """The readers name settings as eddl-train takes them, but here they are options."""
     return _SETTING.sub(lambda match: f"--{match[1]}{' ' if match[2] else ''}", message)

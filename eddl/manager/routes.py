@@ -19,9 +19,9 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from eddl.data.store import Conflict, NoSuchBatch, batches_of, contents_of
 from eddl.errors import BadInput, EddlError
-from eddl.manager.home import Home
-from eddl.manager.intake import MOST_BYTES, MOST_CELLS, Intake, TooLarge
+from eddl.manager.folder import ManagerFolder
 from eddl.manager.trainer import Trainer
+from eddl.manager.uploads import MOST_BYTES, MOST_CELLS, TooLarge, Uploads
 from eddl.record.model import SavedModel
 from eddl.use.export import as_onnx
 
@@ -31,8 +31,8 @@ MOST_TASKS_SHOWN = 50
 _STATUSES = {TooLarge: 413, Conflict: 409, NoSuchBatch: 404, BadInput: 400}
 
 
-class Guard:
-    """Nothing of a request is read before its token is."""
+class TokenGuard:
+    """Middleware that checks a request's token before anything else of it is read."""
 
     def __init__(self, app: ASGIApp, token: str) -> None:
         self._app, self._token = app, token.encode()
@@ -46,8 +46,10 @@ class Guard:
         await answer(scope, receive, send)
 
 
-def application(home: Home, trainer: Trainer, token: str, module: str | None) -> Starlette:
-    intake = Intake(home.store)
+def application(
+    folder: ManagerFolder, trainer: Trainer, token: str, module: str | None
+) -> Starlette:
+    uploads = Uploads(folder.store)
 
     async def add_entries(request: Request) -> Response:
         device, key = request.query_params.get("device", ""), request.headers.get("idempotency-key")
@@ -56,18 +58,18 @@ def application(home: Home, trainer: Trainer, token: str, module: str | None) ->
         if max(len(device), len(key or "")) > MOST_NAME_CHARACTERS:
             raise BadInput(f"A device's name or a key may have {MOST_NAME_CHARACTERS} characters.")
         address = request.client.host if request.client else ""
-        upload = await _body(request), request.query_params.get("label"), device, address, key
-        receipt = await run_in_threadpool(intake.take, *upload)
+        body, label = await _body(request), request.query_params.get("label")
+        receipt = await run_in_threadpool(uploads.take, body, label, device, address, key)
         return JSONResponse(asdict(receipt), 200 if receipt.duplicate else 201)
 
     def list_batches(request: Request) -> Response:
-        return JSONResponse({"batches": batches_of(home.store)})
+        return JSONResponse({"batches": batches_of(folder.store)})
 
     def withdraw(request: Request) -> Response:
-        return JSONResponse(asdict(intake.withdraw(request.path_params["batch"])))
+        return JSONResponse(asdict(uploads.withdraw(request.path_params["batch"])))
 
     def status(request: Request) -> Response:
-        contents, served = home.refresh(), home.served
+        contents, served = folder.refresh(), folder.served
         return JSONResponse(
             {
                 "entries": contents.entries,
@@ -75,13 +77,13 @@ def application(home: Home, trainer: Trainer, token: str, module: str | None) ->
                 "train_every": trainer.every,
                 "classes": contents.schema.classes if contents.schema else [],
                 "model": served and asdict(served),
-                "tasks": [asdict(task) for task in home.tasks[-MOST_TASKS_SHOWN:]],
+                "tasks": [asdict(task) for task in folder.tasks[-MOST_TASKS_SHOWN:]],
                 "limits": {"upload_bytes": MOST_BYTES, "upload_cells": MOST_CELLS},
             }
         )
 
     def ask_for_task(request: Request) -> Response:
-        if not contents_of(home.store).entries:
+        if not contents_of(folder.store).entries:
             raise BadInput("There are no entries to train on yet.")
         trainer.is_asked = True
         return JSONResponse({"queued": True}, 202)
@@ -96,11 +98,11 @@ def application(home: Home, trainer: Trainer, token: str, module: str | None) ->
         return content, f'"{hashlib.sha256(content).hexdigest()}"'
 
     def model(request: Request) -> Response:
-        home.refresh()
-        if not (task := home.served):
+        folder.refresh()
+        if not (task := folder.served):
             raise HTTPException(404, "No model has been trained yet. See /status.")
         is_onnx = request.url.path.endswith(".onnx")
-        content, tag = packed(home.run_of(task), is_onnx)
+        content, tag = packed(folder.run_of(task), is_onnx)
         headers = {"ETag": tag, "EDDL-Task": str(task.number)}
         if request.headers.get("if-none-match") == tag:
             return Response(None, 304, headers)
@@ -118,7 +120,7 @@ def application(home: Home, trainer: Trainer, token: str, module: str | None) ->
     ]
     handlers = dict.fromkeys((EddlError, HTTPException, OSError), _refusal)
     return Starlette(
-        routes=routes, middleware=[Middleware(Guard, token)], exception_handlers=handlers
+        routes=routes, middleware=[Middleware(TokenGuard, token)], exception_handlers=handlers
     )
 
 

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Prediction:
-    """One row an entry, in the input's order."""
+    """A model's answers, with one row an entry, in the input's order."""
 
     classes: tuple[str, ...]
     probabilities: NDArray[np.float32]  # (entries, classes)
@@ -54,6 +54,8 @@ class Prediction:
 
 @dataclass(frozen=True)
 class Evaluation:
+    """A model's scores on labelled entries."""
+
     rows: int
     accuracy: float
     metrics: dict[str, float | None]
@@ -69,6 +71,8 @@ def misnaming(path: Path, content: str, *suffixes: str) -> str | None:
 
 
 class Classifier:
+    """A trained model, read from a model.h5 or from its run's folder."""
+
     def __init__(self, path: str | os.PathLike[str], module: str | None = None) -> None:
         self._saved = SavedModel.read(Path(path))
         self._network = self._saved.network(module)
@@ -99,12 +103,11 @@ class Classifier:
             f"The classes in '{source.schema.label}', {listed(unknown)}, are not the model's: "
             f"{listed(self.classes)}. Rename them, or set data.label=COLUMN.",
         )
-        notes = [
-            *self._notes(source),
-            *[f"The model does not know {listed(unknown)}, so those count as wrong."]
-            * bool(unknown),
-            *["Only the official test split is scored."] * (source.test is not None),
-        ]
+        notes = list(self._notes(source))
+        if unknown:
+            notes.append(f"The model does not know {listed(unknown)}, so those count as wrong.")
+        if source.test is not None:
+            notes.append("Only the official test split is scored.")
         return self._score(source.schema, source.test or source.entries, tuple(notes))
 
     def export(self, path: str | os.PathLike[str]) -> None:

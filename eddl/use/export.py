@@ -20,7 +20,7 @@ OPSET, IR_VERSION = 13, 7
 
 
 class Chain:
-    """Nodes that each take the output of the one before."""
+    """An ONNX graph under construction, whose nodes each take the output of the one before."""
 
     def __init__(self) -> None:
         self.nodes: list[Any] = []

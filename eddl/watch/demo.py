@@ -11,19 +11,15 @@ from eddl.config import Config
 from eddl.data.download import is_at_hand
 from eddl.errors import require
 from eddl.record.folder import RunFolder
-from eddl.serving.training import Training
+from eddl.use.training import BackgroundTraining
 from eddl.watch.view import View
 
 CASES = ("uniform", "by_class", "full", "mixed")
 MOST_DELAY_MS = 1000
 _SETTINGS = (
     *("method=adaptive_tau", "model=svm", "workers=4", "data.on_leader=true", "batch_size=100"),
-    *(
-        "step_ms=16.66",
-        "method.budget_seconds=60",
-        "score_every_epochs=0.2",
-        "data.partition=uniform",
-    ),
+    *("step_ms=16.66", "method.budget_seconds=60", "score_every_epochs=0.2"),
+    "data.partition=uniform",
 )
 
 
@@ -33,10 +29,13 @@ def demo_settings(given: Sequence[str]) -> list[str]:
     for key in ("out", "resume"):
         require(key not in keys, f"The demo keeps no results. Leave out {key}.")
     data = keys.get("data", "mnist" if "data.path" in keys or is_at_hand("mnist") else "synthetic")
-    return [*_SETTINGS, f"data={data}", *["data.even_odd=true"] * (data == "mnist"), *given]
+    even_odd = ["data.even_odd=true"] if data == "mnist" else []
+    return [*_SETTINGS, f"data={data}", *even_odd, *given]
 
 
 class Demo:
+    """A background training that starts anew, or resumes, whenever the viewer's choice changes."""
+
     title = "the demo"
 
     def __init__(self, settings: Sequence[str], config: Config) -> None:
@@ -46,14 +45,11 @@ class Demo:
             f"and its delay is up to {MOST_DELAY_MS} ms.",
         )
         self._settings = settings
-        self._choice: dict[str, Any] = {
-            "case": config.data.partition,
-            "delay_ms": config.net.delay_ms,
-        }
+        self._choice = {"case": config.data.partition, "delay_ms": config.net.delay_ms}
         self._trained: dict[str, Any] | None = None  # the choice that the run was started with
-        self._training: Training | None = None
+        self._training: BackgroundTraining | None = None
         self._switcher = ThreadPoolExecutor(1, "demo")  # its thread outlives each training
-        self._turn, self._wanted, self._done = threading.Lock(), 0, 0
+        self._lock, self._wanted, self._done = threading.Lock(), 0, 0
 
     def __enter__(self) -> Self:
         self._scratch = tempfile.TemporaryDirectory(prefix="eddl-demo-")
@@ -76,7 +72,7 @@ class Demo:
             and choice.get("case") in CASES,
             f"Send a case, one of {', '.join(CASES)}, and a delay_ms from 0 to {MOST_DELAY_MS}.",
         )
-        with self._turn:
+        with self._lock:
             self._choice = {"case": choice["case"], "delay_ms": float(choice["delay_ms"])}
             self._wanted += 1
             self._switcher.submit(self._switch, self._wanted, self._choice)
@@ -107,7 +103,9 @@ class Demo:
             self._folder = self._folder.with_name(str(number))
             self._view = View(self._folder)
         own = f"data.partition={choice['case']}", f"net.delay_ms={choice['delay_ms']}"
-        self._training = Training([*self._settings, *own, f"resume={goes_on}"], self._folder)
+        self._training = BackgroundTraining(
+            [*self._settings, *own, f"resume={goes_on}"], self._folder
+        )
         self._trained, self._done = choice, number
 
     def _stop(self) -> None:

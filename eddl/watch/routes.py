@@ -12,7 +12,7 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from eddl.errors import BadInput, explain, require
-from eddl.serving.server import Address
+from eddl.serving import Server
 from eddl.watch.demo import Demo
 from eddl.watch.view import View
 
@@ -21,7 +21,7 @@ POLICY = "default-src 'self'; img-src data:; frame-ancestors 'none'"
 MOST_CHOICE_BYTES = 1000
 
 
-def application(subject: View | Demo, address: Address) -> Starlette:
+def application(subject: View | Demo, server: Server) -> Starlette:
     def page(request: Request) -> Response:
         return FileResponse(PAGE / "index.html", headers={"Content-Security-Policy": POLICY})
 
@@ -47,10 +47,11 @@ def application(subject: View | Demo, address: Address) -> Starlette:
     routes = [
         Route("/", page),
         Route("/state", state),
-        *[Route("/demo", choose, methods=["POST"])] * isinstance(subject, Demo),
         Mount("/page", StaticFiles(directory=PAGE)),
     ]
+    if isinstance(subject, Demo):
+        routes.append(Route("/demo", choose, methods=["POST"]))
     # Or a site could point its own name at this machine, and read the page.
-    is_guarded = address.is_loopback and ":" not in address.host
-    hosts = ["localhost", address.host] if is_guarded else ["*"]
+    is_guarded = server.is_loopback and ":" not in server.host
+    hosts = ["localhost", server.host] if is_guarded else ["*"]
     return Starlette(routes=routes, middleware=[Middleware(TrustedHostMiddleware, hosts)])

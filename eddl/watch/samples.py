@@ -24,7 +24,10 @@ NAMES_SHOWN = 4
 
 
 class Samples:
-    """A run's folder holds no entries, so they are read from where its config says."""
+    """The held-out entries that the page shows.
+
+    A run's folder holds no entries, so they are read from where its config says.
+    """
 
     def __init__(self, config: Config, data_sha256: str, path: str | None) -> None:
         model, data = config.model, replace(config.data, path=path or config.data.path)
@@ -33,10 +36,7 @@ class Samples:
             "The model is a PyTorch module of your own, which this page does not import.",
         )
         require(data.path or is_at_hand(data.name), f"{data.name} is not on this machine.")
-        require(
-            not data.is_own,
-            "Each node keeps its own entries, so none are shown.",
-        )
+        require(not data.is_own, "Each node keeps its own entries, so none are shown.")
         dataset = load_dataset(data)
         require(
             dataset.fingerprint() == data_sha256,
@@ -72,7 +72,8 @@ class Samples:
             return {"shape": features.shape, "pixels": pixels}
         present = np.flatnonzero(features)
         shown = [
-            names[c][-len(name_key(names[c])) :] + f" {features[c]:.3g}" * bool(features[c] != 1)
+            names[c][-len(name_key(names[c])) :]
+            + ("" if features[c] == 1 else f" {features[c]:.3g}")
             for c in present[:NAMES_SHOWN]
         ]
         return {"features": shown, "more": len(present[NAMES_SHOWN:])}

@@ -23,21 +23,23 @@ SILENT_SECONDS = 30
 
 
 class View:
+    """The state of a run for the page, read from its folder at each request."""
+
     def __init__(self, folder: Path, data_path: str | None = None) -> None:
         self.title = str(folder)
         self._folder, self._data_path = RunFolder(folder), data_path
         self._samples: Samples | str | None = None  # or why there are none
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._signal(is_running=False)
+        self._mark_watched(is_running=False)
 
     def state(self, until: float = 1.0) -> dict[str, Any]:
         """`until` is where in the run the timeline ends."""
-        with self._turn:
+        with self._lock:
             if not (summary := self._folder.read_summary()):
                 return {"title": self.title, "status": "waiting"}
             return self._state(summary, until)
@@ -46,20 +48,21 @@ class View:
         config, events = from_dict(Config, summary["config"]), self._folder.read_events()
         stages = [event["kind"] for event in events if event["kind"] in LOG_ONLY]
         is_running = stages[-1:] == ["started"]
-        self._signal(is_running)
+        self._mark_watched(is_running)
         status = "running" if is_running else summary["status"]
         silence = time.time() - self._folder.summary.stat().st_mtime
         if is_running and silence > SILENT_SECONDS + config.checkpoint_seconds:
             status = "silent"
+        labels = {
+            "simulated time": summary["clock"] == "virtual",
+            "emulated devices": summary["emulated_devices"],
+            "synthetic data": summary["data"]["synthetic"],
+        }
         state = {
             "title": self.title,
             "status": status,
             "error": summary.get("error"),
-            "labels": [
-                *["simulated time"] * (summary["clock"] == "virtual"),
-                *["emulated devices"] * summary["emulated_devices"],
-                *["synthetic data"] * summary["data"]["synthetic"],
-            ],
+            "labels": [label for label, applies in labels.items() if applies],
             "about": f"{config.method.name}, {config.model.name} on {_name(config)}",
             "seconds": summary["train_seconds"],
             "epochs": summary["samples_trained"] / summary["train_rows"],
@@ -86,7 +89,8 @@ class View:
                 self._samples = f"{error} If the data is elsewhere, add --data PATH."
         if isinstance(self._samples, str):
             return {"no_samples": self._samples}
-        files = [self._folder.model] * (not is_running) + [self._folder.checkpoint]
+        model, checkpoint = self._folder.model, self._folder.checkpoint
+        files = [checkpoint] if is_running else [model, checkpoint]
         shown: dict[str, Any] = {"classes": self._samples.classes}
         try:
             if file := next((each for each in files if each.exists()), None):
@@ -95,7 +99,7 @@ class View:
             shown["no_samples"] = str(explain(error))
         return shown
 
-    def _signal(self, is_running: bool) -> None:
+    def _mark_watched(self, is_running: bool) -> None:
         """Ask the leader for checkpoints, which carry the history, more often."""
         with suppress(OSError):  # the page then moves at the run's own pace
             if is_running:

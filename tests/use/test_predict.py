@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import h5py
@@ -84,8 +85,17 @@ def test_what_does_not_fit_is_named(eddl, run, table):
     assert "none of the features" in eddl.refuses("predict", run, "lists.jsonl")
     assert "would be overwritten" in eddl.refuses("predict", run, "bare.csv", "--out", "bare.csv")
     assert "no model at" in eddl.refuses("predict", "absent", table)
-    assert "damaged" in eddl.refuses("predict", table, run / "model.h5")
+    assert "which is an HDF5 file" in eddl.refuses("predict", table, run / "model.h5")
     assert "not an EDDL model" in eddl.refuses("predict", run / "run.h5", table)
+
+
+@pytest.mark.parametrize("command", ["predict", "evaluate"])
+def test_a_pytorch_checkpoint_is_refused_with_the_remedy(eddl, table, command):
+    with zipfile.ZipFile("model.pt", "w") as archive:  # as torch.save writes it
+        archive.writestr("model/data.pkl", "")
+    message = eddl.refuses(command, "model.pt", table)
+    assert "model.pt is not an EDDL model" in message and "reads no PyTorch" in message
+    assert "Name a model.h5" in message and "damaged" not in message
 
 
 def test_columns_without_names_are_not_shifted(eddl, simulated, tmp_path):

@@ -25,23 +25,28 @@ from eddl.errors import BadInput
 
 MOST_BYTES = 8_000_000  # of an upload, packed and unpacked
 MOST_CELLS = 20_000_000
+CURL_HINT = " With curl, use --data-binary, since -d joins the lines."
 
 
 class TooLarge(BadInput):
+    """The refusal of an upload that is over the size limit."""
+
     def __init__(self) -> None:
         super().__init__(f"An upload may have {MOST_BYTES:,} bytes, unpacked. Send it in parts.")
 
 
-class Intake:
+class Uploads:
+    """The way into the manager's store, for one upload or withdrawal at a time."""
+
     def __init__(self, store: Path) -> None:
         self._store = store
-        self._turn = threading.Lock()  # reading one at a time bounds the memory
+        self._lock = threading.Lock()  # reading one at a time bounds the memory
 
     def take(
         self, body: bytes, label: str | None, device: str, address: str, key: str | None
     ) -> Receipt:
         """Only text formats are read, so nothing from the network reaches HDF5's parser."""
-        with self._turn, tempfile.NamedTemporaryFile(prefix="eddl-upload-") as file:
+        with self._lock, tempfile.NamedTemporaryFile(prefix="eddl-upload-") as file:
             file.write(body)
             file.flush()
             path = Path(file.name)
@@ -60,13 +65,13 @@ class Intake:
                 (receipt,) = add_batches(self._store, [batch])
             except BadInput as error:
                 is_joined = b"\n" not in body and "header" in str(error)
-                hint = " With curl, use --data-binary, since -d joins the lines." * is_joined
+                hint = CURL_HINT if is_joined else ""
                 error.args = (self._for_client(f"{error}{hint}", path),)
                 raise
         return replace(receipt, notes=tuple(self._for_client(each, path) for each in receipt.notes))
 
     def withdraw(self, batch: int) -> Withdrawal:
-        with self._turn:  # not between an upload's reading and its storing
+        with self._lock:  # not between an upload's reading and its storing
             try:
                 return withdraw_batches(self._store, [batch])
             except NoSuchBatch:

@@ -1,4 +1,4 @@
-"""Train from Python, and read a run's folder."""
+"""Run `eddl-train` from Python, to its end or in the background, and read a run's folder."""
 
 import os
 import signal
@@ -12,20 +12,24 @@ from typing import Any
 
 import pandas as pd
 
-from eddl.cluster.processes import die_with_parent
+from eddl.cluster.processes import start_child
 from eddl.errors import BadInput, EddlError, require
 from eddl.record.folder import RunFolder, new_folder
 from eddl.sweep.definition import as_text
 from eddl.sweep.training import read_history
 from eddl.use.classifier import Classifier
 
+EDDL_TRAIN = (sys.executable, "-m", "eddl.cli.train")
+STOP_SECONDS = 45  # longer than a launcher gives its ranks to save and leave
+
 
 class Results:
+    """What a run has left in its folder."""
+
     def __init__(self, folder: str | os.PathLike[str]) -> None:
-        self._folder = RunFolder(Path(folder))
-        summary = self._folder.read_summary()
+        files = RunFolder(Path(folder))
+        self.folder, summary = files.path, files.read_summary()
         require(summary, f"{folder} has no readable summary.json. Name a run's folder.")
-        self.folder: Path = self._folder.path
         self.summary: dict[str, Any] = summary or {}
 
     def __repr__(self) -> str:
@@ -74,15 +78,7 @@ def _text(value: object) -> str:
 def _run(arguments: Sequence[str]) -> None:
     with (
         tempfile.TemporaryFile("w+", errors="replace") as errors,
-        subprocess.Popen(
-            [sys.executable, "-m", "eddl.cli.train", *arguments],
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=errors,
-            errors="replace",
-            start_new_session=True,
-            preexec_fn=die_with_parent,
-        ) as process,
+        start_child([*EDDL_TRAIN, *arguments], stdout=subprocess.PIPE, stderr=errors) as process,
     ):
         try:
             for line in process.stdout or ():
@@ -98,3 +94,36 @@ def _run(arguments: Sequence[str]) -> None:
         raise (BadInput if code == 2 else EddlError)(message or f"Training ended with {code}.")
     if message:
         print(message, file=sys.stderr)
+
+
+class BackgroundTraining:
+    """An `eddl-train` in the background, whose output goes to a log in the run's folder.
+
+    Start it from a thread that outlives it: it is stopped when that thread ends.
+    """
+
+    def __init__(self, settings: Sequence[str], out: Path) -> None:
+        out.mkdir(parents=True, exist_ok=True)
+        self._log = out / "output.log"
+        with self._log.open("w") as log:
+            command = [*EDDL_TRAIN, *settings, f"out={out}"]
+            self._process = start_child(command, stdout=log, stderr=log)
+
+    @property
+    def is_running(self) -> bool:
+        return self._process.poll() is None
+
+    @property
+    def error(self) -> str | None:
+        if not (code := self._process.poll()):
+            return None
+        lines = self._log.read_text(errors="replace").splitlines()
+        messages = (line.removeprefix("eddl: ") for line in lines if line.startswith("eddl: "))
+        return next(messages, f"Training was killed or crashed, with status {code}.")
+
+    def stop(self) -> None:
+        self._process.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(STOP_SECONDS)
+        self._process.kill()
+        self._process.wait()

@@ -1,4 +1,4 @@
-"""Serve a web application until a signal comes."""
+"""The web server of the manager and of the live view, which runs until a signal comes."""
 
 import ipaddress
 import os
@@ -7,7 +7,6 @@ import socket
 import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
 from typing import Any
 
 from eddl.errors import BadInput, require
@@ -16,12 +15,38 @@ MOST_CONNECTIONS = 256
 GRACE_SECONDS = 5
 
 
-@dataclass(frozen=True)
-class Address:
-    host: str
-    port: int
-    certificate: str | None = None
-    key: str | None = None
+class Server:
+    """A web server. It listens from the start, so that a bad address is found before all else."""
+
+    def __init__(
+        self, host: str, port: int, certificate: str | None = None, key: str | None = None
+    ) -> None:
+        self.host, self._certificate, self._key = host, certificate, key
+        require(certificate or not key, "--tls-key needs --tls-cert.")
+        if certificate:
+            try:
+                context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+                context.load_cert_chain(certificate, key, password="")
+            except OSError as error:
+                raise BadInput(
+                    f"Cannot load the certificate {certificate} and its key ({error}). "
+                    "Both must be PEM files, with no password."
+                ) from error
+        is_six = ":" in host
+        try:
+            self._socket = socket.create_server(
+                (host, port),
+                family=socket.AF_INET6 if is_six else socket.AF_INET,
+                backlog=MOST_CONNECTIONS,
+            )
+        except (OSError, OverflowError, TypeError) as error:
+            number = getattr(error, "errno", None) or 0
+            raise BadInput(
+                f"Cannot listen on {host}, port {port}: "
+                f"{os.strerror(number) if number > 0 else error}. Change --host or --port."
+            ) from error
+        scheme, name = "https" if certificate else "http", f"[{host}]" if is_six else host
+        self.url = f"{scheme}://{name}:{self._socket.getsockname()[1]}"
 
     @property
     def is_loopback(self) -> bool:
@@ -29,38 +54,6 @@ class Address:
             return ipaddress.ip_address(self.host).is_loopback
         except ValueError:
             return self.host == "localhost"
-
-
-class Server:
-    """It listens from the start, so a bad address is found before anything else is done."""
-
-    def __init__(self, address: Address) -> None:
-        self.address = address
-        require(address.certificate or not address.key, "--tls-key needs --tls-cert.")
-        if address.certificate:
-            try:
-                context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-                context.load_cert_chain(address.certificate, address.key, password="")
-            except OSError as error:
-                raise BadInput(
-                    f"Cannot load the certificate {address.certificate} and its key ({error}). "
-                    "Both must be PEM files, with no password."
-                ) from error
-        is_six = ":" in address.host
-        try:
-            self._socket = socket.create_server(
-                (address.host, address.port),
-                family=socket.AF_INET6 if is_six else socket.AF_INET,
-                backlog=MOST_CONNECTIONS,
-            )
-        except (OSError, OverflowError, TypeError) as error:
-            number = getattr(error, "errno", None) or 0
-            raise BadInput(
-                f"Cannot listen on {address.host}, port {address.port}: "
-                f"{os.strerror(number) if number > 0 else error}. Change --host or --port."
-            ) from error
-        host = f"[{address.host}]" if is_six else address.host
-        self.url = f"http{'s' * bool(address.certificate)}://{host}:{self._socket.getsockname()[1]}"
 
     def run(self, application: Any) -> None:
         import uvicorn
@@ -82,8 +75,8 @@ class Server:
             proxy_headers=False,  # or a client could choose the address that is recorded
             server_header=False,
             timeout_graceful_shutdown=GRACE_SECONDS,
-            ssl_certfile=self.address.certificate,
-            ssl_keyfile=self.address.key,
+            ssl_certfile=self._certificate,
+            ssl_keyfile=self._key,
         )
         server = uvicorn.Server(config)
         with _stopping(server), self._socket:

@@ -19,6 +19,8 @@ LEAST_TOKEN_CHARACTERS = 16
 
 @dataclass(frozen=True)
 class Task:
+    """One training of the manager's, and how it ended."""
+
     number: int
     entries: int  # it trains on this many, the store's oldest
     status: str = "running"  # then served, worse, failed, interrupted or withdrawn
@@ -29,9 +31,10 @@ class Task:
     withdrawals: int = 0  # how many the store had had when it began
 
 
-class Home:
+class ManagerFolder:
+    """The manager's folder, which is locked from here until this process ends."""
+
     def __init__(self, path: Path) -> None:
-        """Hold the folder until this process ends."""
         self.path = path.absolute()
         self.store = self.path / "entries.db"
         self.token_file = self.path / "token"
@@ -45,7 +48,7 @@ class Home:
             raise BadInput(f"Cannot make the folder {path}: {error.strerror}.") from error
         self.tasks = self._read_tasks()
         self._withdrawals: tuple[int, ...] = ()
-        self._recording = threading.Lock()
+        self._lock = threading.Lock()
 
     @property
     def served(self) -> Task | None:
@@ -58,7 +61,7 @@ class Home:
 
     def refresh(self) -> Contents:
         """What the store holds. A task that has lost entries to a withdrawal is marked so."""
-        with self._recording:
+        with self._lock:
             contents = contents_of(self.store)
             if contents.withdrawals != self._withdrawals:
                 self._write(self.tasks, contents.withdrawals)
@@ -66,7 +69,7 @@ class Home:
 
     def record(self, task: Task) -> Task:
         """Gives it as it was recorded."""
-        with self._recording:
+        with self._lock:
             others = (each for each in self.tasks if each.number != task.number)
             self._write([*others, task], self._withdrawals)
             return self.tasks[-1]

@@ -1,1 +1,0 @@
-"""What the manager and the live view share."""
