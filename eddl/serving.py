@@ -6,7 +6,7 @@ import signal
 import socket
 import ssl
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 from eddl.errors import BadInput, require
@@ -55,7 +55,11 @@ class Server:
         except ValueError:
             return self.host == "localhost"
 
-    def run(self, application: Any) -> None:
+    def run(self, application: Any, banner: str, work: AbstractContextManager[Any]) -> None:
+        """Print the banner and serve until a signal comes, with `work` going on meanwhile.
+
+        No signal breaks into the start or the end of `work`, so none leaves a training behind.
+        """
         import uvicorn
         from starlette.responses import JSONResponse
 
@@ -80,7 +84,9 @@ class Server:
         )
         server = uvicorn.Server(config)
         with _stopping(server), self._socket:
-            server.run([self._socket])
+            print(banner, flush=True)
+            with work:
+                server.run([self._socket])
 
 
 @contextmanager
@@ -89,9 +95,11 @@ def _stopping(server: Any) -> Iterator[None]:
     server.capture_signals = nullcontext
     numbers = signal.SIGINT, signal.SIGHUP
     wanted = [each for each in numbers if signal.getsignal(each) != signal.SIG_IGN]  # nohup
-    before = {each: signal.signal(each, server.handle_exit) for each in (*wanted, signal.SIGTERM)}
+    wanted.append(signal.SIGTERM)
+    for number in wanted:
+        signal.signal(number, server.handle_exit)
     try:
         yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
+    finally:  # the program is ending, and one more signal would only spoil its exit code
+        for number in wanted:
+            signal.signal(number, signal.SIG_IGN)

@@ -60,17 +60,12 @@ def manage(args: argparse.Namespace) -> None:
             "warning: without --tls-cert, anyone on the network can read the token.",
             file=sys.stderr,
         )
-    print(
+    banner = (
         f"The manager is at {server.url}, with {entries:,} entries.\n"
         f"Its token is in {'EDDL_TOKEN' if 'EDDL_TOKEN' in os.environ else folder.token_file}. "
-        f"An upload may have {MOST_BYTES / 1e6:g} MB.",
-        flush=True,
+        f"An upload may have {MOST_BYTES / 1e6:g} MB."
     )
-    trainer.start()
-    try:
-        server.run(application(folder, trainer, token, config.model.module))
-    finally:
-        trainer.stop()
+    server.run(application(folder, trainer, token, config.model.module), banner, trainer)
 
 
 def _add_watch(commands: Commands) -> None:
@@ -105,9 +100,8 @@ def watch(args: argparse.Namespace) -> None:
         require(len(args.words) < 2, "Name one run's folder. Settings go with --demo.")
         subject = View(_folder(args.words), args.data)
     server = Server(args.host, args.port)
-    print(printable(f"Open {server.url} to watch {subject.title}. Ctrl-C stops."), flush=True)
-    with subject:
-        server.run(application(subject, server))
+    banner = printable(f"Open {server.url} to watch {subject.title}. Ctrl-C stops.")
+    server.run(application(subject, server), banner, subject)
 
 
 def _folder(words: list[str]) -> Path:

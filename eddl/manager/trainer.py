@@ -31,7 +31,10 @@ class Trainer(threading.Thread):
         self._stopping = threading.Event()
         self._failures_count_from = len(folder.tasks)  # a restart may have mended their cause
 
-    def stop(self) -> None:
+    def __enter__(self) -> None:
+        self.start()
+
+    def __exit__(self, *_: object) -> None:
         self._stopping.set()
         self.join()
 
