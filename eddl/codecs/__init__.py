@@ -14,4 +14,4 @@ CODECS: dict[str, Callable[[Blocks], Codec]] = {
     "lowrank": LowRank,
 }
 KEEP_A_BUDGET = ("topk", "lowrank")
-CODEC = Kind[Codec]("method.codec", Codec, CODECS | {"none": Float32}, vectors=("decode",))
+CODEC = Kind[Codec]("method.codec", Codec, {"none": Float32, **CODECS}, vectors=("decode",))

@@ -112,7 +112,7 @@ def test_auto_does_not_flap_under_jitter(seed):
 
 def test_forming_groups_has_a_deadline():
     bench = odroids(4, "1-2-4")
-    bench.ports[3].form_groups = lambda groups, then: None
+    bench.cluster.up[3].node.form_groups = lambda groups, then: None
     with pytest.raises(EddlError, match=r"Ranks \[3\] did not answer"):
         bench.run()
 

@@ -21,8 +21,8 @@ MOST_EVENTS = 200  # of kind `round`, so that a fast link does not fill the log
 MOST_DIVERGED_ROUNDS = 5  # in a row
 DEADLINE = 1.1  # of the budget. No node is waited for beyond it, once there is any result.
 # A round goes on without a straggler once it has taken this share of the budget, and this many
-# times as long as half of the nodes did.
-STRAGGLER_SHARE, STRAGGLER_FACTOR = 0.25, 10
+# times as long as the node's own pace explains. One with no pace yet may take ten times the median.
+STRAGGLER_SHARE, STRAGGLER_FACTOR, UNKNOWN_FACTOR = 0.25, 3, 10
 
 Average = tuple[Vector, control.Estimates | None]
 
@@ -59,6 +59,8 @@ class TauCoordinator(Coordinator):
         self._outcomes: dict[int, Outcome] = {}
         self._least_loss, self._was_best, self._logged_at = inf, False, -inf
         self._stragglers: set[int] = set()  # still at an earlier round
+        self._step_seconds: dict[int, float] = {}  # of each node, in its latest round
+        self._answered_at = self._wasted_seconds = 0.0  # waiting for a node in vain
         self._deadline = DEADLINE * config.method.budget_seconds
         if self.model.version and self.node.now() >= config.method.budget_seconds:
             self.finish()
@@ -74,7 +76,7 @@ class TauCoordinator(Coordinator):
         if message.id == self._id and source in self._awaited:
             self.membership.vouch(source)
             self._awaited.remove(source)
-            self._outcomes[source] = message
+            self._outcomes[source], self._answered_at = message, self.node.now()
             if self._is_late:
                 self._leave_out_awaited()
             elif len(self._outcomes) - len(self._awaited) in (0, 1) and self._awaited:
@@ -83,7 +85,13 @@ class TauCoordinator(Coordinator):
 
     def _limit_round(self) -> None:
         taken, awaited = self.node.now() - self._began, self._awaited
-        limit = max(STRAGGLER_SHARE * self.config.method.budget_seconds, STRAGGLER_FACTOR * taken)
+        explained = (
+            STRAGGLER_FACTOR * (taken + self._controller.tau * self._step_seconds[rank])
+            if rank in self._step_seconds
+            else UNKNOWN_FACTOR * taken
+            for rank in awaited
+        )
+        limit = max(STRAGGLER_SHARE * self.config.method.budget_seconds, *explained)
 
         def expire() -> None:
             if awaited:
@@ -111,6 +119,7 @@ class TauCoordinator(Coordinator):
         for rank in sorted(self._awaited):
             self.record.event("overdue", rank=rank, seconds=self.node.now() - self._began)
         self._stragglers |= self._awaited
+        self._wasted_seconds = self.node.now() - self._answered_at if self._awaited else 0.0
         self._awaited.clear()
 
     def on_change(self, kind: str, rank: int) -> None:
@@ -143,8 +152,10 @@ class TauCoordinator(Coordinator):
         (weights, estimates), controller, now = average, self._controller, self.node.now()
         slowest = max(each.seconds for each in outcomes.values())
         batch = self.config.batch_size  # nodes stop short of τ where the budget ends
-        steps = max(each.samples // min(batch, each.rows) for each in outcomes.values())
-        costs = control.Costs.of(now - self._began, slowest, max(1, steps))
+        taken = {rank: each.samples // min(batch, each.rows) for rank, each in outcomes.items()}
+        self._step_seconds |= {rank: outcomes[rank].seconds / max(1, taken[rank]) for rank in taken}
+        steps, wasted, self._wasted_seconds = max(taken.values()), self._wasted_seconds, 0.0
+        costs = control.Costs.of(now - self._began - wasted, slowest, max(1, steps))
         self._exchange_seconds = costs.aggregation_seconds
         if outcomes.keys() - self._took_part:  # the least loss so far was without their data
             self._least_loss = inf
@@ -157,7 +168,7 @@ class TauCoordinator(Coordinator):
         scoring = controller.stage == "scoring"
         if finite and not scoring:
             self.model.advance(weights)
-        controller.spent = self._began  # which counts any wait for a node too
+        controller.spent = self._began + wasted  # which counts any wait for a node too
         controller.advance(costs, estimates, diverged=not finite)
         self.record.applied([self._job_record(rank, each, now) for rank, each in outcomes.items()])
         self._log(steps, loss, costs)
