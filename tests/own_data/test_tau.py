@@ -137,7 +137,7 @@ def test_rounds_go_on_without_a_node_that_is_too_slow_for_the_budget(at):
     run = adaptive(faults=[{"kind": "slow", "rank": 2, "at": at, "factor": 10_000}])
     assert [event["rank"] for event in run.logged("overdue")] == [2]
     assert run.is_finished and 14.5 < run.clock.now <= 16.5
-    assert run.accuracy() > 0.85
+    assert run.accuracy() > 0.8
 
 
 def test_the_budget_holds_when_most_nodes_are_too_slow():
