@@ -6,13 +6,13 @@ It trains a small network on a made-up table, in the simulator and once on four 
 """
 
 import io
-import subprocess
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import redirect_stderr, redirect_stdout
 from functools import cached_property
 from itertools import count
 from pathlib import Path
+from subprocess import DEVNULL, PIPE, Popen, TimeoutExpired
 from tempfile import TemporaryDirectory
 
 import numpy as np
@@ -24,6 +24,7 @@ from eddl.runtimes.sim.simulation import simulate
 from eddl.use.training import Results
 
 ROWS, WORKERS, EPOCHS = 600, 4, 6
+MPI_SECONDS = 300
 MOST_ACCURACY_GAP = 0.15  # between runs whose updates arrive in another order
 
 
@@ -93,8 +94,13 @@ class Contract:
     def agrees_with_mpi(self) -> None:
         out = self._folder / "mpi"
         command = [sys.executable, "-m", "eddl.cli.train", *self._settings, self._whole]
-        ended = subprocess.run([*command, f"out={out}"], capture_output=True, text=True)
-        _require(not ended.returncode, ended.stderr.strip().removeprefix("eddl: "))
+        with Popen([*command, f"out={out}"], stdout=DEVNULL, stderr=PIPE, text=True) as run:
+            try:
+                errors = run.communicate(timeout=MPI_SECONDS)[1]
+            except TimeoutExpired:
+                run.terminate()
+                raise Breach(f"it had not ended after {MPI_SECONDS} s") from None
+        _require(not run.returncode, errors.strip().removeprefix("eddl: "))
         self._require_counted(Results(out))
         self._require_alike(Results(out), self._ignores_timing, "under MPI")
 

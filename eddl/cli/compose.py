@@ -240,7 +240,8 @@ def _with_method_file(given: dict[str, str]) -> dict[str, str]:
         ValueError,
         AttributeError,
     ) as error:
-        raise BadInput(f"{path} is not a method ({_cause(error.__cause__ or error)}).") from error
+        cause = error.__context__ if isinstance(error, HydraException) else None
+        raise BadInput(f"{path} is not a method ({_cause(cause or error)}).") from error
     return given | {"method": option}
 
 

@@ -1,5 +1,6 @@
 """The top-level settings, and the checks that span several groups."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, is_dataclass
 from math import inf
@@ -21,7 +22,7 @@ from eddl.config.method import MethodSettings
 from eddl.config.net import NetSettings
 from eddl.config.values import require_numbers
 from eddl.data import DataSettings
-from eddl.errors import require
+from eddl.errors import BadInput, require
 from eddl.nn import Model, ModelSettings, Optimizer, OptimizerSettings, build_optimizer
 from eddl.nn.buffers import WithBuffers, buffers_of
 from eddl.parts import Kind, is_plugin
@@ -132,6 +133,7 @@ class Config:
             f"target_accuracy={self.target_accuracy} must be above 0, up to 1. Write 97% as 0.97.",
         )
         require(self.out != "", "out is empty. Name a folder or leave it out.")
+        self._require_storable_options()
         self._require_honoured()
         self._require_emulable()
         self._require_consistent_shape()
@@ -141,6 +143,17 @@ class Config:
             self.leader in (None, "0", "auto"),
             f"leader={self.leader} is unknown. Leave it out for rank 0, or set leader=auto.",
         )
+
+    def _require_storable_options(self) -> None:
+        for group in ("data", "optimizer", "method"):
+            for key, value in vars(getattr(self, group)).items():
+                try:
+                    json.dumps(value if key.endswith("options") else None, allow_nan=False)
+                except (TypeError, ValueError) as error:
+                    raise BadInput(
+                        f"{group}.{key}={value} cannot be stored with the run. Use finite numbers, "
+                        "text, lists and null."
+                    ) from error
 
     def _require_inflictable(self) -> None:
         schedule, name = self.schedule(), self.cluster.name

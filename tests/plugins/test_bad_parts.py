@@ -12,7 +12,7 @@ from eddl.runtimes.sim.simulation import simulate
 CAUSES = {
     "raises": r"raised ZeroDivisionError: division by zero\n  File .*users_parts.py.*\n.*1 / 0",
     "shape": r"returned the shape \(\d+,\) from \w+\(\), not an array of shape",
-    "nan": "gave a NaN",
+    "poison": "gave a NaN",
 }
 BAD = {"aggregation": "Aggregator", "local_rule": "Rule", "outer": "Outer", "codec": "Codec"}
 
@@ -51,7 +51,8 @@ def test_a_part_that_fails(failure, key, how):
         (bad("selector", "raises"), 1, f"BadSelector on rank 0 {CAUSES['raises']}"),
         (["optimizer.name=users_parts:BadOptimizer"], 1, "BadOptimizer on rank 0 gave a NaN"),
         (["method.protocol=users_parts:BadProtocol"], 1, "BadProtocol on rank 1 raised Zero"),
-        (["method.protocol=users_parts:Idle"], 1, "users_parts:Idle .*nothing left to do"),
+        (["method.protocol=users_parts:Idle"], 1, "users_parts:Idle is stuck"),
+        (bad("outer", "nan"), 2, "outer_options=.* cannot be stored"),
         (["method.selector=users_parts:Nobody"], 1, "method.selector must choose one"),
         (["method.codec=absent:Codec"], 2, "absent:Codec cannot be imported: No module"),
         (["method.codec=users_parts:Absent"], 2, "users_parts:Absent cannot be imported"),
@@ -76,10 +77,10 @@ def test_a_module_that_cannot_be_imported_shows_where(failure, tmp_path, monkeyp
 
 
 def test_the_last_checkpoint_outlasts_a_part_that_fails(failure, tmp_path):
-    assert failure(*bad("aggregation", "nan", after=15))[0] == 1
+    assert failure(*bad("aggregation", "poison", after=15))[0] == 1
     run = Results(tmp_path / "run")
     assert run.summary["status"] == "failed" and run.checkpoint_samples >= 300
-    again = [*bad("aggregation", "nan", after=15), f"out={run.path}", "resume=true"]
+    again = [*bad("aggregation", "poison", after=15), f"out={run.path}", "resume=true"]
     assert simulate(configure(again)) == 0  # it needs fewer than 15 rounds now
     run.trained_each_entry_once()
 

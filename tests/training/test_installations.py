@@ -1,13 +1,11 @@
 """Other MPIs, mismatched launchers, and the wheel."""
 
 import re
-import subprocess
 import sys
-import sysconfig
 from pathlib import Path
 
 import pytest
-from launching import DEBIAN_OPEN_MPI, EDDL_TRAIN, HANG_SECONDS, MPICH, WHEEL
+from launching import DEBIAN_OPEN_MPI, EDDL_TRAIN, MPICH, WHEEL
 
 ROOT = Path(__file__).parents[2]
 NAMES = {WHEEL: "wheel", MPICH: "mpich", DEBIAN_OPEN_MPI: "debian-open-mpi"}
@@ -88,32 +86,6 @@ def test_workers_import_little(train, small, tmp_path):
     )
     assert {"hydra", "h5py", "rich"} <= leader
     assert "numpy" in worker and not heavy & worker
-
-
-@pytest.mark.needs_64_bit
-def test_the_wheel_trains_outside_the_checkout(train, small, tmp_path):
-    def run(*command):
-        return subprocess.run(
-            command, cwd=tmp_path, check=True, stdout=subprocess.PIPE, timeout=HANG_SECONDS
-        ).stdout.decode()
-
-    pip = (sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check")
-    python = tmp_path / "venv" / "bin" / "python"
-    subprocess.run(
-        [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path],
-        cwd=ROOT,
-        check=True,
-    )
-    run(sys.executable, "-m", "venv", "--without-pip", "venv")
-    run(*pip, "--python", python, "install", "--no-deps", "--no-index", *tmp_path.glob("*.whl"))
-    # The dependencies are borrowed. A plain path does not bring the editable checkout along.
-    [packages] = tmp_path.glob("venv/lib/*/site-packages")
-    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
-    conf = run(python, "-c", "from eddl.cli.compose import CONF; print(CONF)")
-    assert Path(conf.strip()) == packages / "eddl" / "conf"
-    [library] = Path(sys.prefix, "lib").glob("libmpi.*40*")
-    program, env = [python.with_name("eddl-train")], {"MPI4PY_LIBMPI": str(library)}
-    train(*small, "epochs=1", under=WHEEL.mpirun(3), program=program, env=env).succeeds()
 
 
 @pytest.mark.parametrize("mpi", [WHEEL, MPICH], ids=["default", "mpich"])

@@ -65,6 +65,10 @@ class Network:
         for arrive in held:
             self._clock.after(0, arrive)
 
+    @property
+    def is_idle(self) -> bool:
+        return not self._flows
+
     def is_cut(self, node: int) -> bool:
         return self._cuts[node] > 0
 

@@ -15,9 +15,11 @@ from eddl.config import Config
 from eddl.config.faults import Fault
 from eddl.data import Dataset, Entries
 from eddl.data.shards import load_all
+from eddl.errors import EddlError
 from eddl.node.ledger import Ledger
 from eddl.node.node import Node
 from eddl.node.protocol import Coordinator, JobRecord, Record, RunState
+from eddl.parts import is_plugin
 from eddl.record.history import Progress
 from eddl.record.recorder import Recorder
 from eddl.record.run import Run, resumed_schema
@@ -33,6 +35,7 @@ __all__ = ["DENSE_STEP_MS_PER_PARAMETER", "LENET_STEP_MS", "simulate"]
 LEAST_BUDGETED_STEP_MS = 5.0  # or a tiny model would take hours to fill its virtual seconds
 RESTART_SECONDS = 5.0  # assumed, for ending a job and starting the next
 STOP_POLL_SECONDS = 0.05
+DEADLOCK_SECONDS = 3600
 
 
 def simulate(config: Config, columns: int | None = None) -> int:
@@ -189,6 +192,8 @@ class SimSupervisor:
         for fault in self._config.schedule().faults:
             if fault.at >= self._clock.now:
                 self._clock.after(fault.at - self._clock.now, partial(self._inflict, fault))
+        if is_plugin(self._config.method.protocol):
+            self._require_activity(None)
         self._begin()
         self._clock.run(lambda: (self._is_idle and not self._replacing) or until())
         self._stopping = True
@@ -199,6 +204,16 @@ class SimSupervisor:
     @property
     def _is_idle(self) -> bool:
         return bool(self._gave_up or (self._coordinator and self._coordinator.done))
+
+    def _require_activity(self, before: float | None) -> None:
+        """Heartbeats would keep a deadlocked protocol going for ever."""
+        done = sum(port.cpu_seconds() + port.traffic_bytes for port in self._cluster.ports)
+        if done == before and self._network.is_idle:
+            raise EddlError(
+                f"method.protocol={self._config.method.protocol} is stuck: the run is not over, "
+                f"but no rank has trained or sent data for {DEADLOCK_SECONDS:,} virtual seconds."
+            )
+        self._clock.after(DEADLOCK_SECONDS, partial(self._require_activity, done))
 
     def _begin(self) -> None:
         state = RunState(self._model, self._ledger, self._record)
