@@ -8,6 +8,7 @@ from eddl.algorithms.model import GlobalModel, OuterOptimizer
 from eddl.algorithms.rules import LocalRule, Selector
 from eddl.codecs.codec import Codec
 from eddl.codecs.wire import Doubles, Frame, Indexes
+from eddl.data.dataset import DataLoader
 from eddl.nn import Optimizer, Vector
 from eddl.node.ledger import Ledger
 from eddl.node.messages import Message
@@ -22,6 +23,7 @@ __all__ = [
     "Arrays",
     "Codec",
     "Coordinator",
+    "DataLoader",
     "Doubles",
     "Frame",
     "GlobalModel",

@@ -4,7 +4,7 @@ import difflib
 import hashlib
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
-from dataclasses import asdict, fields, is_dataclass
+from dataclasses import asdict, fields, is_dataclass, replace
 from functools import cache, reduce
 from pathlib import Path
 from typing import Any
@@ -34,7 +34,7 @@ _PACKAGE = Path(eddl.__file__).parent
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
 SWEEPS = CONF / "sweep"  # whole experiments, not a group of one run's settings
 
-DERIVED = ("without_effect", "method.folder")  # these are stored, but are no settings
+DERIVED = ("without_effect", "method.folder", "data.facts")  # stored, but no settings
 LIKELY_SPELLING = 0.75  # as difflib measures likeness
 # A resumed run keeps these, or its checkpoint would mean something else. Its data is compared.
 FIXED_ON_RESUME = ("model", "optimizer", "method", "seed", "batch_size")
@@ -106,6 +106,11 @@ def configure(arguments: Sequence[str], world_size: int | None = None) -> Config
         values["workers"] = world_size - 1
     values["method"]["folder"] = str(folder_of_method) if folder_of_method else None
     config = from_dict(Config, values)
+    if config.data.loader and not config.data.partition:
+        from eddl.data.formats.plugin import takes_rank
+
+        if takes_rank(config.data):  # stored, so that opening the run need not import it to know
+            config = replace(config, data=replace(config.data, partition="own"))
     if world_size is not None:
         if "recovery.restarts" in given:
             idle["recovery.restarts"] = "It applies only where eddl-train launches the ranks."

@@ -110,6 +110,7 @@ CONDITIONS = [
         lambda c: c.method.outer == "boost",
     ),
     Condition("optimizer.options", "to a class of your own", lambda c: is_plugin(c.optimizer.name)),
+    Condition("data.loader_options", "where data.loader is set", lambda c: c.data.loader),
     *map(_options_of, ("selector", "local_rule", "outer", "protocol")),
     _options_of("aggregation", "group_aggregation"),
     _options_of("codec", "codec_down"),

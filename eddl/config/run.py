@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, is_dataclass
+from dataclasses import dataclass, field, fields, is_dataclass, replace
 from math import inf
 from operator import attrgetter
 from types import SimpleNamespace
@@ -34,6 +34,7 @@ PLUGIN_KEYS = (
     *(f"method.{key}" for key in ("aggregation", "group_aggregation", "codec", "codec_down")),
     *(f"method.{key}" for key in ("selector", "local_rule", "outer", "protocol")),
     "optimizer.name",
+    "data.loader",
 )
 CLUSTERS = ("local", "testbed", "sim", "hosts")
 # Settings that only some clusters can honour. Elsewhere they are an error, never ignored.
@@ -143,6 +144,9 @@ class Config:
             self.leader in (None, "0", "auto"),
             f"leader={self.leader} is unknown. Leave it out for rank 0, or set leader=auto.",
         )
+        if self.data.loader:
+            facts = {"folder": self.method.folder, "workers": len(self.holders)}
+            self.data = replace(self.data, facts=facts)
 
     def _require_storable_options(self) -> None:
         for group in ("data", "optimizer", "method"):

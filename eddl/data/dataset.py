@@ -2,13 +2,17 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+
+Labelled = tuple[ArrayLike, ArrayLike]  # features, and a label for each of their rows
+# What `data.loader` names. It returns all rows, or those for training and those for testing.
+DataLoader = Callable[..., Labelled | tuple[Labelled, Labelled]]
 
 
 @dataclass(frozen=True, eq=False)

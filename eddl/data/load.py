@@ -6,23 +6,24 @@ from pathlib import Path
 
 import numpy as np
 
-from eddl.data import formats
 from eddl.data.community import population_of, share_of, synthetic
 from eddl.data.dataset import Dataset, Entries
 from eddl.data.download import NAMED_SETS
+from eddl.data.formats import checked, read_for
+from eddl.data.formats.plugin import read_loader
 from eddl.data.population import Population, generate
 from eddl.data.preprocessing import lasting, stratified, with_scaling
 from eddl.data.settings import DataSettings
-from eddl.data.source import Source
+from eddl.data.source import Purpose, Source
 from eddl.data.table.names import class_key
 from eddl.errors import listed, require
 
 _BENIGN_NAMES = {"benign", "goodware", "benignware"}
 
 
-def load_dataset(settings: DataSettings) -> Dataset:
+def load_dataset(settings: DataSettings, rank: int = 0) -> Dataset:
     """Generate, read or download the data, and split it."""
-    dataset = _load(settings)
+    dataset = _load(settings, rank)
     return _even_or_odd(dataset) if settings.even_odd else dataset
 
 
@@ -47,47 +48,42 @@ def _even_or_odd(dataset: Dataset) -> Dataset:
     )
 
 
-def _load(settings: DataSettings) -> Dataset:
+def _load(settings: DataSettings, rank: int) -> Dataset:
     if settings.community:
-        return _community(settings)
+        return _community(settings, rank)
     if settings.name == "synthetic":
         return synthetic(settings)
-    source = load_source(settings)
+    source = load_source(settings, rank=rank)
     notes = list(source.notes)
     if source.test is None:
         split = lasting if source.grows else stratified
         train, test = split(source.entries, settings.test_fraction, settings.seed)
-        if not source.schema.feature_names:
+        if not (source.schema.feature_names or settings.loader):
             notes.append(f"Found no test files, so {len(test):,} of the images are held out.")
     else:
         train, test = source.entries, source.test
-        for key in ("test_fraction", "seed"):
+        for key in ("test_fraction",) if settings.loader else ("test_fraction", "seed"):
             require(
                 key not in settings.changed(),
-                f"data.{key} does not apply: {settings.path} has an official test split. "
-                "Leave the setting out.",
+                f"data.{key} does not apply: {settings.loader or settings.path} has an official "
+                "test split. Leave the setting out.",
             )
     untested = [source.schema.classes[c] for c in np.setdiff1d(train.labels, test.labels)]
     if untested:
         notes.append(f"These classes have no test rows: {listed(untested)}.")
     schema = with_scaling(source.schema, train)
-    return Dataset(settings.name, False, schema, train, test, tuple(notes))
+    return Dataset(settings.loader or settings.name, False, schema, train, test, tuple(notes))
 
 
-def load_source(settings: DataSettings, one_class_will_do: bool = False) -> Source:
-    """Read a file or a named set, without splitting it."""
-    named = NAMED_SETS.get(settings.name)
-    if settings.path is None:
-        path = NAMED_SETS[settings.name].download(settings.name)
+def load_source(settings: DataSettings, one_class_will_do: bool = False, rank: int = 0) -> Source:
+    """Read a file, a named set or a loader's rows, without splitting them."""
+    named, purpose = NAMED_SETS.get(settings.name), Purpose(partial=one_class_will_do)
+    if settings.loader:
+        path = Path(f"data.loader={settings.loader} on rank {rank}")
+        source = checked(read_loader(settings, rank, path, purpose), path, settings, purpose)
     else:
-        # Unlike Path's method, this leaves a name such as ~draft.csv alone.
-        path = Path(os.path.expanduser(settings.path))  # noqa: PTH111
-        require(
-            path.exists() or not any(each in settings.path for each in ("{rank}", "{host}")),
-            f"There is no {path}. Each node has a file of its own only under method=adaptive_tau, "
-            "gosgd and edgegossip, with no other data.partition.",
-        )
-    source = formats.read(path, settings, one_class_will_do)
+        path = _path(settings)
+        source = read_for(purpose, path, settings)
     benign = settings.benign
     if named:
         source = named.adopt(source, settings.name, path)
@@ -96,21 +92,34 @@ def load_source(settings: DataSettings, one_class_will_do: bool = False) -> Sour
     return replace(source, schema=schema)
 
 
-def load_population(settings: DataSettings) -> tuple[Population, tuple[str, ...]]:
+def _path(settings: DataSettings) -> Path:
+    if settings.path is None:
+        return NAMED_SETS[settings.name].download(settings.name)
+    # Unlike Path's method, this leaves a name such as ~draft.csv alone.
+    path = Path(os.path.expanduser(settings.path))  # noqa: PTH111
+    require(
+        path.exists() or not settings.path_is_templated,
+        f"There is no {path}. Each node has a file of its own only under data.partition=own.",
+    )
+    return path
+
+
+def load_population(settings: DataSettings, rank: int = 0) -> tuple[Population, tuple[str, ...]]:
     """All entries by group, and the reader's notes. An official test split is not among them."""
     if settings.name == "synthetic":
         return generate(settings.seed), ()
-    source = load_source(settings)
+    source = load_source(settings, rank=rank)
     return population_of(source, settings.seed), source.notes
 
 
-def _community(settings: DataSettings) -> Dataset:
-    population, notes = load_population(settings)
+def _community(settings: DataSettings, rank: int) -> Dataset:
+    population, notes = load_population(settings, rank)
     share = share_of(population, settings)
     train, test = share.split(population, settings.seed)
     schema = with_scaling(population.schema, train)
     notes = (*notes, *share.notes(population))
-    return Dataset(settings.name, settings.name == "synthetic", schema, train, test, notes)
+    name = settings.loader or settings.name
+    return Dataset(name, name == "synthetic", schema, train, test, notes)
 
 
 def find_benign(classes: tuple[str, ...], name: str | None) -> int | None:

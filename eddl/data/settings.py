@@ -1,15 +1,17 @@
 """The `data` group of the config."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
+from typing import Any
 
 from eddl.data.partition import PARTITIONS
 from eddl.errors import require
+from eddl.parts import is_plugin
 
 _SPLIT = {"test_fraction", "seed"}
 _TABLE = {"path", "label", "benign", "columns", "drop", "groups"}
 _APPLICABLE = {
     "synthetic": _SPLIT,
-    "file": _SPLIT | _TABLE | {"first"},
+    "file": _SPLIT | _TABLE | {"first", "loader"},
     "mnist": {"path"},
     "fashion_mnist": {"path"},
     "cifar10": {"path"},
@@ -39,8 +41,18 @@ class DataSettings:
     alpha: float = 0.5  # of the Dirichlet partition
     on_leader: bool = False  # rank 0 holds data and trains too
     first: int | None = None  # of an entry store, only this many of its oldest entries
+    loader: str | None = None  # a function of your own that gives the rows: package.module:function
+    loader_options: dict[str, Any] = field(default_factory=dict)  # its keyword arguments
+    # Not a setting: what a loader needs to know of the rest of the config.
+    facts: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        if self.loader and self.name == "synthetic":  # the default, so the loader alone will do
+            self.name = "file"
+        require(
+            self.loader is None or is_plugin(self.loader),
+            f"data.loader={self.loader} names no function. Write it as package.module:function.",
+        )
         require(
             self.name in _APPLICABLE,
             f"data.name={self.name} is unknown. Set data= to one of {', '.join(_APPLICABLE)}.",
@@ -65,12 +77,14 @@ class DataSettings:
             "data.alpha applies to data.partition=dirichlet alone.",
         )
         require(
-            self.partition != "own" or (self.path and not (self.community or self.even_odd)),
-            "data.partition=own reads data.path on each node, with no community or even_odd.",
+            self.partition != "own"
+            or ((self.path or self.loader) and not (self.community or self.even_odd)),
+            "data.partition=own reads data.path on each node, or calls data.loader there, "
+            "with no community or even_odd.",
         )
         # A community is always split here, even where there is an official test split.
         applicable = _APPLICABLE[self.name] | ({"community", *_SPLIT} if self.community else set())
-        applicable |= {"even_odd", "partition", "alpha", "on_leader"}
+        applicable |= {"even_odd", "partition", "alpha", "on_leader", "loader_options", "facts"}
         for key in self.changed():
             value = getattr(self, key)
             require(value != "", f"data.{key} is empty. Give it a value or leave it out.")
@@ -84,17 +98,20 @@ class DataSettings:
                 f"data.{key}={value} does not apply to data={self.name}. {remedy}",
             )
         require(
-            self.name != "file" or self.path is not None,
+            self.name != "file" or self.path or self.loader,
             "data=file needs a file or folder. Add data.path=FILE.",
         )
 
     @property
+    def path_is_templated(self) -> bool:
+        return any(each in (self.path or "") for each in ("{rank}", "{host}"))
+
+    @property
     def is_own(self) -> bool:
-        """Whether each node has a file of its own, under a method whose data stays on its node."""
-        templated = any(field in (self.path or "") for field in ("{rank}", "{host}"))
-        return self.partition == "own" or (templated and self.partition is None)
+        """Whether each node reads rows of its own, from a file or through a loader."""
+        return self.partition == "own" or (self.path_is_templated and self.partition is None)
 
     def changed(self) -> list[str]:
         """The keys, other than `name`, that differ from their defaults."""
-        keys = (field.name for field in fields(self) if getattr(self, field.name) != field.default)
-        return [key for key in keys if key != "name"]
+        keys = (key for key in fields(self) if getattr(self, key.name) not in (key.default, {}))
+        return [key.name for key in keys if key.name != "name"]

@@ -6,7 +6,7 @@ Nodes with files of their own agree on one schema. Only names and totals leave a
 import os.path
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from eddl.data.partition import divide
 from eddl.data.preprocessing import Moments, moments_of, scaled_by, stratified
 from eddl.data.settings import DataSettings
 from eddl.data.table.names import class_key
-from eddl.errors import listed, require
+from eddl.errors import BadInput, EddlError, listed, require
 
 
 @dataclass(frozen=True)
@@ -107,32 +107,59 @@ class Shard:
         return conform(self.train, self.description.schema, common)
 
 
-def path_of(settings: DataSettings, rank: int, host: str) -> str:
-    return str(settings.path).replace("{rank}", str(rank)).replace("{host}", host)
+class NodePath(NamedTuple):
+    """Where a node's own rows are: its rank, and `data.path` as it reads there."""
+
+    rank: int
+    path: str | None
 
 
-def read_shard(settings: DataSettings, path: str) -> Shard:
+def path_of(settings: DataSettings, rank: int, host: str) -> NodePath:
+    path = settings.path and settings.path.replace("{rank}", str(rank)).replace("{host}", host)
+    return NodePath(rank, path)
+
+
+def read_shard(settings: DataSettings, node: NodePath) -> Shard:
     """A node may well have one class only, and not the benign one."""
-    source = load_source(replace(settings, path=path, benign=None), one_class_will_do=True)
+    own = replace(settings, path=node.path, benign=None, partition="own")
+    source = load_source(own, one_class_will_do=True, rank=node.rank)
+    name = f"{settings.loader}(rank={node.rank})" if settings.loader else str(node.path)
     train, test = source.entries, source.test
     if test is None:
-        train, test = stratified(train, settings.test_fraction, settings.seed)
-    return Shard(Description.of(path, source.schema, train), train, test, source.notes)
+        try:
+            train, test = stratified(train, settings.test_fraction, settings.seed)
+        except BadInput as error:
+            raise BadInput(f"{name}: {error}") from error
+    return Shard(Description.of(name, source.schema, train), train, test, source.notes)
 
 
-def visible_shards(settings: DataSettings, paths: Mapping[int, str]) -> dict[int, Shard]:
-    """Those whose path leads to a file on this machine. A path that recurs counts once."""
-    ranks = {path: rank for rank, path in sorted(paths.items(), reverse=True)}
-    found = {
-        rank: read_shard(settings, path)
-        for path, rank in reversed(ranks.items())
-        if os.path.exists(os.path.expanduser(path))  # noqa: PTH110, PTH111 (leaves ~draft alone)
-    }
+def visible_shards(
+    settings: DataSettings, paths: Mapping[int, NodePath], known: Mapping[int, Shard] | None = None
+) -> dict[int, Shard]:
+    """Those whose path leads to a file on this machine. A path that recurs counts once.
+
+    A loader is called for rank 0 alone, unless only the other ranks have files here.
+    """
+    first = {node.path: rank for rank, node in sorted(paths.items(), reverse=True)}
+    ranks = [
+        rank
+        for path, rank in reversed(first.items())
+        if path and os.path.exists(os.path.expanduser(path))  # noqa: PTH110, PTH111 (leaves ~draft)
+    ]
+    if settings.loader and (0 in ranks or not ranks):
+        ranks = [0]
     require(
-        found,
-        f"Rank 0 scores the model, but finds no data on its disk. Put a file at {paths[0]}.",
+        ranks,
+        f"Rank 0 scores the model, but finds no data on its disk. Put a file at {paths[0].path}.",
     )
-    return found
+    try:
+        return {
+            rank: (known or {}).get(rank) or read_shard(settings, paths[rank]) for rank in ranks
+        }
+    except EddlError as error:
+        if settings.loader:
+            error.args = (f"{error}\nRank 0 needs rows of its own, to score the model on.",)
+        raise
 
 
 def pooled(
@@ -164,15 +191,15 @@ def pooled(
     notes = [f"{each.description.path}: {note}" for each in visible.values() for note in each.notes]
     scored = ", ".join(each.description.path for each in visible.values())
     notes.append(f"Scoring on the rows held out of {scored}.")
-    return Dataset(
-        settings.name, False, schema, train, test, tuple(notes), holdings=holdings, pooled=True
-    )
+    name = settings.loader or settings.name
+    return Dataset(name, False, schema, train, test, tuple(notes), holdings=holdings, pooled=True)
 
 
 def partitioned(
-    settings: DataSettings, holders: Sequence[int], seed: int
+    settings: DataSettings, holders: Sequence[int], seed: int, rank: int = 0
 ) -> tuple[Dataset, dict[int, Entries]]:
-    dataset, name = load_dataset(settings), settings.partition or "uniform"
+    """The data set, which `rank` loads whole, and each holder's part of it."""
+    dataset, name = load_dataset(settings, rank), settings.partition or "uniform"
     labels = dataset.train.labels if dataset.strata is None else dataset.strata
     parts = dict(
         zip(holders, divide(labels, len(holders), name, settings.alpha, seed), strict=True)
@@ -202,7 +229,7 @@ def load_all(
     paths = {rank: path_of(settings, rank, f"node{rank}") for rank in (0, *holders)}
     shards = {rank: read_shard(settings, paths[rank]) for rank in holders}
     descriptions = {rank: shard.description for rank, shard in shards.items()}
-    dataset = pooled(settings, descriptions, visible_shards(settings, paths), earlier)
+    dataset = pooled(settings, descriptions, visible_shards(settings, paths, shards), earlier)
     return dataset, {rank: shard.entries(dataset.schema) for rank, shard in shards.items()}
 
 

@@ -12,7 +12,10 @@ from eddl.record.history import Checkpoint, Identity, read_checkpoint, stored_sc
 
 # These decide what is learnt. They may change, but the run is then no longer one experiment.
 LEARNING = ("lr", "data.partition", "data.alpha", "data.on_leader")
-NOT_OF_THE_RESULT = ("out", "resume", "traceback", "faults", "data.path", "method.folder")
+NOT_OF_THE_RESULT = (
+    *("out", "resume", "traceback", "faults"),
+    *("data.path", "data.facts", "method.folder"),
+)
 
 Summary = dict[str, Any] | None
 

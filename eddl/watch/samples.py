@@ -35,6 +35,10 @@ class Samples:
             model.module is None or (model.module in OWN_MODULES and not model.arguments),
             "The model is a PyTorch module of your own, which this page does not import.",
         )
+        require(
+            not data.loader,
+            "The data comes from a loader of your own, which this page does not run.",
+        )
         require(data.path or is_at_hand(data.name), f"{data.name} is not on this machine.")
         require(not data.is_own, "Each node keeps its own entries, so none are shown.")
         dataset = load_dataset(data)

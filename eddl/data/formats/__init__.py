@@ -28,13 +28,13 @@ _LEAST_SHARE = 0.1
 _EXCEPTIONS = 0.01
 
 
-def read(path: Path, settings: DataSettings, one_class_will_do: bool = False) -> Source:
-    """Read a file or a folder to train on."""
-    return read_for(Purpose(partial=one_class_will_do), path, settings)
-
-
 def read_for(purpose: Purpose, path: Path, settings: DataSettings) -> Source:
-    source = _read_any(path, settings, purpose)
+    """Read a file or a folder."""
+    return checked(_read_any(path, settings, purpose), path, settings, purpose)
+
+
+def checked(source: Source, path: Path, settings: DataSettings, purpose: Purpose) -> Source:
+    """What any reader gave, if it fits the settings and the purpose, with notes on leaks."""
     schema, labels = source.schema, source.entries.labels
     require(
         settings.first is None or source.grows,
