@@ -22,6 +22,8 @@ class BadInput(EddlError):
 
 
 class Diverged(EddlError):
+    """The loss or the weights are no longer finite."""
+
     def __init__(self, symptom: str) -> None:
         super().__init__(f"{symptom}: training diverged. Run again with a lower lr.")
 

@@ -3,8 +3,8 @@
 Each class here is the base of one kind of part, or a value that such a part is given.
 """
 
-from eddl.algorithms.aggregators import Aggregator, Update
-from eddl.algorithms.model import GlobalModel, OuterOptimizer
+from eddl.algorithms.aggregation import Aggregator, GlobalModel, Update
+from eddl.algorithms.outer import OuterOptimizer
 from eddl.algorithms.rules import LocalRule, Selector
 from eddl.codecs.codec import Codec
 from eddl.codecs.wire import Doubles, Frame, Indexes

@@ -21,8 +21,7 @@ import yaml
 
 from eddl.cluster.processes import kill
 from eddl.record.folder import RunFolder
-from eddl.record.hdf5 import open_hdf5
-from eddl.record.history import read_checkpoint
+from eddl.record.hdf5 import open_hdf5, read_checkpoint
 
 SETTINGS = ("model=pernet", "batch_size=512", "checkpoint_seconds=0.01")
 VICTIMS = ("everything", "everything", "everything", "one rank", "mpirun", "eddl-train")

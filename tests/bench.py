@@ -7,8 +7,8 @@ from eddl.data import Entries, Schema
 from eddl.data.partition import divide
 from eddl.nn import build_model
 from eddl.node.ledger import Holdings, Ledger
-from eddl.record.history import Progress
-from eddl.runtimes.conditions import schedule_rates_from
+from eddl.record.hdf5 import Progress
+from eddl.runtimes.conditions import schedule_rates
 from eddl.runtimes.sim.cluster import SimCluster
 from eddl.runtimes.sim.simulation import SimSupervisor
 
@@ -74,7 +74,7 @@ class Bench:
         return [event for event in self.events if event["kind"] in kinds]
 
     def run(self, seconds=float("inf")):
-        schedule_rates_from(self.config, self.cluster.network, 0, self.clock.after, self)
+        schedule_rates(self.config, self.cluster.network, 0, self.clock.after, self)
         self.supervisor.run(until=lambda: self.clock.now > seconds)
         return self
 

@@ -7,7 +7,7 @@ from eddl.parts import Arrays, Kind, Part
 
 
 class Selector(Part):
-    """Chooses who gets a job next. By default, everyone who can."""
+    """A rule for who gets a job next. By default, everyone who can."""
 
     def select(self, candidates: list[int], version: int) -> Iterable[int]:
         """Some of the ranks that are free and have work left, fewest jobs so far first.

@@ -107,7 +107,7 @@ FIRST_READINGS = 3
 
 
 class Synchrony:
-    """Chooses sync or async, from the measured straggling and saturation."""
+    """The choice of sync or async, from the measured straggling and saturation."""
 
     def __init__(self) -> None:
         self._link_limit = inf  # jobs a second, as seen when async saturated the link

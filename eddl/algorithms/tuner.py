@@ -62,7 +62,7 @@ class JobPlan(NamedTuple):
 
 
 class Tuner:
-    """Fits jobs and patches to the measured link. It chooses only what the method leaves open."""
+    """The fit of jobs and patches to the measured link, where the method leaves them open."""
 
     def __init__(self, method: "MethodSettings", model_bytes: int, run_steps: float) -> None:
         """`run_steps` is each worker's share of the whole run."""

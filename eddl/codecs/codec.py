@@ -18,7 +18,7 @@ FLOAT16_MAX = float(np.finfo(np.float16).max)
 
 
 class Codec(Part, ABC):
-    """Compresses a vector as long as the model, with loss.
+    """A lossy encoding of a vector as long as the model.
 
     Whoever sends keeps what was left out and adds it next time, so a codec need not be unbiased.
     """
@@ -37,7 +37,7 @@ def join(*parts: NDArray[Any]) -> Frame:
 
 
 class Reader:
-    """Takes the parts of a patch back out."""
+    """A cursor that takes the parts of a patch back out."""
 
     def __init__(self, patch: Frame) -> None:
         self._rest = patch

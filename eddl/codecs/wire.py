@@ -53,6 +53,8 @@ class DamagedFrame(EddlError):
 
 
 class _Field(NamedTuple):
+    """One field of a message, and how it travels."""
+
     name: str
     type: Any
     number: struct.Struct | None
@@ -61,7 +63,7 @@ class _Field(NamedTuple):
 
 
 class WireFormat(Generic[M]):
-    """Encodes instances of the given dataclasses. A field's annotation gives its type."""
+    """The encoding of some dataclasses. A field's annotation gives its type."""
 
     def __init__(self, kinds: Sequence[Any]) -> None:
         self._kinds = list(kinds)

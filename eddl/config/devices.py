@@ -37,7 +37,7 @@ class DeviceSettings:
 
 @dataclass
 class PresenceSettings:
-    """When a worker stands by."""
+    """The `presence` settings: when a worker stands by."""
 
     nice: int = 0
     max_load: float | None = None  # the share of a device that its own work may take
@@ -54,7 +54,7 @@ class PresenceSettings:
 
 @dataclass
 class RecoverySettings:
-    """When a rank counts as lost, and what is done then."""
+    """The `recovery` settings: when a rank counts as lost, and what is done then."""
 
     silence_seconds: float = 2.5
     wait_seconds: float = 30.0

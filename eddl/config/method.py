@@ -4,8 +4,8 @@ from dataclasses import dataclass, field, fields, replace
 from math import inf
 from typing import Any
 
-from eddl.algorithms.aggregators import AGGREGATORS
-from eddl.algorithms.model import OUTER_OPTIMIZERS
+from eddl.algorithms.aggregation import AGGREGATORS
+from eddl.algorithms.outer import OUTER_OPTIMIZERS
 from eddl.algorithms.rules import LOCAL_RULES, SELECTORS
 from eddl.codecs import CODEC, KEEP_A_BUDGET
 from eddl.errors import require

@@ -9,8 +9,8 @@ from types import SimpleNamespace
 from typing import Any, TypeVar
 
 from eddl.algorithms import tuner
-from eddl.algorithms.aggregators import AGGREGATORS, Aggregator
-from eddl.algorithms.model import OUTER_OPTIMIZERS, GlobalModel, OuterOptimizer
+from eddl.algorithms.aggregation import AGGREGATORS, Aggregator, GlobalModel
+from eddl.algorithms.outer import OUTER_OPTIMIZERS, OuterOptimizer
 from eddl.algorithms.rules import SELECTORS
 from eddl.algorithms.saturation import SaturationSettings
 from eddl.algorithms.topology import Tree, flat, parse_topology
@@ -62,7 +62,7 @@ FAULTS_ONLY_ON = {
 
 @dataclass
 class ClusterSettings:
-    """Where the ranks run."""
+    """The `cluster` settings: where the ranks run."""
 
     name: str = "local"
     timing_only: bool = False

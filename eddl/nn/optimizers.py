@@ -25,6 +25,8 @@ NEGLIGIBLE = 1e-15
 
 @dataclass
 class OptimizerSettings:
+    """The `optimizer` settings."""
+
     name: str = "sgd"
     default_lr: float = 0.01
     momentum: float = 0.9

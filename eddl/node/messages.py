@@ -79,12 +79,12 @@ class Status(Control):
 
 @dataclass(frozen=True)
 class Gone(Control):
-    """From the runtime, in the name of a rank that it knows to be dead."""
+    """The runtime's notice that a rank is dead, in that rank's name."""
 
 
 @dataclass(frozen=True)
 class Traffic(Control):
-    """To rank 0: the bytes of updates and of models that a rank has counted since its last."""
+    """A count for rank 0 of the bytes of updates and models that a rank has seen since its last."""
 
     up: int
     down: int

@@ -7,7 +7,7 @@ from functools import partial
 from math import nan
 from typing import Any, NamedTuple
 
-from eddl.algorithms.model import GlobalModel
+from eddl.algorithms.aggregation import GlobalModel
 from eddl.node.ledger import Ledger
 from eddl.node.membership import Membership
 from eddl.node.messages import Message

@@ -11,7 +11,7 @@ from rich.progress import BarColumn, TaskProgressColumn, TextColumn, TimeRemaini
 from rich.progress import Progress as Bar
 
 from eddl.errors import printable
-from eddl.record.history import Progress
+from eddl.record.hdf5 import Progress
 
 BAR_SECONDS = 0.2
 LINE_SECONDS = 10.0  # between plain lines within an epoch
@@ -55,7 +55,7 @@ def say(text: str) -> None:
 
 
 class Display:
-    """Shows a run's progress and its events as it trains."""
+    """A run's progress and events, as the terminal shows them."""
 
     def __init__(
         self, rows: int, epochs: int, columns: int | None, budget: float | None = None

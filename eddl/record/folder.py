@@ -19,7 +19,7 @@ from eddl.config import Config
 from eddl.errors import BadInput, require
 from eddl.record.copy import CHECKPOINT, bundle, copy_path, restore_history, unbundle
 from eddl.record.files import FORMAT_VERSION, require_known_version, write_atomically, writing
-from eddl.record.history import HISTORY, Standing, read_schema, read_standing
+from eddl.record.hdf5 import HISTORY, Standing, read_schema, read_standing
 
 WATCHED_SECONDS = 10
 

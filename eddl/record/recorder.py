@@ -9,13 +9,13 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from eddl.algorithms.model import GlobalModel
+from eddl.algorithms.aggregation import GlobalModel
 from eddl.config import Config
 from eddl.errors import Diverged
 from eddl.node.ledger import Ledger
 from eddl.node.protocol import JobRecord
 from eddl.record.display import Display
-from eddl.record.history import Checkpoint, Progress
+from eddl.record.hdf5 import Checkpoint, Progress
 from eddl.record.journal import Journal
 from eddl.record.scoring import Scorer, Snapshot
 

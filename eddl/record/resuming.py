@@ -7,8 +7,7 @@ from eddl.config import Config, from_dict
 from eddl.errors import listed, require
 from eddl.node.ledger import ENDLESS, Holdings, Ledger
 from eddl.record.folder import RunFolder
-from eddl.record.hdf5 import open_hdf5
-from eddl.record.history import Checkpoint, Identity, read_checkpoint, stored_schema
+from eddl.record.hdf5 import Checkpoint, Identity, open_hdf5, read_checkpoint, stored_schema
 
 # These decide what is learnt. They may change, but the run is then no longer one experiment.
 LEARNING = ("lr", "data.partition", "data.alpha", "data.on_leader")

@@ -20,9 +20,8 @@ from eddl.node.ledger import ENDLESS, Holdings, Ledger
 from eddl.protocols import try_parts
 from eddl.record import resuming
 from eddl.record.display import Display, describe_end, describe_start, describe_warnings, say
-from eddl.record.doubts import doubts
 from eddl.record.folder import RunFolder
-from eddl.record.history import (
+from eddl.record.hdf5 import (
     Checkpoint,
     Identity,
     Progress,
@@ -35,7 +34,7 @@ from eddl.record.journal import Event, Events, Journal
 from eddl.record.model import SavedModel
 from eddl.record.recorder import Meter, Recorder
 from eddl.record.scoring import Scorer, measure, predict
-from eddl.record.summary import describe_run, summarise
+from eddl.record.summary import describe_run, doubts, summarise
 
 if TYPE_CHECKING:
     from eddl.runtimes.recovery import Restart

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from eddl.data import Dataset
 from eddl.nn import Model, Vector
-from eddl.record.history import Progress
+from eddl.record.hdf5 import Progress
 from eddl.record.journal import Score, Table
 
 ROWS_AT_ONCE = 256
@@ -74,7 +74,7 @@ class Snapshot:
 
 
 class Scorer:
-    """Scores snapshots in turn. A score carries its snapshot's time, however late it is known."""
+    """The queue of snapshots to score. A score has its snapshot's time, however late it comes."""
 
     def __init__(
         self,

@@ -1,10 +1,11 @@
-"""The content of summary.json."""
+"""The content of summary.json, with the reasons not to trust a run among its warnings."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from importlib.metadata import version
 from itertools import takewhile
+from math import sqrt
 from platform import python_version
 from typing import Any
 
@@ -14,12 +15,19 @@ from eddl import __version__
 from eddl.config import Config
 from eddl.data import Dataset
 from eddl.nn import Vector
-from eddl.record.history import Progress
-from eddl.record.journal import Event
+from eddl.record.hdf5 import Progress
+from eddl.record.journal import Event, Events
 
 LIBRARIES = ("numpy", "mpi4py", "h5py", "hydra-core")
 REGROUPINGS = {"split", "regroup", "merge", "refit"}
 STARTS = {"resumed", "restart"}
+
+# A model has learnt something once it leads the largest class by this share of that one's errors,
+# and by this many standard errors.
+LEAST_GAIN, STANDARD_ERRORS = 0.05, 2
+TOLERATED_OVERRUN = 0.1
+
+Summary = dict[str, Any]
 
 
 def describe_run(
@@ -96,3 +104,112 @@ def _latest(events: list[Event], key: str, kinds: set[str]) -> Any:
     """A resumed run measures and plans anew, so only what came since then counts."""
     since = takewhile(lambda event: event["kind"] not in STARTS, reversed(events))
     return next((event[key] for event in since if event["kind"] in kinds), None)
+
+
+def doubts(config: Config, dataset: Dataset, summary: Summary, events: Events) -> list[str]:
+    return [
+        *_no_better_than_guessing(config, dataset, summary),
+        *_nodes_lost(config, summary),
+        *_work_lost(config, summary, events),
+        *_overrun(config, summary),
+        *_cut_short(config, summary),
+    ]
+
+
+def _no_better_than_guessing(config: Config, dataset: Dataset, summary: Summary) -> Iterator[str]:
+    if summary["accuracy"] is None or config.stop_after_jobs:  # it only keeps time
+        return
+    counts = np.unique(dataset.test.labels, return_counts=True)[1]
+    share = counts.max() / counts.sum()
+    noise = STANDARD_ERRORS * sqrt(share * (1 - share) / counts.sum())
+    # On very few rows even a perfect score is within the noise.
+    margin = min(max(LEAST_GAIN * (1 - share), noise), (1 - share) / 2)
+    if summary["accuracy"] <= share + margin:
+        yield (
+            f"The model scores {summary['accuracy']:.1%}, which is not clearly better than the "
+            f"{share:.1%} of always naming the largest class. Check the label, lr and epochs."
+        )
+
+
+def _nodes_lost(config: Config, summary: Summary) -> Iterator[str]:
+    """Others can stand in for a worker, but not for a node whose data they do not have."""
+    ranks, away = set(config.worker_ranks), set[int]()
+    for event in summary["events"]:
+        if event["kind"] == "resumed":
+            away.clear()
+        elif event["kind"] in ("loss", "leave"):
+            away.add(event["rank"])
+        elif event["kind"] == "join":
+            ranks.add(event["rank"])
+            away.discard(event["rank"])
+    if config.keeps_data_on_nodes:
+        if away:
+            yield (
+                f"Ranks {sorted(away)} were lost or stood by, and did not come back. "
+                "Their data was not trained on after that."
+            )
+        late = sorted({each["rank"] for each in summary["events"] if each["kind"] == "overdue"})
+        if late and config.method.budget:
+            yield (
+                f"Ranks {late} were too slow for the budget, so rounds went on without their "
+                "data. Raise method.budget_seconds, or leave them out."
+            )
+    elif len(away & ranks) > len(ranks) / 2:
+        yield (
+            f"{len(away & ranks)} of {len(ranks)} workers were gone by the end, so the times are "
+            "not those of the whole cluster."
+        )
+
+
+def _work_lost(config: Config, summary: Summary, events: Events) -> Iterator[str]:
+    jobs, stale = sum(summary["jobs_per_worker"]), events.counts["stale"]
+    if stale > jobs:
+        yield (
+            f"{stale:,} updates were thrown away as too stale, and only {jobs:,} applied. "
+            "Raise method.max_staleness."
+        )
+    repeated = sum(event.get("repeated_seconds", 0) for event in summary["events"])
+    if repeated > summary["train_seconds"] / 2:
+        yield (
+            f"Restarts undid {repeated:,.1f} s of the run's {summary['train_seconds']:,.1f} s. "
+            "Lower checkpoint_seconds."
+        )
+    share = summary["samples_trained"] / (config.epochs * summary["train_rows"])
+    ends_early = config.method.budget or config.stop_after_jobs or summary["seconds_to_target"]
+    if share < 0.5 and not ends_early:
+        yield f"The nodes trained only {share:.0%} of the entries of {config.epochs} epochs."
+    for event in [event for event in summary["events"] if event["kind"] == "agreement"][-1:]:
+        if (skipped := event.get("skipped_share", 0)) > 0.5:
+            yield (
+                f"The links could not carry {skipped:.0%} of the pushes, so those were skipped. "
+                "Lower method.probability, or use a smaller model."
+            )
+
+
+def _overrun(config: Config, summary: Summary) -> Iterator[str]:
+    budget, seconds = config.method.budget, summary["train_seconds"]
+    if budget and seconds > (1 + TOLERATED_OVERRUN) * budget:
+        yield f"The run took {seconds:,.1f} s, although method.budget_seconds={budget:g}."
+
+
+def _cut_short(config: Config, summary: Summary) -> Iterator[str]:
+    """Settings that were to act later than the run lasted."""
+    events = summary["events"]
+    end = max([summary["train_seconds"], *(event["at"] for event in events)])
+    timed = {
+        "faults": config.faults,
+        "net.changes": config.net.changes,
+        "device.load": config.device.load,
+    }
+    for key, entries in timed.items():
+        if late := [entry["at"] for entry in entries if entry["at"] > end]:
+            yield (
+                f"{key} had no effect from its entry at {min(late):g} s on, "
+                f"since the run ended at {end:,.1f} s."
+            )
+    reached = max((event["workers"] for event in events if event["kind"] == "buc"), default=0)
+    if config.saturation.ramp and reached < config.workers:
+        yield (
+            f"The run ended when the ramp had measured {reached} of {config.workers} workers. "
+            "Add epochs to see the rest."
+        )

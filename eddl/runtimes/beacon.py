@@ -23,6 +23,8 @@ MOST_LAUNCH_SECONDS = 10.0
 
 @dataclass(frozen=True)
 class Attempt:
+    """One launch of a run's ranks, as the supervisor describes it to rank 0."""
+
     token: str  # by which its processes are found
     hosts: list[int]
     out: str | None = None  # to resume, once an earlier attempt has made it
@@ -43,7 +45,7 @@ class Attempt:
 
 
 class Beacon:
-    """Without an attempt nobody is listening, and it says nothing."""
+    """Rank 0's heartbeat to its supervisor. Without an attempt it says nothing."""
 
     def __init__(self, attempt: Attempt | None = None) -> None:
         self.attempt = attempt

@@ -6,7 +6,6 @@ from typing import Protocol
 
 from eddl.config import Config
 from eddl.config.net import RateChange
-from eddl.node.port import Port
 from eddl.node.protocol import Observer
 
 
@@ -23,11 +22,7 @@ TOLERATED_OVERRUN = 0.05
 TOLERATED_SHORTFALL = 0.1
 
 
-def schedule_rates(config: Config, site: Site, port: Port, recorder: Observer) -> None:
-    schedule_rates_from(config, site, port.now(), port.after, recorder)
-
-
-def schedule_rates_from(
+def schedule_rates(
     config: Config,
     site: Site,
     now: float,

@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from math import inf
 
 import numpy as np
@@ -12,18 +13,53 @@ from threadpoolctl import threadpool_limits
 from eddl.config import Config
 from eddl.node.messages import Status
 from eddl.node.port import Contention
-from eddl.runtimes.gauge import Gauge
 from eddl.runtimes.host import count_fast_cores
 from eddl.runtimes.mpi.address import interfaces_in_use
 from eddl.runtimes.pace import Pace
+
+SHORTEST_SECONDS = 0.5  # the kernel counts in hundredths of a second
 
 LINK_SECONDS = 0.2
 BUSY_BYTES_PER_SECOND = 10_000
 MATRIX_SIZE, BENCHMARK_SECONDS = 192, 0.1
 
 
+class Gauge:
+    """What other programs take of this machine's processor, network and disks."""
+
+    def __init__(self, pids: Sequence[int]) -> None:
+        """These processes' time is not counted. Their traffic is, as it cannot be told apart."""
+        self._pids = pids
+        self._read_at, self._totals = time.monotonic(), self._count()
+        self._reading = Contention()
+
+    def read(self) -> Contention:
+        """Since the reading before. Asked again too soon, it gives the same."""
+        if (seconds := time.monotonic() - self._read_at) >= SHORTEST_SECONDS:
+            before, self._totals, self._read_at = self._totals, self._count(), time.monotonic()
+            pairs = zip(self._totals, before, strict=True)
+            cpu, network, disk = (max(0.0, new - old) / seconds for new, old in pairs)
+            self._reading = Contention(min(cpu / (os.cpu_count() or 1), 0.99), network, disk)
+        return self._reading
+
+    def _count(self) -> tuple[float, float, float]:
+        """Seconds, and megabits."""
+        times, network, disk = (
+            psutil.cpu_times(),
+            psutil.net_io_counters(),
+            psutil.disk_io_counters(),
+        )
+        seconds = times.user + times.nice + times.system
+        for pid in self._pids:
+            with suppress(psutil.Error):
+                seconds -= sum(psutil.Process(pid).cpu_times()[:2])
+        stored = disk.read_bytes + disk.write_bytes if disk else 0
+        carried = network.bytes_sent + network.bytes_recv if network else 0
+        return seconds, 8e-6 * carried, 8e-6 * stored
+
+
 class HostDevice:
-    """Where the device is emulated, its speed and rate are the emulated ones."""
+    """A rank's real machine. If a device is emulated, its speed and rate are that one's."""
 
     def __init__(
         self, config: Config, rank: int, pace: Pace, pids: Sequence[int], networked: bool

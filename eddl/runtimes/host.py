@@ -1,5 +1,6 @@
-"""The machine that a rank runs on: what it is, how many threads to use, and what was used."""
+"""The machine that a rank runs on: what it is, its threads and heap, and what was used."""
 
+import ctypes
 import os
 import platform
 import resource
@@ -18,6 +19,12 @@ from eddl import __version__
 BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 CPU_FOLDER = Path("/sys/devices/system/cpu")
 STATUS = Path("/proc/self/status")
+
+MEGABYTE = 1 << 20
+# A job makes and drops model-sized arrays, and getting pages can cost more than filling them.
+KEPT_BYTES = 128 * MEGABYTE
+# M_ARENA_MAX, M_MMAP_THRESHOLD and M_TRIM_THRESHOLD
+MALLOPT = {-8: 1, -3: 16 * MEGABYTE, -1: KEPT_BYTES}
 
 
 def describe_host() -> dict[str, Any]:
@@ -100,3 +107,15 @@ def _peak_memory_bytes() -> int:
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     # On Linux ru_maxrss would include the peak of the process that forked this one.
     return int(STATUS.read_text().split("VmHWM:")[1].split()[0]) * 1024
+
+
+def keep_freed_memory() -> None:
+    """One heap for all threads, so it must come before MPI starts any."""
+    if platform.libc_ver()[0] == "glibc":
+        for option, value in MALLOPT.items():
+            ctypes.CDLL(None).mallopt(option, value)
+
+
+def claim_memory(size: int) -> None:
+    """Have that many bytes ready, so that the first job's time is the device's true speed."""
+    _ = [b"1" * MEGABYTE for _ in range(min(size, KEPT_BYTES) // MEGABYTE)]

@@ -30,7 +30,7 @@ class NodeState(NamedTuple):
 
 
 class NodeStore:
-    """Saves a node's state with each of the leader's checkpoints, and restores it on resuming."""
+    """A node's state on disk, saved with each checkpoint and restored on resuming."""
 
     def __init__(self, node: Node, version: int) -> None:
         """`version` is the model's as the run starts."""

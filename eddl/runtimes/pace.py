@@ -10,8 +10,6 @@ from eddl.config import Config
 from eddl.node.messages import Status
 from eddl.node.port import Contention
 
-__all__ = ["STEP_SAMPLES", "Pace"]
-
 
 class Pace:
     """An emulated device: the time that it takes for training and for aggregating."""

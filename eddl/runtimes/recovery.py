@@ -35,7 +35,7 @@ class Restart:
 
 
 class GaveUp(EddlError):
-    """No further job is started. The last checkpoint stands."""
+    """The end of restarts. The last checkpoint stands."""
 
 
 def leader_first(first: int, hosts: Collection[int]) -> list[int]:

@@ -12,7 +12,7 @@ from eddl.data import Dataset
 from eddl.errors import EddlError, explain, report
 from eddl.record.recorder import Meter, Recorder
 from eddl.record.run import Run
-from eddl.runtimes.conditions import Site, counted_since, schedule_rates_from
+from eddl.runtimes.conditions import Site, counted_since, schedule_rates
 from eddl.runtimes.recovery import Restart
 
 
@@ -82,7 +82,7 @@ def _train(run: Run, runtime: Runtime, setting: Setting) -> EddlError | None:
         recorder = run.begin(setting.meter, setting.clock, setting.about, setting.seconds)
         recorder.on_checkpoint = runtime.save_nodes
         if site:
-            schedule_rates_from(run.config, site, setting.meter.now(), setting.after, recorder)
+            schedule_rates(run.config, site, setting.meter.now(), setting.after, recorder)
         run.stopped_by = runtime.train(run, recorder)
         if site:
             net.update(counters_at_start=counters, counters=counted_since(counters, site))

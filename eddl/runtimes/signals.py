@@ -24,7 +24,7 @@ def interrupt_on_stop() -> None:
 
 
 class StopSignal:
-    """Notes a request to stop, for a loop to act on when its state is whole."""
+    """A note of any request to stop, for a loop to act on when its state is whole."""
 
     def __init__(self) -> None:
         self.received = False

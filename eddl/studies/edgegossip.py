@@ -28,7 +28,7 @@ from eddl.node.port import Contention
 from eddl.protocols.gossip.points import PIPELINES, Samples, averaged, divided
 from eddl.protocols.gossip.selection import Predictor
 from eddl.record.files import write_atomically
-from eddl.runtimes.gauge import SHORTEST_SECONDS, Gauge
+from eddl.runtimes.device import SHORTEST_SECONDS, Gauge
 from eddl.sweep.procedure import Point, Procedure, Row
 from eddl.sweep.training import BYTES, epochs_trained, read_history, read_summary
 

@@ -20,7 +20,7 @@ from eddl.data.shards import load_all
 from eddl.errors import EddlError
 from eddl.nn import build_model
 from eddl.record.folder import RunFolder
-from eddl.record.history import read_table
+from eddl.record.hdf5 import read_table
 from eddl.runtimes.sim.simulation import simulate
 
 BYTES = ("leader_bytes", "bytes_up", "bytes_down")  # in a summary, and at each point of a curve

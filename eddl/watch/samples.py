@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from eddl.algorithms.model import AVERAGE
+from eddl.algorithms.aggregation import AVERAGE
 from eddl.config import Config
 from eddl.data import Dataset
 from eddl.data.download import is_at_hand

@@ -8,7 +8,8 @@ import numpy as np
 
 from eddl.data import Dataset
 from eddl.nn import Vector
-from eddl.record.history import Progress, Score
+from eddl.record.hdf5 import Progress
+from eddl.record.journal import Score
 from eddl.record.scoring import Scorer, Snapshot
 from peers.learner import eddl_model
 from peers.trial import Trial

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from bench import Bench
 
-from eddl.algorithms.aggregators import Async, Update
+from eddl.algorithms.aggregation import Async, Update
 from eddl.algorithms.saturation import Reading, paper_rule, tolerant_rule
 from eddl.config.method import MethodSettings
 

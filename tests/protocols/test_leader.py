@@ -6,7 +6,7 @@ from bench import Bench
 from hypothesis import given
 from hypothesis import strategies as st
 
-from eddl.algorithms.aggregators import Async, Update
+from eddl.algorithms.aggregation import Async, Update
 from eddl.config.method import MethodSettings
 from eddl.errors import Diverged
 from eddl.node.ledger import epoch_order

@@ -8,7 +8,8 @@ from bench import Bench
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from eddl.algorithms.model import STEEP_DIRECTIONS, Boost, GlobalModel
+from eddl.algorithms.aggregation import GlobalModel
+from eddl.algorithms.outer import STEEP_DIRECTIONS, Boost
 from eddl.codecs import CODECS
 from eddl.config.method import MethodSettings
 from eddl.node.ledger import entries_of

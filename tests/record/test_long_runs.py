@@ -14,7 +14,7 @@ from launching import FOREVER, Results
 from eddl.node.protocol import JobRecord
 from eddl.record import copy, journal
 from eddl.record.folder import RunFolder
-from eddl.record.history import read_checkpoint, read_table, write_history
+from eddl.record.hdf5 import read_checkpoint, read_table, write_history
 from eddl.record.journal import Events, Journal, Score
 from eddl.runtimes.clock import LEAST_PRUNED
 

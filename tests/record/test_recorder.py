@@ -3,11 +3,11 @@ from unittest.mock import Mock
 
 import numpy as np
 
-from eddl.algorithms.model import GlobalModel
+from eddl.algorithms.aggregation import GlobalModel
 from eddl.config import Config
 from eddl.node.ledger import Ledger
 from eddl.node.protocol import JobRecord
-from eddl.record.history import Checkpoint, Identity
+from eddl.record.hdf5 import Checkpoint, Identity
 from eddl.record.journal import Journal
 from eddl.record.recorder import Recorder
 

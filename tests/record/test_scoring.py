@@ -6,7 +6,7 @@ from launching import wait_until
 from eddl.data import DataSettings
 from eddl.data.load import load_dataset
 from eddl.nn import ModelSettings, build_model
-from eddl.record.history import Progress
+from eddl.record.hdf5 import Progress
 from eddl.record.journal import Journal
 from eddl.record.scoring import BACKLOG_SNAPSHOTS, Scorer, Snapshot
 

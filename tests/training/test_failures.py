@@ -11,7 +11,7 @@ import pytest
 from launching import EDDL_TRAIN, FOREVER, MPICH, WHEEL
 from systems import I386
 
-from eddl.record.history import read_checkpoint
+from eddl.record.hdf5 import read_checkpoint
 
 FAULTY_RANK = (sys.executable, Path(__file__).with_name("faulty_rank.py"))
 GRADIENT = "eddl.nn.network:Network.gradient"

@@ -8,13 +8,13 @@ from collections.abc import Callable
 import numpy as np
 
 from eddl import __version__
-from eddl.algorithms.aggregators import Async, Update
+from eddl.algorithms.aggregation import Async, Update
+from eddl.algorithms.effort import STEP_SAMPLES
 from eddl.config.devices import DeviceSettings
 from eddl.config.method import MethodSettings
 from eddl.data.population import SCHEMA
 from eddl.nn import ModelSettings, build_model
 from eddl.runtimes.host import describe_host
-from eddl.runtimes.pace import STEP_SAMPLES
 
 # Model → the shape of an entry, and the classes: the synthetic data's, and MNIST's.
 WORKLOADS = {"pernet": (SCHEMA.shape, len(SCHEMA.classes)), "lenet": ((1, 28, 28), 10)}

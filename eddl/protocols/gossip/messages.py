@@ -14,7 +14,7 @@ from eddl.node.port import Port
 
 @dataclass(frozen=True, eq=False)
 class Start(Message):
-    """Gossip with these peers, from the end of this epoch."""
+    """The order to gossip with these peers, from the end of this epoch."""
 
     epoch: int
     patience_seconds: float

@@ -25,6 +25,8 @@ Random = np.random.Generator
 
 @dataclass(frozen=True, eq=False)
 class Points:
+    """Aggregated points, each of which stands for a few similar entries."""
+
     inputs: Matrix  # scaled, as a model takes them
     labels: NDArray[np.int32]
     owners: Rows  # for each entry, the point that stands for it
@@ -117,6 +119,8 @@ def lsh(reduced: Matrix, groups: int, random: Random) -> Rows:
 
 
 class Pipeline(NamedTuple):
+    """A way to make points: reduce the entries' dimension, then divide them."""
+
     reduce: Callable[[Samples, float, Random], Matrix]
     divide: Callable[[Matrix, int, Random], Rows]
 

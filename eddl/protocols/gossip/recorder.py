@@ -5,7 +5,7 @@ from statistics import fmean
 
 import numpy as np
 
-from eddl.algorithms.aggregators import weighted_mean
+from eddl.algorithms.aggregation import weighted_mean
 from eddl.nn import Vector
 from eddl.node.messages import Message
 from eddl.node.protocol import Coordinator, JobRecord

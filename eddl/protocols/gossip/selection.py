@@ -26,7 +26,7 @@ class Capacity(NamedTuple):
 
 
 class SampleSelector:
-    """Chooses a peer's entries for each epoch."""
+    """A peer's choice of entries for each epoch."""
 
     def __init__(self, node: Node) -> None:
         config, context = node.config, node.context

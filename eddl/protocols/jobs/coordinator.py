@@ -32,11 +32,7 @@ from eddl.protocols.jobs.worker import Worker
 POLL_SECONDS = 2.0
 FIRST_POLL_SECONDS = 1.0
 FEWEST_TO_MOVE = 2  # workers: the new leader stops training
-
-
-CLEARLY_MORE = 1.5
-
-
+CLEARLY_MORE = 1.5  # times as much to spare as the leader has
 FIRST_POLLS = 3
 
 
@@ -49,7 +45,7 @@ class Resources(NamedTuple):
 
 
 class Election:
-    """Decides when the leader should move, from what the devices report."""
+    """The decision on when the leader should move, from what the devices report."""
 
     def __init__(self) -> None:
         self._streak, self._needed = 0, FIRST_POLLS
@@ -146,8 +142,6 @@ class JobCoordinator(Coordinator):
         return (self._leader.membership if self._leader else self.membership).lost
 
     def receive(self, source: int, message: Message) -> None:
-        if self._leader:
-            self._leader.receive(source, message)
         self.membership.receive(source, message)
         match message:
             case Gone():
@@ -237,6 +231,8 @@ class JobCoordinator(Coordinator):
             self.record.event("handover", rank=rank, previous=self._holder)
         self._term = self._term._replace(number=self._term.number + 1, workers=self.workers)
         self._holder = self._successor = rank
+        if self._leader:
+            self.node.roles.remove(self._leader)
         self._leader, self._begun = None, True
         if not rank:
             self._lead()
@@ -249,5 +245,6 @@ class JobCoordinator(Coordinator):
 
     def _lead(self) -> None:
         self._leader = Leader(self.node, self.model, self.ledger, self.record, self._next_term())
+        self.node.roles.insert(self.node.roles.index(self), self._leader)
         self._begun = True
         self._leader.start()

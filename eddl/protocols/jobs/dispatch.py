@@ -2,17 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from math import ceil
-from statistics import fmean, harmonic_mean
+from statistics import fmean, harmonic_mean, median
 
 from eddl.algorithms.topology import Tree
 from eddl.algorithms.tuner import Exchange, Tuner, outer_constants
 from eddl.config import Config
 from eddl.node.ledger import Ledger, by_epoch
 from eddl.node.protocol import Observer
-from eddl.protocols.jobs.timeouts import Profiler
+from eddl.protocols.jobs.messages import Report
 
 Spans = tuple[range, ...]  # of the ledger. A job has one, or one for each node that keeps its rows.
 Sizes = Callable[[Tree], int]
@@ -21,10 +21,11 @@ Sizes = Callable[[Tree], int]
 FIRST_STEPS = 0.25
 # Where rows stay on their nodes, none gets further ahead of the slowest than this many jobs.
 MOST_JOBS_AHEAD = 3
+SMOOTHING = 0.3  # the newest report's weight, if it is as large as the others
 
 
 class Dispatch(ABC):
-    """Hands out the entries that a ledger still lacks.
+    """A policy for handing out the entries that a ledger still lacks.
 
     A member's next job may be set aside while it still has one, so that it can start early.
     """
@@ -66,7 +67,7 @@ class Dispatch(ABC):
 
 
 class Dynamic(Dispatch):
-    """Whoever is free gets the next entries, so a fast worker trains more of them."""
+    """The dispatch in which whoever is free gets the next entries, so the fast train more."""
 
     def __init__(self, ledger: Ledger, size_of: Sizes) -> None:
         super().__init__(ledger)
@@ -93,7 +94,7 @@ class Dynamic(Dispatch):
 
 
 class Static(Dispatch):
-    """Each member's spans are fixed beforehand, however fast it proves to be."""
+    """The dispatch that fixes each member's spans beforehand, however fast it proves to be."""
 
     def __init__(self, ledger: Ledger, shares: Mapping[int, Iterator[range]]) -> None:
         super().__init__(ledger)
@@ -124,7 +125,7 @@ class Static(Dispatch):
 
 
 class OwnRows(Dispatch):
-    """Each node trains only its own rows, and all go through their epochs in step.
+    """The dispatch in which each node trains only its own rows, with all epochs in step.
 
     An epoch is cut into as many jobs on every node, so a job's size follows its node's rows. The
     rows of a node that is away are passed over as the others go on.
@@ -183,8 +184,46 @@ class OwnRows(Dispatch):
         self._slowest = None
 
 
+class Profiler:
+    """Each worker's speed, as its reports show it."""
+
+    def __init__(self) -> None:
+        self._seconds_per_sample: dict[int, float] = {}
+        self._samples: dict[int, float] = {}
+
+    def knows(self, worker: int) -> bool:
+        return worker in self._samples
+
+    @property
+    def knows_any(self) -> bool:
+        return bool(self._samples)
+
+    def record(self, worker: int, samples: int, seconds: float) -> None:
+        new = max(seconds, 1e-9) / samples
+        old = self._seconds_per_sample.get(worker, new)
+        usual = self._samples.get(worker, samples)
+        self._samples[worker] = usual = usual + SMOOTHING * (samples - usual)
+        self._seconds_per_sample[worker] = old + SMOOTHING * (samples / usual) * (new - old)
+
+    def record_all(self, reports: Iterable[Report]) -> None:
+        for report in reports:
+            self.record(report.worker, report.samples, report.compute_seconds)
+
+    def seconds_per_sample(self, workers: Sequence[int]) -> dict[int, float]:
+        """A worker that has not reported yet is taken to be typical."""
+        known = self._seconds_per_sample
+        typical = 1.0 if all(map(self.knows, workers)) else median(known.values() or [1.0])
+        return {worker: known.get(worker, typical) for worker in workers}
+
+    def relative_speeds(self, workers: Sequence[int]) -> dict[int, float]:
+        """1 for the fastest."""
+        seconds = self.seconds_per_sample(workers)
+        fastest = min(seconds.values())
+        return {worker: fastest / each for worker, each in seconds.items()}
+
+
 class JobSizer:
-    """Decides how many entries a job holds, and how many bytes its update gets."""
+    """The choice of how many entries a job holds, and how many bytes its update gets."""
 
     def __init__(
         self, config: Config, ledger: Ledger, observer: Observer, model_bytes: int

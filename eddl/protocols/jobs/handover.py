@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from eddl.algorithms.model import GlobalModel
+from eddl.algorithms.aggregation import GlobalModel
 from eddl.codecs.wire import Doubles, Frame, Indexes
 from eddl.nn import Vector
 from eddl.node.ledger import Ledger
@@ -81,14 +81,17 @@ class LeaderState(Message):
 
 @dataclass(frozen=True)
 class StepDown(Control):
-    """Finish the jobs under way, and return the leader's state. Of a later term, just drop it."""
+    """The order to finish the jobs under way, and return the leader's state.
+
+    One of a later term means to drop that state.
+    """
 
     term: int
 
 
 @dataclass(frozen=True)
 class Received(Control):
-    """Rank 0 has the last copy of the leader's state."""
+    """The receipt for a copy of the leader's state."""
 
     term: int
 

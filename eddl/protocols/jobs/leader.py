@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eddl.algorithms.model import GlobalModel
+from eddl.algorithms.aggregation import GlobalModel
 from eddl.algorithms.topology import Tree
 from eddl.errors import Diverged
 from eddl.node.ledger import Ledger
@@ -22,11 +22,17 @@ from eddl.node.messages import Gone, Message
 from eddl.node.protocol import JobRecord, Observer
 from eddl.protocols.jobs.dispatch import JobSizer
 from eddl.protocols.jobs.messages import Job, JobNode, Regroup, Result
-from eddl.protocols.jobs.scheduler import Aggregation, Assignment, Attempt, Scheduler
+from eddl.protocols.jobs.scheduler import (
+    Aggregation,
+    Assignment,
+    Attempt,
+    Deadlines,
+    Scheduler,
+    Timeouts,
+)
 from eddl.protocols.jobs.steering import Plan, Steering
 from eddl.protocols.jobs.subleader import group_aggregator
 from eddl.protocols.jobs.survey import Dialogue, Requests
-from eddl.protocols.jobs.timeouts import Deadlines, Timeouts
 
 IDS_PER_TERM = 2**40
 

@@ -117,7 +117,7 @@ class Regroup(Message):
 
 @dataclass(frozen=True)
 class Fetch(Message):
-    """Send back this many bytes of padding."""
+    """A request to send back this many bytes of padding."""
 
     id: int
     size: int
@@ -136,7 +136,7 @@ class Padding(Message):
 
 @dataclass(frozen=True, eq=False)
 class Measure(Message):
-    """Fetch `size` bytes from these peers together, and say how long it took."""
+    """A request to fetch `size` bytes from these peers together, and say how long it took."""
 
     id: int
     size: int

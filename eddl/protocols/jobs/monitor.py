@@ -18,7 +18,7 @@ BASELINE_READINGS = 3
 
 
 class Window:
-    """Turns jobs into readings. It passes over each worker's first job, which finds a queue."""
+    """The jobs of one reading. It passes over each worker's first job, which finds a queue."""
 
     def __init__(self, workers: int, in_rounds: bool, ramping: bool) -> None:
         self._workers = workers
@@ -55,7 +55,7 @@ class Window:
 
 
 class Monitor:
-    """Follows BUC while training, and logs saturation and changes of bandwidth."""
+    """The watch on BUC while training. It logs saturation and changes of bandwidth."""
 
     def __init__(self, settings: SaturationSettings, observer: Observer) -> None:
         self.saturation_size: int | None = None

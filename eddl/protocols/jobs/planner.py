@@ -79,7 +79,7 @@ class Links:
 
 
 class Planner:
-    """Predicts the throughput of topologies, for given links and speeds."""
+    """A model of each topology's throughput, for given links and speeds."""
 
     def __init__(self, links: Links, batch_seconds: Mapping[int, float], in_rounds: bool) -> None:
         """`in_rounds` says whether the top level is synchronous. Groups are taken to be."""

@@ -13,17 +13,24 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from math import inf
 
-from eddl.algorithms.aggregators import Aggregator, Update
-from eddl.algorithms.model import GlobalModel
+from eddl.algorithms.aggregation import Aggregator, GlobalModel, Update
 from eddl.algorithms.topology import Tree
 from eddl.codecs.wire import NO_VALUES
 from eddl.config.method import MethodSettings
 from eddl.errors import EddlError
 from eddl.nn import Vector
 from eddl.node.ledger import Ledger
+from eddl.node.membership import Membership
 from eddl.node.node import Node
-from eddl.protocols.jobs.dispatch import Dispatch, Spans
+from eddl.node.protocol import Observer
+from eddl.protocols.jobs.dispatch import Dispatch, Profiler, Spans
 from eddl.protocols.jobs.messages import Job, Report, Result
+
+SLACK_SECONDS = 1.0
+UNKNOWN_SLOWDOWN = 20  # of a worker that has not reported yet, against a typical one
+COMPUTE_FACTOR = 3.0
+EXCHANGE_FACTOR = 1.5
+LATEST_EXCHANGE_FACTOR = 1.1
 
 
 @dataclass(eq=False)
@@ -76,7 +83,7 @@ class Lead(typing.Protocol):
 
 
 class Aggregation:
-    """Feeds results to an aggregator in the order that it needs, and moves the model on."""
+    """The feed of results to an aggregator, in the order that it needs. It moves the model on."""
 
     def __init__(
         self,
@@ -161,7 +168,7 @@ class Aggregation:
 
 
 class Scheduler:
-    """Gives jobs to the members of one level, until the ledger is complete or it is drained."""
+    """One level's hand-out of jobs, until the ledger is complete or it is drained."""
 
     def __init__(
         self, node: Node, lead: Lead, ledger: Ledger, aggregation: Aggregation, dispatch: Dispatch
@@ -328,3 +335,78 @@ class Scheduler:
         self._attempts[member.rank] = attempt
         self._node.send(member.rank, job)
         self._lead.issued(attempt)
+
+
+class Deadlines:
+    """How long a job may take, from its workers' measured speed and the link's measured delay."""
+
+    def __init__(self, profiler: Profiler, members: int) -> None:
+        self._profiler = profiler
+        self._decay = 0.5 ** (1 / members)  # a slow exchange counts half after a round of jobs
+        self._slowest = 0.0
+        self._last: dict[int, float] = {}
+
+    def record(self, rank: int, exchange_seconds: float) -> None:
+        """The part of a job's life that was not compute."""
+        self._slowest = max(exchange_seconds, self._decay * self._slowest)
+        self._last[rank] = exchange_seconds
+
+    def exchange_seconds(self, rank: int) -> float:
+        """All share the leader's link, so what has just held up one may hold up any."""
+        return max(self._slowest, self._last.get(rank, 0.0))
+
+    def knows(self, member: Tree) -> bool:
+        return all(map(self._profiler.knows, member.ranks))
+
+    def allowed_seconds(self, member: Tree, samples: int, expected_exchange: float) -> float | None:
+        """None while no speed is known. `expected_exchange` is from when the job was issued."""
+        if not self._profiler.knows_any:
+            return None
+        paces = [
+            seconds if self._profiler.knows(rank) else UNKNOWN_SLOWDOWN * seconds
+            for rank, seconds in self._profiler.seconds_per_sample(member.ranks).items()
+        ]
+        compute = max(paces) * samples / len(paces)
+        # Other jobs may have shown since then that the link has become slower.
+        latest = LATEST_EXCHANGE_FACTOR * self.exchange_seconds(member.rank)
+        exchange = max(EXCHANGE_FACTOR * expected_exchange, latest)
+        return SLACK_SECONDS + COMPUTE_FACTOR * compute + exchange
+
+
+class Timeouts:
+    """The timers of jobs. At a deadline its workers get heartbeats, and another gets a copy."""
+
+    def __init__(
+        self, node: Node, membership: Membership, deadlines: Deadlines, observer: Observer
+    ) -> None:
+        self._node = node
+        self._membership = membership
+        self._deadlines = deadlines
+        self._observer = observer
+
+    def follow(self, scheduler: Scheduler, attempt: Attempt) -> None:
+        if not self._deadlines.knows(attempt.member):  # its deadline is far off
+            self._membership.keep_calling(attempt.member.ranks, lambda: scheduler.awaits(attempt))
+        self._check(scheduler, attempt, self._deadlines.exchange_seconds(attempt.member.rank))
+
+    def _check(self, scheduler: Scheduler, attempt: Attempt, exchange: float) -> None:
+        if not scheduler.awaits(attempt):
+            return
+        allowed = self._deadlines.allowed_seconds(
+            attempt.member, attempt.assignment.samples, exchange
+        )
+        age = self._node.now() - attempt.issued_at
+        left = max(SLACK_SECONDS, age) if allowed is None else allowed - age
+        if left > 1e-6:
+            check = partial(self._check, scheduler, attempt, exchange)
+            self._node.after(left, check, partial(scheduler.awaits, attempt))
+            return
+        self._membership.keep_calling(attempt.member.ranks, lambda: scheduler.awaits(attempt), 0.0)
+        if not attempt.assignment.answer:
+            self._observer.event("overdue", rank=attempt.member.rank, seconds=allowed)
+            scheduler.cover(attempt)
+
+    def returned(self, attempt: Attempt) -> None:
+        compute = max(report.compute_seconds for report in attempt.reports)
+        life = self._node.now() - attempt.issued_at
+        self._deadlines.record(attempt.member.rank, max(0.0, life - compute))

@@ -5,7 +5,7 @@ from dataclasses import replace
 from statistics import harmonic_mean, median
 from typing import Any
 
-from eddl.algorithms.aggregators import Aggregator
+from eddl.algorithms.aggregation import Aggregator
 from eddl.algorithms.saturation import Reading, Synchrony
 from eddl.algorithms.topology import Tree, refitted
 from eddl.node.node import Node
@@ -18,23 +18,13 @@ from eddl.protocols.jobs.scheduler import Scheduler
 from eddl.protocols.jobs.survey import Answers, survey
 
 FEWEST_TO_SPLIT = 3
-
-# Any measurements, while no job is out, and then the next topology.
 WORTH_CHANGING = 1.05  # just after a survey
-
-
 WORTH_CHANGING_FOR_SPEEDS = 1.15  # speeds are noisier, and regrouping costs a pause
-
-
 SPEED_CHANGE = 1.3
-
-
 READINGS_TO_JUDGE = 3
-
-
 FAR_OFF = 1.8
 
-
+# Any measurements, while no job is out, and then the next topology.
 Plan = Generator[Mapping[int, Measure], Answers, Tree]
 
 
@@ -44,7 +34,7 @@ def settled(tree: Tree) -> Plan:
 
 
 class Splitter:
-    """Chooses a topology under `topology=auto`. It plans only when links or speeds have changed."""
+    """The choice of topology under `topology=auto`. It plans only after links or speeds change."""
 
     def __init__(self, observer: Observer, mean_batch_size: Callable[[], float]) -> None:
         self.links: Links | None = None
@@ -132,7 +122,7 @@ class Splitter:
 
 
 class Steering:
-    """Watches the leader's jobs, and says when the cluster should take another shape."""
+    """The decision, from the leader's jobs, that the cluster should take another shape."""
 
     def __init__(
         self,

@@ -7,8 +7,7 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-from eddl.algorithms.aggregators import Aggregator
-from eddl.algorithms.model import GlobalModel
+from eddl.algorithms.aggregation import Aggregator, GlobalModel
 from eddl.algorithms.topology import Tree
 from eddl.nn import Optimizer, Vector
 from eddl.nn.buffers import buffers_of
@@ -16,16 +15,15 @@ from eddl.node.ledger import Ledger
 from eddl.node.messages import Message
 from eddl.node.node import Node
 from eddl.parts import Arrays, is_plugin
-from eddl.protocols.jobs.dispatch import Static
+from eddl.protocols.jobs.dispatch import Profiler, Static
 from eddl.protocols.jobs.messages import Done, Job, Regroup, Report, Result
 from eddl.protocols.jobs.scheduler import Aggregation, Assignment, Attempt, Scheduler
-from eddl.protocols.jobs.timeouts import Profiler
 
 Shares = dict[int, int]  # rank → samples
 
 
 class PassGradient(Optimizer):
-    """Stands in for the optimiser when the level above owns it: the result is the gradient."""
+    """The optimiser of a level whose parent owns the real one: its result is the gradient."""
 
     def step(self, weights: Vector, gradient: Vector) -> None:
         weights[:] = gradient

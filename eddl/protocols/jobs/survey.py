@@ -50,7 +50,7 @@ class Prober:
 
 
 class Requests:
-    """Runs a leader's dialogues with many ranks, each step under a deadline."""
+    """A leader's dialogues with many ranks, each step under a deadline."""
 
     def __init__(self, node: Node, membership: Membership, ids: Iterator[int]) -> None:
         self.grace_seconds = 0.0

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eddl.algorithms.aggregators import weighted_mean
+from eddl.algorithms.aggregation import weighted_mean
 from eddl.config.method import TauSettings
 from eddl.nn import Vector
 
@@ -67,7 +67,7 @@ def divergence(gradients: Sequence[Vector], shares: Sequence[float]) -> float:
 
 
 class Controller:
-    """Chooses τ, and says whether the next round trains, is the last to, or only scores."""
+    """The choice of τ, and of whether the next round trains, is the last to, or only scores."""
 
     def __init__(self, settings: TauSettings, lr: float, phi: float, spent: float = 0.0) -> None:
         self.tau = settings.tau or 1

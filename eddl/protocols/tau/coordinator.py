@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from eddl.algorithms.aggregators import weighted_mean
+from eddl.algorithms.aggregation import weighted_mean
 from eddl.errors import Diverged
 from eddl.nn import Vector
 from eddl.node.messages import Message

@@ -16,7 +16,7 @@ from eddl.node.port import Port
 
 @dataclass(frozen=True, eq=False)
 class Round(Message):
-    """Take `tau` steps from these weights, on your own data."""
+    """The order to take `tau` steps from these weights, on the node's own data."""
 
     direction = "down"
 

@@ -17,7 +17,7 @@ PIECE_SECONDS = 10.0  # then the next host is tried
 
 
 class Copier:
-    """Sends rank 0's checkpoints to a second host."""
+    """The sender of rank 0's checkpoints to a second host."""
 
     def __init__(
         self,
@@ -94,7 +94,7 @@ class Copier:
 
 
 class CheckpointReplica:
-    """Keeps on a worker's host the copies that rank 0 sends."""
+    """The copies that rank 0 sends, as a worker's host keeps them."""
 
     def __init__(self, port: MpiPort, out: str) -> None:
         self._port = port

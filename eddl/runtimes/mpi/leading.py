@@ -16,10 +16,16 @@ from eddl.errors import EddlError, explain, report, require
 from eddl.node.protocol import Coordinator, RunState
 from eddl.record.recorder import Recorder
 from eddl.record.run import Run
-from eddl.runtimes import heap
 from eddl.runtimes.beacon import Beacon
 from eddl.runtimes.conditions import Site, pace_warnings, rate_warnings
-from eddl.runtimes.host import Usage, for_the_record, outnumber_cores, share_of_cores, use_threads
+from eddl.runtimes.host import (
+    Usage,
+    claim_memory,
+    for_the_record,
+    outnumber_cores,
+    share_of_cores,
+    use_threads,
+)
 from eddl.runtimes.mpi import world
 from eddl.runtimes.mpi.copier import Copier
 from eddl.runtimes.mpi.port import Notice
@@ -58,7 +64,7 @@ def lead(
 
 
 class MpiRuntime:
-    """Runs a session on real ranks, in wall time."""
+    """The runtime of real ranks, in wall time."""
 
     fatal: tuple[type[Exception], ...] = (world.Broken,)
 
@@ -134,7 +140,7 @@ class MpiRuntime:
         self._store = NodeStore(self._rank.node, run.model.version)
         if self._rank.node.compression:
             run.about["first_weights_sent"] = self._rank.first_weights_sent
-            heap.claim(CODED_MODEL_COPIES * 4 * run.parameters)
+            claim_memory(CODED_MODEL_COPIES * 4 * run.parameters)
         ready = world.all_gather(True)  # the clock starts once every worker is ready
         self._absent = [
             rank for rank, is_ready in zip(self._described, ready, strict=True) if not is_ready

@@ -1,16 +1,21 @@
 """Start MPI, but only the MPI that the launcher belongs to."""
 
 import os
+import re
+import sys
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 from eddl.errors import BadInput, EddlError, require
-from eddl.runtimes import heap
-from eddl.runtimes.mpi import soname
+from eddl.runtimes.host import keep_freed_memory
 from eddl.runtimes.mpi.address import correct_mpich_address
 
 OUTPUT_SECONDS = 0.1  # MPICH drops output that is still on its way when a rank aborts
+
+# mpi4py's wheel looks for MPICH under this name, but Debian names it libmpich.so.12.
+MPICH_SONAME = "libmpi.so.12"
 
 
 @dataclass(frozen=True)
@@ -70,8 +75,8 @@ def library() -> tuple[str, str]:
     try:
         from mpi4py import MPI
     except (ImportError, RuntimeError) as error:
-        if isinstance(error, ImportError) and soname.WANTED in str(error):
-            soname.restart_with_link()
+        if isinstance(error, ImportError) and MPICH_SONAME in str(error):
+            restart_with_link()
         raise EddlError(
             f"No MPI library loads ({str(error).splitlines()[-1]}). Install one, such as with "
             "'apt install mpich', or correct MPI4PY_LIBMPI."
@@ -85,7 +90,7 @@ def start_mpi(launcher: Launcher) -> None:
     from mpi4py import MPI
 
     if _may_fit(launcher, vendor, version):
-        heap.keep_freed_memory()
+        keep_freed_memory()
         correct_mpich_address()
         if "OMPI_MCA_mpi_ft_enable" in os.environ:  # or finalizing waits for ranks that have died
             os.environ.setdefault("OMPI_MCA_async_mpi_finalize", "1")
@@ -107,3 +112,26 @@ def _may_fit(launcher: Launcher, vendor: str, version: str) -> bool:
         return vendor != "Open MPI"  # MPICH's launcher also serves the MPIs that derive from it
     # Open MPI 4's launcher can start Open MPI 5, but not the other way round.
     return vendor == "Open MPI" and not (launcher.version and int(version.split(".")[0]) < 5)
+
+
+def restart_with_link() -> None:
+    """Start this program anew with such a link on its library path, or return if that is no use.
+
+    The loader reads LD_LIBRARY_PATH only as a process starts.
+    """
+    with suppress(OSError, RuntimeError):
+        # mpi4py has already opened the library, to learn which MPI it is.
+        loaded = re.search(r"/\S*/libmpich\.so\S*", Path("/proc/self/maps").read_text())
+        if not loaded:
+            return
+        cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+        folder = cache / "eddl" / "links" / loaded[0].strip("/").replace("/", "-")
+        searched = os.environ.get("LD_LIBRARY_PATH", "").split(":")
+        if str(folder) in searched:
+            return
+        folder.mkdir(parents=True, exist_ok=True)
+        with suppress(FileExistsError):
+            (folder / MPICH_SONAME).symlink_to(loaded[0])
+        path = ":".join(filter(None, [str(folder), *searched]))
+        arguments = [sys.executable, *sys.orig_argv[1:]]
+        os.execve(sys.executable, arguments, {**os.environ, "LD_LIBRARY_PATH": path})

@@ -73,7 +73,7 @@ def _shared_origin(model: Model, config: Config) -> tuple[Origin | None, bool]:
 
 
 class Abandoned(EddlError):
-    """Rank 0 has left a collective call that the others are still in."""
+    """The failure of rank 0 to stay in a collective call that the others are still in."""
 
 
 def gather_data(config: Config, hosts: Sequence[dict[str, Any]]) -> tuple[Dataset, Entries]:

@@ -13,8 +13,7 @@ from eddl.data import Entries, Schema
 from eddl.errors import EddlError, explain, report
 from eddl.nn import build_model
 from eddl.node.ledger import Holdings
-from eddl.runtimes import heap
-from eddl.runtimes.host import Usage, use_threads
+from eddl.runtimes.host import Usage, claim_memory, use_threads
 from eddl.runtimes.mpi import world
 from eddl.runtimes.mpi.copier import CheckpointReplica
 from eddl.runtimes.mpi.port import Notice
@@ -80,7 +79,7 @@ class WorkerProcess:
         self._store = NodeStore(self._rank.node, setup["version"])
         self._copies = CheckpointReplica(self._port, str(config.out))
         if self._rank.node.compression:
-            heap.claim(CODED_MODEL_COPIES * 4 * model.size)
+            claim_memory(CODED_MODEL_COPIES * 4 * model.size)
         _be_nice(config.presence.nice)
         world.all_gather(self._port.device.status(0.0).available)
         self._port.set_clock(world.broadcast())

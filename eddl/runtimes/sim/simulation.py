@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from eddl.algorithms.effort import DENSE_STEP_MS_PER_PARAMETER, LENET_STEP_MS, reference_step_ms
-from eddl.algorithms.model import GlobalModel
+from eddl.algorithms.aggregation import GlobalModel
+from eddl.algorithms.effort import reference_step_ms
 from eddl.config import Config
 from eddl.config.faults import Fault
 from eddl.data import Dataset, Entries
@@ -20,7 +20,7 @@ from eddl.node.ledger import Ledger
 from eddl.node.node import Node
 from eddl.node.protocol import Coordinator, JobRecord, Record, RunState
 from eddl.parts import is_plugin
-from eddl.record.history import Progress
+from eddl.record.hdf5 import Progress
 from eddl.record.recorder import Recorder
 from eddl.record.run import Run, resumed_schema
 from eddl.runtimes.host import describe_host, for_the_record
@@ -29,8 +29,6 @@ from eddl.runtimes.recovery import JOINED, GaveUp, Recovery, no_worker_left
 from eddl.runtimes.session import Setting, run_session
 from eddl.runtimes.signals import StopSignal
 from eddl.runtimes.sim.cluster import SimCluster
-
-__all__ = ["DENSE_STEP_MS_PER_PARAMETER", "LENET_STEP_MS", "simulate"]
 
 LEAST_BUDGETED_STEP_MS = 5.0  # or a tiny model would take hours to fill its virtual seconds
 RESTART_SECONDS = 5.0  # assumed, for ending a job and starting the next
@@ -46,7 +44,7 @@ def simulate(config: Config, columns: int | None = None) -> int:
 
 
 class SimRuntime:
-    """Runs a session in virtual time."""
+    """The runtime of simulated ranks, in virtual time."""
 
     fatal: tuple[type[Exception], ...] = ()
 
@@ -111,7 +109,7 @@ class Rewindable(Record, typing.Protocol):
 
 
 class VirtualCheckpoints:
-    """Passes everything on to the record, and takes checkpoints by the virtual clock, in memory."""
+    """A record that passes everything on, and takes checkpoints in memory, by the virtual clock."""
 
     def __init__(
         self, record: Rewindable, model: GlobalModel, ledger: Ledger, every_seconds: float
@@ -159,7 +157,7 @@ class VirtualCheckpoints:
 
 
 class SimSupervisor:
-    """In virtual time, what `eddl-train` does around a job: it inflicts faults, and restarts."""
+    """The supervisor in virtual time: it inflicts faults and restarts, as `eddl-train` does."""
 
     def __init__(
         self,

@@ -1,19 +1,24 @@
-"""How workers' updates combine into the next weights (the paper's section 4.3)."""
+"""How workers' updates combine into the global model's next version (the paper's section 4.3)."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from eddl.algorithms.outer import OuterOptimizer
+from eddl.algorithms.rules import Selector
 from eddl.codecs.wire import NO_VALUES
-from eddl.nn import Vector
-from eddl.parts import Arrays, Kind, Part
+from eddl.nn import Optimizer, Vector
+from eddl.parts import Arrays, Kind, Part, load_state, state_of
 
 if TYPE_CHECKING:
     from eddl.config.method import MethodSettings
+
+AVERAGE = "average"
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +37,7 @@ class Update:
 
 
 class Aggregator(Part, ABC):
-    """Turns updates into the next weights.
+    """A rule that turns updates into the next weights.
 
     By default it works in rounds: `combine` gets one update from each worker, and they all wait
     for its result. With a `buffer` of k, nobody waits. `combine` is then called for every k
@@ -101,9 +106,9 @@ class Sync(Aggregator):
 
 
 class Async(Aggregator):
-    """Each update is mixed in as it comes: w ← w + α·(u + 1)^(−a)·(wᵢ − w), at staleness u.
+    """The aggregator that mixes in each update as it comes: w ← w + α·(u + 1)^(−a)·(wᵢ − w).
 
-    The defaults, α = 1/2 and a = 0, give the paper's w ← (w + wᵢ)/2.
+    u is its staleness. The defaults, α = 1/2 and a = 0, give the paper's w ← (w + wᵢ)/2.
     """
 
     buffer = 1
@@ -156,3 +161,64 @@ AGGREGATORS = Kind[Aggregator](
     {"sync": Sync, "async": Async, "ssp": StaleSynchronous},
     vectors=("combine",),
 )
+
+
+@dataclass
+class GlobalModel:
+    """A level's weights, with all the state that decides their next version.
+
+    Its vectors are replaced, never changed, so jobs and snapshots share them without a copy.
+    """
+
+    weights: Vector
+    optimizer: Optimizer
+    version: int = 0
+    outer: OuterOptimizer | None = None
+    averaging: float = 0.0
+    buffers: int = 0  # values at the end, whose change the outer optimiser leaves as it is
+    aggregators: Mapping[str, Aggregator] = field(default_factory=dict)  # that it may use, by name
+    selector: Selector = field(default_factory=Selector)
+    _average: Vector | None = None
+
+    @property
+    def result(self) -> Vector:
+        """What is scored and saved. Training goes on from `weights`."""
+        return self.weights if self._average is None else self._average
+
+    def keep(self, weights: Vector) -> None:
+        """Make these the result, until others are kept."""
+        self._average = weights
+
+    def advance(self, proposed: Vector) -> None:
+        """Make the next version from these weights, which become this model's to change."""
+        if self.outer and not self.outer.is_idle:
+            proposed -= self.weights
+            measured = proposed[len(proposed) - self.buffers :].copy()
+            proposed = self.outer.step(proposed)
+            proposed[len(proposed) - self.buffers :] = measured
+            proposed += self.weights
+        self.weights = proposed
+        if self.averaging:
+            # The window grows with the run, and is about this share of it (Shamir and Zhang, 2013).
+            average = self.weights - self.result
+            average *= 1 / (1 + self.averaging * self.version) - 1
+            average += self.weights
+            self._average = average
+        self.version += 1
+
+    def state(self) -> Arrays:
+        """All but the weights and the version. Later steps do not change the result."""
+        average = {} if self._average is None else {AVERAGE: self._average}
+        return self.optimizer.state() | state_of(self._parts) | average
+
+    def load(self, state: Mapping[str, NDArray[Any]]) -> None:
+        rest = load_state(self._parts, state)
+        self._average = rest.pop(AVERAGE, None)
+        if rest:
+            self.optimizer.load(rest)
+
+    @property
+    def _parts(self) -> dict[str, Part]:
+        parts: dict[str, Part] = {"selector": self.selector}
+        parts |= {f"aggregator{n or ''}": each for n, each in enumerate(self.aggregators.values())}
+        return parts | ({"outer": self.outer} if self.outer else {})

@@ -1,0 +1,79 @@
+"""The outer optimiser, which takes the step that the combined updates propose."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eddl.algorithms import tuner
+from eddl.codecs.codec import Blocks
+from eddl.codecs.lowrank import main_directions, matrices
+from eddl.nn import Vector
+from eddl.parts import Arrays, Kind, Part
+
+if TYPE_CHECKING:
+    from eddl.config.method import MethodSettings
+
+
+STEEP_DIRECTIONS = 8  # of a weight matrix
+
+
+class OuterOptimizer(Part, ABC):
+    """A rule that turns the change that the aggregator proposes into the model's step."""
+
+    is_idle = False  # it would return each change as it is, and so is not asked
+
+    @abstractmethod
+    def step(self, change: Vector) -> Vector:
+        """`change` is the proposed weights less the current ones. It may be overwritten."""
+
+    def resize(self, workers: int) -> None:
+        """This many workers train from now on."""
+
+
+class Boost(OuterOptimizer):
+    """The outer optimiser that lengthens the mean of n workers' changes, as short as one of them.
+
+    `boost` multiplies the change of each large matrix, except along its main directions. There the
+    loss is steep, all workers make the same correction, and more of it would overshoot.
+
+    The other blocks take Nesterov's step on their change d: v ← μv + d, then d + μv.
+    """
+
+    def __init__(self, method: "MethodSettings", blocks: Blocks, workers: int) -> None:
+        self.velocity: Vector | None = None
+        self._method = method
+        self._blocks = blocks
+        self.resize(workers)
+
+    def resize(self, workers: int) -> None:
+        self.momentum, self.boost = tuner.outer_constants(self._method, workers)
+        self.is_idle = (self._method.outer_lr, self.momentum, self.boost) == (1, 0, 1)
+
+    def step(self, change: Vector) -> Vector:
+        velocity = np.zeros_like(change) if self.velocity is None else self.momentum * self.velocity
+        for d, v in zip(
+            *(matrices(each, self._blocks) for each in (change, velocity)), strict=True
+        ):
+            if self.boost != 1 and min(d.shape) > 2 * STEEP_DIRECTIONS:
+                basis = main_directions(d, STEEP_DIRECTIONS)
+                steep = ((self.boost - 1) * basis.T) @ (basis @ d)
+                d *= self.boost
+                d -= steep
+            elif self.momentum:
+                v += d
+                d += self.momentum * v
+        self.velocity = velocity if self.momentum else None
+        change *= self._method.outer_lr
+        return change
+
+    def state(self) -> Arrays:
+        return {} if self.velocity is None else {"velocity": self.velocity}
+
+    def load(self, state: Mapping[str, NDArray[Any]]) -> None:
+        self.velocity = state["velocity"]
+
+
+OUTER_OPTIMIZERS = Kind[OuterOptimizer]("method.outer", OuterOptimizer, {"boost": Boost}, ("step",))
