@@ -14,6 +14,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, fields, replace
+from math import inf
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,11 +26,11 @@ from eddl.cluster.testbed import Links, address_of, in_node, launch
 from eddl.cluster.testbed.nodes import NETWORKS, name_of
 from eddl.config import Config, from_dict
 from eddl.errors import BadInput, EddlError, explain, report, require
-from eddl.record.files import FORMAT_VERSION, require_known_version, write_atomically
+from eddl.record.files import write_atomically
 from eddl.record.folder import RunFolder
 from eddl.runtimes.signals import interrupt_on_stop
 from eddl.sweep.procedure import Point, Procedure, Row
-from eddl.sweep.training import logged_error, rank_arguments, read_history, read_summary
+from eddl.sweep.training import logged_error, rank_arguments, read_history
 
 MEASUREMENTS = "overhead.json"  # in the run's folder
 ENDLESS_EPOCHS = 10**6
@@ -145,17 +146,16 @@ class Overhead(Procedure):
 
     def rows(self, point: Point, folder: Path) -> list[Row]:
         measured = json.loads((folder / MEASUREMENTS).read_bytes())
-        require_known_version(folder / MEASUREMENTS, measured["format_version"])
         jobs = read_history(folder, "jobs")
-        jobs[["issued_at", "applied_at"]] += measured["training_began"]
-        undisturbed = _undisturbed(jobs, measured, read_summary(folder))
+        jobs[["issued_at", "applied_at"]] += measured["began"]
+        undisturbed = _undisturbed(point, jobs, measured["undisturbed"])
         spans = jobs.groupby("worker")["applied_at"]
         all_at_work = spans.ngroups == point.config.workers
         all_began, first_ended = spans.min().max(), spans.max().min()
         windows = zip(measured["alone"], measured["beside"], strict=True)
         return [
             {
-                "node": measured["options"]["node"],
+                "node": Options.of(point.labels).node,
                 "workload": beside["workload"],
                 "repeat": index // len(WORKLOADS),
                 "unit": WORKLOADS[beside["workload"]].unit,
@@ -180,13 +180,13 @@ def _job_rates(jobs: pd.DataFrame, window: Row) -> "pd.Series[float]":
     return inside / (jobs["applied_at"] - jobs["issued_at"]) / (ended - began)
 
 
-def _undisturbed(jobs: pd.DataFrame, measured: Row, summary: Row) -> Row:
+def _undisturbed(point: Point, jobs: pd.DataFrame, window: Row) -> Row:
     """What training takes of the node while no workload runs."""
-    rates = _job_rates(jobs, measured["undisturbed"])
-    own = rates[jobs["worker"] == measured["rank"]] if measured["rank"] else rates
-    exchange_seconds = 2 * 32e-6 * summary["parameters"] / summary["config"]["net"]["mbps"]
+    rates, rank = _job_rates(jobs, window), Options.of(point.labels).rank(point.config)
+    own = rates[jobs["worker"] == rank] if rank else rates
+    exchange_seconds = 2 * 32e-6 * point.work.parameters / (point.config.net.rate_of(0) or inf)
     return {
-        "undisturbed_cpu_share": measured["undisturbed"]["cpu"],
+        "undisturbed_cpu_share": window["cpu"],
         "undisturbed_link_share": float(own.sum() * exchange_seconds),
         "undisturbed_samples_per_second": float(rates @ jobs["samples"]),
         "undisturbed_compute_seconds": float(rates @ jobs["compute_seconds"] / rates.sum()),
@@ -214,7 +214,7 @@ class ObservedNode:
                     for thread in process.threads():
                         os.sched_setaffinity(thread.id, {self.core})
 
-    def measure(self, workload: str | None, seconds: int) -> dict[str, Any]:
+    def measure(self, workload: str | None, seconds: int) -> Row:
         """One window of time. With no workload, it shows what training takes undisturbed."""
         began, cpu_seconds = time.time(), self._cpu_seconds()
         rate = None
@@ -301,11 +301,11 @@ class EndlessTraining:
         return kind(logged_error(self._log) or f"Training ended early. See {self._log}.")
 
 
-def _measure(config: Config, options: Options, command: Sequence[str]) -> dict[str, Any]:
+def _measure(config: Config, options: Options, command: Sequence[str]) -> Row:
     """Run the workloads alone, beside training, and alone again."""
     node = ObservedNode(options.rank(config), peer=config.workers + 1)
 
-    def passes(count: int, seconds: int) -> list[dict[str, Any]]:
+    def passes(count: int, seconds: int) -> list[Row]:
         return [node.measure(name, seconds) for _ in range(count) for name in WORKLOADS]
 
     alone = passes(options.repeats - options.repeats // 2, options.alone_seconds)
@@ -317,15 +317,7 @@ def _measure(config: Config, options: Options, command: Sequence[str]) -> dict[s
     training.await_updates()  # so that the jobs in flight during the last window are on record
     training.stop()
     alone += passes(options.repeats // 2, options.alone_seconds)
-    return {
-        "format_version": FORMAT_VERSION,
-        "options": asdict(options),
-        "rank": options.rank(config),
-        "training_began": training.began,
-        "undisturbed": undisturbed,
-        "beside": beside,
-        "alone": alone,
-    }
+    return {"began": training.began, "undisturbed": undisturbed, "beside": beside, "alone": alone}
 
 
 def main(config_json: str, options_json: str, *command: str) -> int:

@@ -22,7 +22,7 @@ from eddl.errors import BadInput, EddlError
 from eddl.parts import PACKAGE, is_plugin
 from eddl.record.files import write_atomically
 from eddl.record.model import SavedModel
-from eddl.sweep.procedure import Point, Procedure
+from eddl.sweep.procedure import Point
 from eddl.sweep.sources import Sources, digest_of, version_of
 
 OUTSIDE_A_RUN = ("cli", "manager", "serving.py", "studies", "sweep", "use", "watch")
@@ -33,12 +33,8 @@ FINISHED = "point.json"
 
 @cache
 def _own_code() -> list[Path]:
-    names = (path.relative_to(PACKAGE) for path in sorted(PACKAGE.rglob("*.py")))
-    return [
-        PACKAGE / name
-        for name in names
-        if name.parts[0] not in OUTSIDE_A_RUN or name.as_posix() in STARTING_A_RUN
-    ]
+    outside = {path for name in OUTSIDE_A_RUN for path in (PACKAGE / name).rglob("*.py")}
+    return sorted({*PACKAGE.rglob("*.py")} - outside | {PACKAGE / name for name in STARTING_A_RUN})
 
 
 @cache
@@ -76,8 +72,7 @@ def key_of(point: Point) -> str:
 def _identify(point: Point) -> tuple[str, dict[Path, int | None]]:
     """Its key, in which data counts by its content, and when the files behind that were written."""
     config, files = point.config, list[Path]()
-    is_ordinary = type(point.procedure).perform is Procedure.perform
-    sources = Sources(config.method.folder, None if is_ordinary else point.sweep_folder)
+    sources = Sources(config.method.folder, None if point.is_ordinary else point.sweep_folder)
     values: dict[str, Any] = asdict(config) | {"traceback": False}
     values["data"]["path"] = point.work.data_sha256
     del values["method"]["folder"]  # the method's file counts by the settings that it gives
@@ -96,7 +91,7 @@ def _identify(point: Point) -> tuple[str, dict[Path, int | None]]:
     sources.add_settings(values)
     # Procedures that only read an ordinary run share it, whatever their labels and options.
     measurement: list[Any] = []
-    if not is_ordinary:
+    if not point.is_ordinary:
         measurement = [point.procedure_name, dict(point.procedure_options), dict(point.labels)]
         sources.add_settings(measurement)
         if not is_plugin(point.procedure_name):

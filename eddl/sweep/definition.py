@@ -76,9 +76,8 @@ def _at_scale(path: Path, content: dict[str, Any], scale: str) -> Sweep:
     shared = {**content.get("settings", {}), **described.pop("settings", {})}
     require(described, f"{path} has no part at scale={scale}. Add one, or choose another scale.")
     parts = {name: _part(values, shared) for name, values in described.items()}
-    return Sweep(
-        path.stem, scale, parts, list(content.get("labels", [])), str(path.parent.resolve())
-    )
+    labels = list(content.get("labels", []))
+    return Sweep(path.stem, scale, parts, labels, str(path.parent.resolve()))
 
 
 def _part(values: dict[str, Any], shared: dict[str, Any]) -> Part:
@@ -86,10 +85,8 @@ def _part(values: dict[str, Any], shared: dict[str, Any]) -> Part:
     assert isinstance(part, Part)
     part.settings = shared | part.settings
     grids = [part.grid, *(dict(case.get("grid", {})) for case in part.cases.values())]
-    axes = [axis for grid in grids for axis in grid.values()]
-    if min(part.seeds, part.stages) < 1 or not all(
-        isinstance(axis, list) and axis for axis in axes
-    ):
+    has_values = all(isinstance(axis, list) and axis for grid in grids for axis in grid.values())
+    if min(part.seeds, part.stages) < 1 or not has_values:
         raise ValueError(
             "a part needs a seed, a stage, and a list of values for each key of a grid"
         )

@@ -66,6 +66,11 @@ class Point:
     def procedure(self) -> "Procedure":
         return build_procedure(self.procedure_name, self.procedure_options, self.sweep_folder)
 
+    @property
+    def is_ordinary(self) -> bool:
+        """Whether it is a plain run of eddl-train, which its procedure only reads."""
+        return type(self.procedure).perform is Procedure.perform
+
     def __str__(self) -> str:
         axes = [f"{key}={value}" for key, value in self.varied.items()]
         return " ".join(filter(None, [self.part, self.case, *axes]))

@@ -21,6 +21,7 @@ from eddl.cluster.mpirun import find_mpirun
 from eddl.cluster.processes import die_with_parent
 from eddl.cluster.testbed.nodes import MOST_NODES, PACKAGES, find_program
 from eddl.errors import BadInput, EddlError, explain, printable, report, require
+from eddl.parts import is_plugin
 from eddl.record.display import say
 from eddl.runtimes.signals import interrupt_on_stop
 from eddl.sweep import ROOT
@@ -84,9 +85,8 @@ class Runner:
         """Goes on past failures, and raises them together at the end."""
         for plan in self._plans:
             keys = set(map(key_of, plan.points))
-            execute(
-                [self._left[key] for key in self._left if key in keys], self._cache, self._ended
-            )
+            due = [point for key, point in self._left.items() if key in keys]
+            execute(due, self._cache, self._ended)
             rows = self._rows(plan)
             _store(plan, rows)
             self._warn(plan)
@@ -116,13 +116,15 @@ class Runner:
                     continue
                 except Exception as cause:
                     error = str(explain(cause, point.config.traceback))
-                    self._cache.forget(point)
+                    # The run may be damaged, but a slip in a user's rows() should not cost it.
+                    if not (point.is_ordinary and is_plugin(point.procedure_name)):
+                        self._cache.forget(point)
             failed[error].append(point)
             rows.append(failed_row(point, error.partition("\n")[0]))
         for error, points in failed.items():
             message, *frames = error.splitlines()
-            where = f"See {self._cache.folder(points[0])}"
-            self._failures += [f"{plan.sweep.name} {_listed(points)}: {message} {where}", *frames]
+            line = f"{_listed(points)}: {message.rstrip('.')}. See {self._cache.folder(points[0])}"
+            self._failures += [f"{plan.sweep.name} {line}", *frames]
             self._failed += len(points)
         return rows
 
@@ -242,10 +244,8 @@ def _perform_all(points: list[Point], at_once: int, cache: Cache, ended: Ended) 
             for process in [each for each in running if not each.is_alive()]:
                 point, began = running.pop(process)
                 crash = f"Its process was killed or crashed, with status {process.exitcode}."
-                error = (
-                    None if cache.has(point) else logged_error(cache.folder(point) / LOG) or crash
-                )
-                ended(point, time.monotonic() - began, error)
+                error = logged_error(cache.folder(point) / LOG) or crash
+                ended(point, time.monotonic() - began, None if cache.has(point) else error)
     finally:
         for process in running:
             process.terminate()

@@ -65,7 +65,9 @@ class Sources:
     def _find(self, top: str) -> ModuleSpec | None:
         """As a rank does, which looks among the installed packages first."""
         with suppress(ValueError):  # it is loaded, and came from no file
-            return find_spec(top) or PathFinder.find_spec(top, [*map(str, self._folders)])
+            if (spec := find_spec(top)) and spec.origin:  # a module wins over a bare folder
+                return spec
+            return PathFinder.find_spec(top, [*sys.path, *map(str, self._folders)]) or spec
         return None
 
     def _add_code(self, files: Iterable[Path], root: Path) -> None:

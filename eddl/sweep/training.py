@@ -103,7 +103,8 @@ def rank_arguments(config: Config) -> list[str]:
 def logged_error(log: Path) -> str | None:
     """EDDL's first message in a log, with the frames of a user's code that follow it."""
     text = log.read_text(errors="replace") if log.exists() else ""
-    found = re.search(r"^eddl: (.*(\n  .*)*)", text, re.MULTILINE)
+    frames = r"(\n(?!eddl: ).*)*?\n  File .*(\n  .*)*"
+    found = re.search(rf"^eddl: (.*({frames})?)", text, re.MULTILINE)
     return found[1] if found else None
 
 

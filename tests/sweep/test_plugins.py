@@ -26,12 +26,16 @@ class Reader:
     def rows(self, point, folder):
         return [{"has_model": (folder / "model.h5").exists()}]
 
+class Slip(Procedure):
+    def rows(self, point, folder):
+        return undefined
+
 class Empty(Procedure):
     pass
 
 class Raises(Scaled):
     def perform(self, point, folder):
-        return 1 / 0
+        raise ValueError("two\\nlines")
 
 class RaisesLater(Scaled):
     def rows(self, point, folder):
@@ -95,6 +99,8 @@ def test_a_procedure_that_only_reads_shares_the_ordinary_run(run):
     run("{a: {}, b: {procedure: 'procedures:Reader'}}")
     assert table().run.nunique() == 1
     assert table().set_index("part").has_model["b"]
+    run("{a: {procedure: 'procedures:Slip'}}", code=1)
+    assert "1 cached" in run("{a: {}}", "dry_run=true")
 
 
 @pytest.mark.parametrize(
@@ -107,7 +113,7 @@ def test_a_procedure_that_only_reads_shares_the_ordinary_run(run):
         ("procedures:Timeless", 1, "returned 'soon' from seconds(), not a number", None),
         ("procedures:Returns", 1, "from perform(), not None", None),
         ("procedures:OneRow", 1, "returned {'n': 1} from rows(), not a list", None),
-        ("procedures:Raises", 1, "raised ZeroDivisionError", "return 1 / 0"),
+        ("procedures:Raises", 1, "raised ValueError: two", "raise ValueError("),
         ("procedures:RaisesLater", 1, "raised KeyError", 'return {}["n"]'),
     ],
 )
@@ -141,6 +147,7 @@ def test_methods_from_files_are_named_cached_and_compared(run, plotter):
         drawn = {line.get_label(): line.get_xdata()[-1] for line in panel.lines}
         assert drawn == pytest.approx(dict(curves[x] / (1 if x == "at" else 1e6)))
 
+    sys.path.append(str(Path.cwd()))  # where the folder trimmed_mean must not hide its module
     Path("own/sign_codec/notes.txt").write_text("This decides nothing.")
     assert "\n0 to run" in run(parts, "method=sync,trimmed_mean/method.yaml", "dry_run=true")
     for count, (name, old, new) in enumerate(
