@@ -103,7 +103,10 @@ def _chosen(groups: list[str], scenario: int) -> list[str]:
 
 @dataclass(frozen=True)
 class Share:
-    """Entries by group. `train` departs from `asked` where a group has too few."""
+    """One model's numbers of training and test entries, by group.
+
+    `train` departs from `asked` where a group has too few.
+    """
 
     asked: Counts
     train: Counts

@@ -45,7 +45,7 @@ def compact(values: NDArray[Any]) -> NDArray[Any]:
 
 @dataclass(frozen=True)
 class Schema:
-    """Names and scaling: `input = clip((feature - offset) / scale, -limit, limit)`.
+    """A data set's names and scaling: `input = clip((feature - offset) / scale, -limit, limit)`.
 
     `offset` and `scale` hold one number a feature, one for all features, or none to skip the step.
     """
@@ -95,7 +95,7 @@ class Schema:
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Both splits, stored in the same type, and notes on what was dropped or filled in."""
+    """A training and a test split of the same type, with notes on what was dropped or filled in."""
 
     name: str
     synthetic: bool

@@ -34,11 +34,11 @@ class Remote:
 
 
 class NotAtHand(EddlError):
-    """A named set is neither in the cache nor to be had."""
+    """The failure to get a named set, from the cache or by downloading it."""
 
 
 class _Unavailable(Exception):
-    """This mirror failed, but another may work. A failure of the local disk is an OSError."""
+    """The failure of one mirror, after which another may work. A disk's failure is an OSError."""
 
 
 def cache_folder() -> Path:
@@ -122,6 +122,8 @@ def _progress(name: str, total: int | None) -> Iterator[Callable[[int], None]]:
 
 @dataclass(frozen=True)
 class NamedSet:
+    """A public data set that `data=NAME` downloads, and what its files must hold."""
+
     files: tuple[Remote, ...]
     shape: tuple[int, ...] | None = None  # of an image; None for a table
     classes: tuple[str, ...] = ()  # names for the labels 0, 1, 2 and so on

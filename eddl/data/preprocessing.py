@@ -49,7 +49,7 @@ def lasting(entries: Entries, test_fraction: float, seed: int) -> tuple[Entries,
 
 
 class Moments(NamedTuple):
-    """Of one column."""
+    """The statistics of one column that its scaling needs."""
 
     rows: int
     mean: float

@@ -21,6 +21,8 @@ from eddl.errors import BadInput, EddlError, listed, require
 
 @dataclass(frozen=True)
 class Description:
+    """What a node tells rank 0 about its own data: names and totals, but no rows."""
+
     path: str
     schema: Schema
     counts: list[int]  # of its training rows, by class
@@ -108,7 +110,7 @@ class Shard:
 
 
 class NodePath(NamedTuple):
-    """Where a node's own rows are: its rank, and `data.path` as it reads there."""
+    """The place of a node's own rows: its rank, and `data.path` as it reads there."""
 
     rank: int
     path: str | None

@@ -38,7 +38,7 @@ def require_unpackable(unpacked: int, path: Path) -> None:
 
 @dataclass(frozen=True)
 class Purpose:
-    """By default, to train on it alone."""
+    """What a file is read for, which decides what it must hold. The default is training."""
 
     label: Literal["needed", "optional", "unused"] = "needed"
     partial: bool = False  # it joins other entries or is only scored, so any classes will do

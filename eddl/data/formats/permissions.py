@@ -26,7 +26,7 @@ _NAME = "{http://schemas.android.com/apk/res/android}name"
 
 
 class Lists:
-    """Collects each entry's permissions."""
+    """A collector of each entry's list of permissions."""
 
     def __init__(self) -> None:
         self._places: dict[str, int] = {}

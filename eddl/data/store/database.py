@@ -146,6 +146,8 @@ def _require_store(database: sqlite3.Connection, path: Path) -> None:
 
 @dataclass(frozen=True)
 class Contents:
+    """A summary of what a store holds: its number of entries and their schema."""
+
     entries: int
     schema: Schema | None  # its classes are in the order of their ids
     sparse: bool  # it began with lists, so it takes in new features

@@ -18,6 +18,8 @@ from eddl.errors import printable, require
 
 @dataclass(frozen=True)
 class Report:
+    """The outcome of importing one file or folder."""
+
     file: str
     added: int
     repeated: int

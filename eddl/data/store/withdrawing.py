@@ -22,11 +22,13 @@ _NOTES_ON_THE_STORE = NEWS.format("features"), NEWS.format("classes")
 
 
 class NoSuchBatch(BadInput):
-    """It never came, or has been withdrawn."""
+    """The refusal to withdraw a batch that never came, or that has been withdrawn."""
 
 
 @dataclass(frozen=True)
 class Withdrawal:
+    """The outcome of withdrawing batches from a store."""
+
     batches: tuple[int, ...]
     entries: int  # of those batches
     total: int

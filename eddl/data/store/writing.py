@@ -31,11 +31,13 @@ NEWS = "New {} in the store: "
 
 
 class Conflict(BadInput):
-    """A key came again, with other entries."""
+    """The refusal of a batch whose key was used before, for other entries."""
 
 
 @dataclass(frozen=True)
 class Batch:
+    """The entries of one file or upload, which are stored and withdrawn together."""
+
     source: Source
     origin: str
     key: str | None = None  # a batch is stored once a key. Without one, once a content.
@@ -56,6 +58,8 @@ class Heading(NamedTuple):
 
 @dataclass(frozen=True)
 class Receipt:
+    """The outcome of adding one batch to a store."""
+
     batch: int
     entries: int  # of the batch
     duplicate: bool  # it had been stored before

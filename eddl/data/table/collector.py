@@ -35,7 +35,7 @@ _BLOCK_CELLS = 1_000_000
 
 
 class Labels:
-    """Collects a label column, a row at a time. One with no name only counts the rows."""
+    """A collector of a label column, a row at a time. One with no name only counts the rows."""
 
     def __init__(self, column: str, path: Path) -> None:
         self.column = column
@@ -105,7 +105,7 @@ class Labels:
 
 
 class Features:
-    """Collects feature cells, a row at a time. Only one block of them is ever held as text."""
+    """A collector of feature cells, a row at a time. It holds only one block of them as text."""
 
     def __init__(
         self, names: list[str], notation: Notation, path: Path, purpose: Purpose = TRAINING
@@ -217,7 +217,7 @@ class Features:
 
 
 class Collector:
-    """The header's sample decides the layout, and all rows must then fit it."""
+    """A collector of a table's rows. The header's sample decides the layout that all must fit."""
 
     def __init__(
         self, header: Header, path: Path, settings: DataSettings, purpose: Purpose, separator: str
@@ -317,6 +317,8 @@ def collect(
 
 @dataclass(frozen=True)
 class Frame:
+    """A table whose features are numbers already, with its labels and ids beside them."""
+
     names: list[str]
     values: Any  # (rows, names): an array, an HDF5 dataset or, if sparse, a CSR array
     labels: Mapping[str, Sequence[str]] = field(default_factory=dict)  # one column, or none

@@ -36,6 +36,8 @@ Found = dict[str, int]  # from each needed feature to its column
 
 @dataclass
 class Columns:
+    """The role of each of a table's columns, which are given by their places."""
+
     label: int | None = None
     features: list[int] = field(default_factory=list)
     groups: int | None = None
@@ -178,6 +180,8 @@ def find(key: str, name: str, names: list[str], path: Path) -> int:
 
 
 class Guess(NamedTuple):
+    """The column that is taken for the label when no setting names one."""
+
     column: int | None
     notes: tuple[str, ...] = ()
     by_place: bool = False

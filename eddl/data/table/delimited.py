@@ -107,6 +107,8 @@ def _require_table(start: str, path: Path) -> None:
 
 @dataclass(frozen=True)
 class Spelling:
+    """A table's two words for 0 and 1, such as false and true. Digits are faster to parse."""
+
     no: str
     yes: str
     separator: str

@@ -18,6 +18,8 @@ _SAMPLE_CELLS = 2_000_000
 
 
 class Row(NamedTuple):
+    """One row of a table, as text."""
+
     number: int  # from 1, counting the header and empty rows, as a spreadsheet does
     cells: list[str]
 
@@ -34,6 +36,8 @@ def sample_of(rows: Iterator[Row]) -> list[Row]:
 
 @dataclass(frozen=True)
 class Header:
+    """A table's column names, with the sample of rows from which its layout is decided."""
+
     names: list[str]  # unique, and never empty
     row: Row | None
     body: list[Row]  # the sample's rows below it
