@@ -25,6 +25,12 @@ class Entries:
     def __len__(self) -> int:
         return len(self.labels)
 
+    @classmethod
+    def joined(cls, parts: Sequence["Entries"]) -> "Entries":
+        """A copy of all their rows, in order."""
+        features = np.concatenate([part.features for part in parts])
+        return cls(features, np.concatenate([part.labels for part in parts]))
+
     def none(self) -> "Entries":
         return self.take(np.zeros(0, np.intp))
 
@@ -118,11 +124,8 @@ class Dataset:
         """SHA-256 of both splits and the classes. It does not depend on how a file was saved."""
         arrays = [self.train.features, self.train.labels, self.test.features, self.test.labels]
         if self.pooled:  # which files are at hand depends on the host
-            return hashlib.sha256(
-                json.dumps(
-                    [self.schema.classes, self.schema.feature_names, self.schema.shape]
-                ).encode()
-            ).hexdigest()
+            names = [self.schema.classes, self.schema.feature_names, self.schema.shape]
+            return hashlib.sha256(json.dumps(names).encode()).hexdigest()
         layout = [(array.dtype.str, array.shape) for array in arrays]
         digest = hashlib.sha256(json.dumps([self.schema.classes, layout]).encode())
         for array in arrays:

@@ -181,17 +181,11 @@ def pooled(
     for rank, node in holders.items():
         holdings[rank] = np.zeros(len(schema.classes), np.int64)
         holdings[rank][class_places(node.schema, schema)] = node.counts
-    train, test = (
-        _joined(
-            [
-                conform(getattr(each, split), each.description.schema, schema)
-                for each in visible.values()
-            ]
-        )
-        for split in ("train", "test")
-    )
-    notes = [f"{each.description.path}: {note}" for each in visible.values() for note in each.notes]
-    scored = ", ".join(each.description.path for each in visible.values())
+    shards = visible.values()
+    train = Entries.joined([each.entries(schema) for each in shards])
+    test = Entries.joined([conform(each.test, each.description.schema, schema) for each in shards])
+    notes = [f"{each.description.path}: {note}" for each in shards for note in each.notes]
+    scored = ", ".join(each.description.path for each in shards)
     notes.append(f"Scoring on the rows held out of {scored}.")
     name = settings.loader or settings.name
     return Dataset(name, False, schema, train, test, tuple(notes), holdings=holdings, pooled=True)
@@ -233,8 +227,3 @@ def load_all(
     descriptions = {rank: shard.description for rank, shard in shards.items()}
     dataset = pooled(settings, descriptions, visible_shards(settings, paths, shards), earlier)
     return dataset, {rank: shard.entries(dataset.schema) for rank, shard in shards.items()}
-
-
-def _joined(parts: Sequence[Entries]) -> Entries:
-    features, labels = ([getattr(part, name) for part in parts] for name in ("features", "labels"))
-    return Entries(np.concatenate(features), np.concatenate(labels))

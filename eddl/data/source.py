@@ -9,8 +9,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-import numpy as np
-
 from eddl.data.dataset import Entries, Schema
 from eddl.errors import require
 
@@ -66,10 +64,4 @@ class Source:
     grows: bool = False  # entries are added at its end, which must not move others between splits
 
     def everything(self) -> Entries:
-        if self.test is None:
-            return self.entries
-        parts = self.entries, self.test
-        return Entries(
-            np.concatenate([part.features for part in parts]),
-            np.concatenate([part.labels for part in parts]),
-        )
+        return self.entries if self.test is None else Entries.joined([self.entries, self.test])

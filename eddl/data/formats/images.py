@@ -181,7 +181,7 @@ def _batch(content: bytes | bytearray, path: Path) -> Entries:
     records = np.frombuffer(content, np.uint8).reshape(-1, _RECORD_BYTES)
     if records[:, 0].max() >= len(CLASSES):
         raise damaged(path, f"it has the label {records[:, 0].max()}, and CIFAR-10's end at 9")
-    return Entries(records[:, 1:].reshape(-1, *SHAPE), records[:, 0].astype(np.int32))
+    return Entries(records[:, 1:].reshape(-1, *SHAPE).copy(), records[:, 0].astype(np.int32))
 
 
 def _join(batches: dict[str, Entries]) -> Source:
@@ -191,9 +191,4 @@ def _join(batches: dict[str, Entries]) -> Source:
     if len(parts) < _TRAINING_BATCHES:
         notes.append(f"Found {len(parts)} of CIFAR-10's {_TRAINING_BATCHES} training batches.")
     schema = Schema(SHAPE, (), "label", CLASSES)
-    return Source(schema, _stack(parts), _stack([test]) if test else None, tuple(notes))
-
-
-def _stack(parts: list[Entries]) -> Entries:
-    features = np.concatenate([part.features for part in parts])
-    return Entries(features, np.concatenate([part.labels for part in parts]))
+    return Source(schema, Entries.joined(parts), test, tuple(notes))
