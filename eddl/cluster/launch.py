@@ -6,7 +6,7 @@ from importlib import import_module
 
 from eddl.cluster.backend import Backend, Command
 from eddl.cluster.mpirun import find_mpirun
-from eddl.cluster.supervisor import Supervisor
+from eddl.cluster.supervisor import RESUME, Supervisor
 from eddl.config import Config
 from eddl.errors import EddlError
 
@@ -18,10 +18,7 @@ def launch(config: Config, python_arguments: list[str]) -> int:
     else:
         code = import_module(f"eddl.cluster.{config.cluster.name}").launch(config, python_arguments)
     if code not in (0, 1, 2):
-        raise EddlError(
-            f"A rank was killed or crashed (mpirun ended with status {code}). If training had "
-            "begun, resume=true continues from the last checkpoint."
-        )
+        raise EddlError(f"A rank was killed or crashed (mpirun ended with status {code}). {RESUME}")
     return code
 
 
@@ -35,5 +32,4 @@ class LocalBackend(Backend):
 
     @contextmanager
     def job(self, hosts: Sequence[int], program: Sequence[str]) -> Iterator[Command]:
-        options = [*self._mpirun.command(len(hosts)), *self._mpirun.surviving_deaths()]
-        yield [*options, *program], self._mpirun.environment()
+        yield [*self._mpirun.command(len(hosts)), *program], self._mpirun.environment()

@@ -29,7 +29,7 @@ class Mpirun:
 
     def command(self, ranks: int) -> list[str]:
         options = ["--oversubscribe", "--bind-to", "none"] if self.open_mpi else []
-        return [self.path, *options, "-n", str(ranks)]
+        return [self.path, *options, "-n", str(ranks), *self.surviving_deaths()]
 
     def surviving_deaths(self) -> list[str]:
         """The options for ULFM, which Open MPI has from version 5 unless it was built without."""
@@ -64,12 +64,13 @@ class Mpirun:
 
 def find_mpirun() -> Mpirun:
     vendor, version = library()
-    wanted = int(version.split(".")[0]) if vendor == "Open MPI" else None
+    major = int(version.split(".")[0]) if vendor == "Open MPI" else None
+    banner = rf"\((Open MPI|OpenRTE)\) {major}\b" if major else "HYDRA|Intel"
     for folder in (str(Path(sys.executable).parent), *os.get_exec_path()):
         for name in NAMES:
             path = shutil.which(name, path=folder)
-            if path and _identify(path) == Mpirun(path, wanted):
-                return Mpirun(path, wanted)
+            if path and re.search(banner, _output(path, "--version")):
+                return Mpirun(path, major)
     raise EddlError(
         f"mpi4py loads {vendor} {version}, but its mpirun is not on the PATH. Add it, or install "
         "it, such as with 'apt install openmpi-bin' or 'apt install mpich'."
@@ -82,10 +83,3 @@ def _output(*command: str) -> str:
         return subprocess.run(command, capture_output=True, text=True, timeout=20).stdout
     except (OSError, subprocess.TimeoutExpired):
         return ""
-
-
-def _identify(path: str) -> Mpirun | None:
-    text = _output(path, "--version")
-    if found := re.search(r"\((?:Open MPI|OpenRTE)\) (\d+)", text):
-        return Mpirun(path, int(found[1]))
-    return Mpirun(path, None) if re.search("HYDRA|Intel", text) else None

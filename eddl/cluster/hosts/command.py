@@ -28,29 +28,31 @@ def job_command(places: Sequence[Place], program: Sequence[str]) -> Iterator[Com
         ssh_config.write(config_for_mpirun([place.host for place in places]))
         ssh_config.flush()
         environment = mpirun.environment()
-        if not mpirun.open_mpi:  # MPICH has no option for this
-            environment["HYDRA_LAUNCHER_EXTRA_ARGS"] = f"-F {ssh_config.name}"
-        yield _mpirun_command(mpirun, places, program, ssh_config.name), environment
+        if mpirun.open_mpi:
+            command = [mpirun.path, *_open_mpi_options(mpirun.open_mpi, places, ssh_config.name)]
+        else:
+            command = [mpirun.path, *_mpich_options(places)]
+            environment["HYDRA_LAUNCHER_EXTRA_ARGS"] = f"-F {ssh_config.name}"  # it has no option
+        command += [*mpirun.surviving_deaths(), *_sections(mpirun, places, program)]
+        yield command, environment
 
 
-def _mpirun_command(
-    mpirun: Mpirun, places: Sequence[Place], program: Sequence[str], ssh_config: str
-) -> list[str]:
+def _sections(mpirun: Mpirun, places: Sequence[Place], program: Sequence[str]) -> list[str]:
     """Each host gets its own section: Open MPI reorders a hostfile, and rank 0 must not move."""
-    if mpirun.open_mpi:
-        command = _open_mpi_options(mpirun.open_mpi, places, ssh_config)
-    else:
-        command = _mpich_options(places)
-    command += mpirun.surviving_deaths()
-    section = _open_mpi_section if mpirun.open_mpi else _mpich_section
-    for place in places:
-        if place.host.slots:
-            command += [*section(place), "-n", str(place.host.slots), "-wdir", place.folder]
-            if mpirun.open_mpi and len(places) > 1:
-                # By name, since Open MPI would stripe over all interfaces that are on a subnet.
-                command += ["env", f"{OPEN_MPI_INTERFACE}={place.nic.interface}"]
-            command += [*program, ":"]
-    return [mpirun.path, *command[:-1]]
+    words = []
+    for place in (place for place in places if place.host.slots):
+        if mpirun.open_mpi:
+            words += ["--host", f"{place.name}:{place.host.slots}"]
+            words += [word for name in forwarded() for word in ("-x", name)]
+        else:
+            variables = dict.fromkeys(MPICH_INTERFACE, place.nic.interface) | forwarded()
+            words += [word for pair in variables.items() for word in ("-env", *pair)]
+        words += ["-n", str(place.host.slots), "-wdir", place.folder]
+        if mpirun.open_mpi and len(places) > 1:
+            # By name, since Open MPI would stripe over all interfaces that are on a subnet.
+            words += ["env", f"{OPEN_MPI_INTERFACE}={place.nic.interface}"]
+        words += [*program, ":"]
+    return words[:-1]
 
 
 def _open_mpi_options(major: int, places: Sequence[Place], ssh_config: str) -> list[str]:
@@ -67,18 +69,12 @@ def _open_mpi_options(major: int, places: Sequence[Place], ssh_config: str) -> l
         f"{runtime}_keep_fqdn_hostnames": "1",  # or else pi.local becomes pi
         "prte_if_include" if major >= 5 else "oob_tcp_if_include": network,
     }
-    # UCX, where it is installed, would ignore the choice of interface.
-    sending = {"pml": "ob1", "btl": "tcp,vader,self"}
     return [
         *("--bind-to", "none"),
         *(word for pair in launching.items() for word in (flag, *pair)),
-        *(word for pair in sending.items() for word in ("--mca", *pair)),
+        *("--mca", "pml", "ob1"),  # UCX, where it is installed, would ignore the interface
+        *("--mca", "btl", "tcp,vader,self"),
     ]
-
-
-def _open_mpi_section(place: Place) -> list[str]:
-    variables = [word for name in forwarded() for word in ("-x", name)]
-    return ["--host", f"{place.name}:{place.host.slots}", *variables]
 
 
 def _mpich_options(places: Sequence[Place]) -> list[str]:
@@ -90,8 +86,3 @@ def _mpich_options(places: Sequence[Place]) -> list[str]:
         *("-localhost", here.nic.address),
         "-genvnone",  # HOME and the like are each host's own
     ]
-
-
-def _mpich_section(place: Place) -> list[str]:
-    variables = dict.fromkeys(MPICH_INTERFACE, place.nic.interface) | forwarded()
-    return [word for pair in variables.items() for word in ("-env", *pair)]

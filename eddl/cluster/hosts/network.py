@@ -52,31 +52,21 @@ class Place:
 def choose_places(
     machines: Sequence[Machine], interface: str | None = None, subnet: str | None = None
 ) -> list[Place]:
-    nics = _choose_nics(machines, interface, subnet)
-    return [
-        Place(machine.host, nic, machine.facts.folder)
-        for machine, nic in zip(machines, nics, strict=True)
-    ]
-
-
-def _choose_nics(
-    machines: Sequence[Machine], interface: str | None, subnet: str | None
-) -> list[Nic]:
     """With no choice made, the subnet that all are on. Among several, the one that ssh used."""
     if interface or subnet:
-        return _nics(machines, interface, subnet)
+        return _places(machines, interface, subnet)
     choices, obstacles = [], []
     for candidate in dict.fromkeys(nic.subnet for nic in nics_of(machines[0])):
         try:
-            choices.append(_nics(machines, None, candidate))
+            choices.append(_places(machines, None, candidate))
         except BadInput as error:
             obstacles.append(str(error))
     if not choices and len(machines) == 1:
-        return [LOOPBACK]
+        return [Place(machines[0].host, LOOPBACK, machines[0].facts.folder)]
     if not choices:
         raise BadInput(next(iter(obstacles), f"{machines[0].name}: it has no IPv4 address."))
     arrivals = {machine.facts.ssh_address for machine in machines}
-    return max(choices, key=lambda nics: sum(nic.address in arrivals for nic in nics))
+    return max(choices, key=lambda places: sum(each.nic.address in arrivals for each in places))
 
 
 def nics_of(machine: Machine) -> list[Nic]:
@@ -87,9 +77,9 @@ def nics_of(machine: Machine) -> list[Nic]:
     ]
 
 
-def _nics(machines: Sequence[Machine], interface: str | None, subnet: str | None) -> list[Nic]:
+def _places(machines: Sequence[Machine], interface: str | None, subnet: str | None) -> list[Place]:
     owners: dict[str, Machine] = {}
-    nics = []
+    places = []
     for machine in machines:
         nic = _nic(machine, interface, subnet)
         owner = owners.setdefault(nic.address, machine)
@@ -98,8 +88,8 @@ def _nics(machines: Sequence[Machine], interface: str | None, subnet: str | None
             f"{machine.name}: its {nic.interface} has the address {nic.address}, as has "
             f"{owner.name}, so it does not join them. Set net.subnet to the network that does.",
         )
-        nics.append(nic)
-    return nics
+        places.append(Place(machine.host, nic, machine.facts.folder))
+    return places
 
 
 def _nic(machine: Machine, interface: str | None, subnet: str | None) -> Nic:

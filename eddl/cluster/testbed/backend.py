@@ -39,6 +39,7 @@ STARTED = FOLDER / "started"  # exists once any rank has run
 RANK = FOLDER / "rank"
 AGENT = FOLDER / "agent"  # stands in for ssh
 PREFIX = FOLDER / "mpi"
+MPICH_OPTIONS = ["-f", str(HOSTFILE), "-ppn", "1", "-launcher", "rsh", "-launcher-exec", str(AGENT)]
 
 
 class TestbedBackend(Backend):
@@ -103,9 +104,9 @@ def _prepare_job(mpirun: Mpirun, nodes: Sequence[int], program: Sequence[str]) -
     write_script(RANK, f': > {STARTED}\nexec "$@"\n')
     # Like ssh, it gets a line of shell that starts MPI's daemon. The program is not in that line.
     write_script(AGENT, f'node=$1\nshift\nexec {ENTER} "$node" /bin/sh -c "$*"\n')
-    options = _open_mpi_options(mpirun.open_mpi) if mpirun.open_mpi else _mpich_options()
-    command = [*_at_plain_path(mpirun).command(len(nodes)), *mpirun.surviving_deaths(), *options]
-    return in_node(nodes[0], [*command, str(RANK), *program])
+    options = _open_mpi_options(mpirun.open_mpi) if mpirun.open_mpi else MPICH_OPTIONS
+    command = _at_plain_path(mpirun).command(len(nodes))
+    return in_node(nodes[0], [*command, *options, str(RANK), *program])
 
 
 def _at_plain_path(mpirun: Mpirun) -> Mpirun:
@@ -132,11 +133,4 @@ def _open_mpi_options(version: int) -> list[str]:
         *("--mca", "pml", "ob1"),
         *("--mca", "btl", "tcp,self"),
         *("--mca", "btl_tcp_if_include", INTERFACE),
-    ]
-
-
-def _mpich_options() -> list[str]:
-    return [
-        *("-f", str(HOSTFILE), "-ppn", "1"),
-        *("-launcher", "rsh", "-launcher-exec", str(AGENT)),
     ]
