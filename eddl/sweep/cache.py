@@ -33,8 +33,9 @@ FINISHED = "point.json"
 
 @cache
 def _own_code() -> list[Path]:
-    outside = {path for name in OUTSIDE_A_RUN for path in (PACKAGE / name).rglob("*.py")}
-    return sorted({*PACKAGE.rglob("*.py")} - outside | {PACKAGE / name for name in STARTING_A_RUN})
+    files = PACKAGE.rglob("*.py")
+    inside = [path for path in files if path.relative_to(PACKAGE).parts[0] not in OUTSIDE_A_RUN]
+    return sorted([*inside, *(PACKAGE / name for name in STARTING_A_RUN)])
 
 
 @cache

@@ -133,6 +133,8 @@ def test_a_benchmark_runs_again_after_a_change_to_the_code(small, tmp_path, monk
     for name in ("code_version", "_own_code"):
         monkeypatch.setattr(cache, name, getattr(cache, name).__wrapped__)
     assert benchmark.train(*settings) == first
+    write({"edited/serving.py": "# no part of a run", "edited/watch/view.py": "# nor is this"})
+    assert benchmark.train(*settings) == first
     write({"edited/nn/dense.py": "# another program"})
     assert benchmark.summary(again := benchmark.train(*settings))["status"] == "finished"
     assert again != first
