@@ -9,7 +9,7 @@ import os
 import platform
 import sys
 import time
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import NoReturn
 
@@ -64,7 +64,7 @@ def main() -> int:
 
 def _launch(arguments: list[str]) -> int:
     from eddl.cli.compose import configure
-    from eddl.cluster.launch import launch
+    from eddl.cluster.launch import launch, rank_arguments
     from eddl.runtimes.signals import interrupt_on_stop
 
     interrupt_on_stop()
@@ -73,8 +73,7 @@ def _launch(arguments: list[str]) -> int:
         from eddl.runtimes.sim.simulation import simulate
 
         return simulate(config, terminal_columns())
-    composed = json.dumps({"config": asdict(config), "columns": terminal_columns()})
-    return launch(config, ["-m", "eddl.cli.train", COMPOSED, composed])
+    return launch(config, rank_arguments(config, terminal_columns()))
 
 
 def _be_rank(launcher: Launcher, arguments: list[str]) -> NoReturn:

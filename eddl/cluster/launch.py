@@ -1,7 +1,9 @@
 """Start a run's ranks where `cluster` says. `cluster=local` is here too."""
 
+import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import asdict
 from importlib import import_module
 
 from eddl.cluster.backend import Backend, Command
@@ -9,6 +11,12 @@ from eddl.cluster.mpirun import find_mpirun
 from eddl.cluster.supervisor import RESUME, Supervisor
 from eddl.config import Config
 from eddl.errors import EddlError
+
+
+def rank_arguments(config: Config, columns: int | None = None) -> list[str]:
+    """What makes Python one rank of a run."""
+    composed = json.dumps({"config": asdict(config), "columns": columns})
+    return ["-m", "eddl.cli.train", "--composed", composed]
 
 
 def launch(config: Config, python_arguments: list[str]) -> int:

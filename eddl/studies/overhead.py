@@ -21,6 +21,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 import psutil
 
+from eddl.cluster.launch import rank_arguments
 from eddl.cluster.processes import PYTHON
 from eddl.cluster.testbed import Links, address_of, in_node, launch
 from eddl.cluster.testbed.nodes import NETWORKS, name_of
@@ -30,7 +31,7 @@ from eddl.record.files import write_atomically
 from eddl.record.folder import RunFolder
 from eddl.runtimes.signals import interrupt_on_stop
 from eddl.sweep.procedure import Point, Procedure, Row
-from eddl.sweep.training import logged_error, rank_arguments, read_history
+from eddl.sweep.training import logged_error, read_history
 
 MEASUREMENTS = "overhead.json"  # in the run's folder
 ENDLESS_EPOCHS = 10**6

@@ -19,8 +19,8 @@ from pathlib import Path
 
 from eddl.cluster.mpirun import find_mpirun
 from eddl.cluster.processes import die_with_parent
-from eddl.cluster.testbed.nodes import MOST_NODES, PACKAGES, find_program
-from eddl.errors import BadInput, EddlError, explain, printable, report, require
+from eddl.cluster.testbed.run import require_buildable
+from eddl.errors import BadInput, EddlError, explain, printable, report
 from eddl.parts import is_plugin
 from eddl.record.display import say
 from eddl.runtimes.signals import interrupt_on_stop
@@ -168,13 +168,7 @@ def _require_runnable(points: list[Point]) -> None:
         config = point.config
         needed = dict(point.procedure.programs(point))
         if config.cluster.name == "testbed":
-            require(sys.platform == "linux", "cluster=testbed needs Linux. Use cluster=sim.")
-            require(
-                config.workers < MOST_NODES,
-                f"cluster=testbed holds up to {MOST_NODES - 1} workers. Use cluster=sim for more.",
-            )
-            for program in PACKAGES:
-                find_program(program)
+            require_buildable(config.workers + 1)
         if config.cluster.name == "hosts":
             needed["ssh"] = "openssh-client"
         if absent := [program for program in needed if not shutil.which(program)]:

@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from math import ceil
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from typing import Any
 import pandas as pd
 
 from eddl.algorithms.effort import reference_step_ms
-from eddl.cluster.launch import launch
+from eddl.cluster.launch import launch, rank_arguments
 from eddl.config import Config
 from eddl.data import Dataset, DataSettings, Entries
 from eddl.data.load import load_dataset
@@ -92,12 +92,6 @@ def train(config: Config, folder: Path) -> None:
     code = simulate(config) if is_simulated else launch(config, rank_arguments(config))
     if code or read_summary(folder)["status"] != "finished":
         raise EddlError("The run did not finish.")
-
-
-def rank_arguments(config: Config) -> list[str]:
-    """What makes Python one rank of a run."""
-    composed = json.dumps({"config": asdict(config), "columns": None})
-    return ["-m", "eddl.cli.train", "--composed", composed]
 
 
 def logged_error(log: Path) -> str | None:

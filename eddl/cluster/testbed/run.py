@@ -39,6 +39,12 @@ def run_in_testbed(
     environment: Mapping[str, str] = os.environ,
 ) -> int:
     """The command starts in the switch's namespace, and reaches the nodes through `in_node`."""
+    require_buildable(nodes)
+    build = calling(_build_then_become, str(nodes), json.dumps(asdict(net)))
+    return run_to_end([*PYTHON, isolate.__file__, *build, *command], environment)
+
+
+def require_buildable(nodes: int) -> None:
     require(sys.platform == "linux", "cluster=testbed needs Linux. Use cluster=sim.")
     require(
         nodes <= MOST_NODES,
@@ -46,8 +52,6 @@ def run_in_testbed(
     )
     for program in PACKAGES:
         find_program(program)
-    build = calling(_build_then_become, str(nodes), json.dumps(asdict(net)))
-    return run_to_end([*PYTHON, isolate.__file__, *build, *command], environment)
 
 
 def launch(
