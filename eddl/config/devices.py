@@ -5,6 +5,7 @@ from typing import Any
 
 from eddl.config.values import is_number, require_records
 from eddl.errors import require
+from eddl.limits import number, require_limits
 
 
 @dataclass
@@ -14,8 +15,8 @@ class DeviceSettings:
     name: str = "native"
     # Model → time to train on 128 samples. With none, ranks run as fast as they can.
     step_ms: dict[str, float] = field(default_factory=dict)
-    aggregate_ms_per_mb: float = 0.0
-    jitter: float = 0.0  # a batch's standard deviation, as a share of its time
+    aggregate_ms_per_mb: float = number(0.0, least=0)
+    jitter: float = number(0.0, least=0)  # a batch's standard deviation, as a share of its time
     load: list[Any] = field(default_factory=list)  # from `at` on, native work takes `share`
     basis: str = ""  # which numbers are measured, inferred or assumed
 
@@ -25,9 +26,7 @@ class DeviceSettings:
             and all(is_number(ms) and ms > 0 for ms in self.step_ms.values()),
             f"device.step_ms={self.step_ms} must give each model a time above 0.",
         )
-        for key in ("aggregate_ms_per_mb", "jitter"):
-            value = getattr(self, key)
-            require(is_number(value), f"device.{key}={value} must be a finite number, 0 or more.")
+        require_limits(self, "device.")
         require_records("device.load", self.load, {"at", "share"}, "{at:30,share:0.5,rank:2}")
         require(
             all(each["share"] < 1 for each in self.load),
@@ -39,16 +38,13 @@ class DeviceSettings:
 class PresenceSettings:
     """The `presence` settings: when a worker stands by."""
 
-    nice: int = 0
-    max_load: float | None = None  # the share of a device that its own work may take
+    nice: int = number(0, least=0, most=19)
+    # The share of a device that its own work may take.
+    max_load: float | None = number(None, above=0, below=1, hint="Write 50% as 0.5.")
     standby_file: str | None = None
 
     def __post_init__(self) -> None:
-        require(0 <= self.nice <= 19, f"presence.nice={self.nice} must be from 0 to 19.")
-        require(
-            self.max_load is None or 0 < self.max_load < 1,
-            f"presence.max_load={self.max_load} must be above 0 and below 1. Write 50% as 0.5.",
-        )
+        require_limits(self, "presence.")
         require(self.standby_file != "", "presence.standby_file is empty. Name a file.")
 
 
@@ -56,19 +52,13 @@ class PresenceSettings:
 class RecoverySettings:
     """The `recovery` settings: when a rank counts as lost, and what is done then."""
 
-    silence_seconds: float = 2.5
-    wait_seconds: float = 30.0
-    restarts: int = 5
+    silence_seconds: float = number(2.5, above=0)
+    wait_seconds: float = number(30.0, above=0)
+    restarts: int = number(5, least=0)
     copy: bool | None = None
 
     def __post_init__(self) -> None:
-        for key in ("silence_seconds", "wait_seconds"):
-            value = getattr(self, key)
-            require(
-                is_number(value) and value > 0,
-                f"recovery.{key}={value} must be a finite number above 0.",
-            )
-        require(self.restarts >= 0, f"recovery.restarts={self.restarts} must be 0 or more.")
+        require_limits(self, "recovery.")
 
     @property
     def hang_seconds(self) -> float:

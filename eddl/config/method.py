@@ -1,7 +1,6 @@
 """The `method` config group: a choice of parts, and their settings."""
 
 from dataclasses import dataclass, field, fields, replace
-from math import inf
 from typing import Any
 
 from eddl.algorithms.aggregation import AGGREGATORS
@@ -9,6 +8,7 @@ from eddl.algorithms.outer import OUTER_OPTIMIZERS
 from eddl.algorithms.rules import LOCAL_RULES, SELECTORS
 from eddl.codecs import CODEC, KEEP_A_BUDGET
 from eddl.errors import require
+from eddl.limits import choice, number, require_limits
 from eddl.parts import Kind, is_plugin
 
 PIPELINE_NAMES = ("svd_kmeans", "isvd_lsh", "hash_kmeans")
@@ -18,65 +18,33 @@ PIPELINE_NAMES = ("svd_kmeans", "isvd_lsh", "hash_kmeans")
 class TauSettings:
     """The keys of `method` for adaptive aggregation."""
 
-    tau: int | None = None
-    budget_seconds: float = 15.0
-    phi: float | None = None  # 0.025 for the SVM, and else 5e-5
-    max_tau: int = 100
-    smoothing: float = 0.0
+    tau: int | None = number(None, least=1, most=10**5)
+    budget_seconds: float = number(15.0, above=0)
+    phi: float | None = number(None, above=0)  # 0.025 for the SVM, and else 5e-5
+    max_tau: int = number(100, least=1, most=10**5)
+    smoothing: float = number(0.0, least=0, below=1)
     keep_best: bool = True
-
-    def require_sound_tau(self) -> None:
-        for key in ("tau", "max_tau"):
-            value = getattr(self, key)
-            require(
-                value is None or 1 <= value <= 10**5, f"method.{key}={value} must be 1 to 100,000."
-            )
-        for key in ("budget_seconds", "phi"):
-            value = getattr(self, key)
-            require(value is None or 0 < value < inf, f"method.{key}={value} must be above 0.")
-        require(0 <= self.smoothing < 1, f"method.smoothing={self.smoothing} must be 0 to below 1.")
 
 
 @dataclass(kw_only=True)
 class GossipSettings:
     """The keys of `method` for gossip."""
 
-    gossip_every: str = "step"
-    probability: float = 0.05
-    settle_rounds: int | None = None  # of gossip alone, at the end: 2·⌈log₂ peers⌉
+    gossip_every: str = choice("step", ("step", "epoch"))
+    probability: float = number(0.05, least=0, most=1)
+    # Of gossip alone, at the end. Unset, they are 2·⌈log₂ peers⌉.
+    settle_rounds: int | None = number(None, least=0, most=1000)
     balance: bool = False
-    selection: str = "points"
+    selection: str = choice("points", ("points", "random"))
     by_class: bool = True  # rank the points within each class
-    pipeline: str = "svd_kmeans"
-    aggregation_ratio: float = 10.0
-    least_throughput: float = 0.001  # samples a second, below which a platform has failed
-    most_failed: float = 0.1  # the share of platforms, above which balancing halts
+    pipeline: str = choice("svd_kmeans", PIPELINE_NAMES)
+    aggregation_ratio: float = number(10.0, least=1, most=10**6)
+    # A platform with fewer samples a second has failed. Over this share of them, balancing halts.
+    least_throughput: float = number(0.001, least=0, most=10**9)
+    most_failed: float = number(0.1, least=0, most=1)
     platforms: list[Any] = field(default_factory=list)  # lists of ranks. Any other is its own.
 
-    def require_sound_gossip(self) -> None:
-        choices = {
-            "gossip_every": ("step", "epoch"),
-            "selection": ("points", "random"),
-            "pipeline": PIPELINE_NAMES,
-        }
-        for key, known in choices.items():
-            value = getattr(self, key)
-            require(
-                value in known, f"method.{key}={value} is unknown. Choose from {', '.join(known)}."
-            )
-        ranges = {
-            "probability": (0, 1),
-            "most_failed": (0, 1),
-            "settle_rounds": (0, 1000),
-            "aggregation_ratio": (1, 10**6),
-            "least_throughput": (0, 10**9),
-        }
-        for key, (low, high) in ranges.items():
-            value = getattr(self, key)
-            require(
-                value is None or low <= value <= high,
-                f"method.{key}={value} must be {low} to {high:,}.",
-            )
+    def require_sound_platforms(self) -> None:
         nested = all(isinstance(each, list) and each for each in self.platforms)
         ranks = [rank for each in self.platforms for rank in each] if nested else []
         require(
@@ -103,20 +71,21 @@ class MethodSettings(TauSettings, GossipSettings):
     group_aggregation: str = "sync"
     default_topology: str | None = None
     sized_batches: bool = False
-    max_staleness: int | None = None
-    mixing: float = 0.5
-    staleness_decay: float = 0.0
-    staleness_bound: int = 3
+    max_staleness: int | None = number(None, least=0)
+    mixing: float = number(0.5, above=0, most=1)
+    staleness_decay: float = number(0.0, least=0)
+    staleness_bound: int = number(3, least=0)
     # EDDL chooses those that are None.
-    local_steps: float | None = 1.0
-    outer_lr: float = 1.0
-    outer_momentum: float | None = 0.0
-    outer_boost: float | None = 1.0
+    local_steps: float | None = number(1.0, above=0, most=10_000)
+    outer_lr: float = number(1.0, above=0, most=100)
+    outer_momentum: float | None = number(0.0, least=0, below=1)
+    outer_boost: float | None = number(1.0, above=0, most=100)
     codec: str = "none"
-    ratio: float | None = DEFAULT_RATIO
+    ratio: float | None = number(DEFAULT_RATIO, least=1, hint="For 2%, write 50.")
     overlap: bool | None = False
-    link_share: float | None = None  # of a job's compute time, that its exchange may take
-    averaging: float = 0.0
+    # Of a job's compute time, the share that its exchange may take.
+    link_share: float | None = number(None, above=0, most=100)
+    averaging: float = number(0.0, least=0, below=1)
     scale_lr: bool = False
     protocol: str = "jobs"
     codec_down: str | None = None  # for the weights on their way to a worker, if not `codec`
@@ -143,34 +112,12 @@ class MethodSettings(TauSettings, GossipSettings):
         Kind[Any]("method.protocol", object, {}).require_known(
             self.protocol, "jobs", *PROTOCOL_SETTINGS
         )
+        require_limits(self, "method.")
         require(
             self.max_staleness is None or self.aggregation != "sync",
             "method.max_staleness does not apply to sync, where no update is stale.",
         )
-        require(0 < self.mixing <= 1, f"method.mixing={self.mixing} must be above 0, up to 1.")
-        for key in ("staleness_decay", "staleness_bound", "max_staleness"):
-            value = getattr(self, key) or 0
-            require(0 <= value < inf, f"method.{key}={value} must be a finite number, 0 or more.")
-        for key, most in (
-            ("local_steps", 10_000),
-            ("outer_lr", 100),
-            ("outer_boost", 100),
-            ("link_share", 100),
-        ):
-            value = getattr(self, key)
-            require(
-                value is None or 0 < value <= most,
-                f"method.{key}={value} must be above 0, up to {most:,}.",
-            )
-        for key in ("outer_momentum", "averaging"):
-            value = getattr(self, key) or 0
-            require(0 <= value < 1, f"method.{key}={value} must be at least 0 and below 1.")
-        require(
-            self.ratio is None or 1 <= self.ratio < inf,
-            f"method.ratio={self.ratio} must be a finite number, 1 or more. For 2%, write 50.",
-        )
-        self.require_sound_tau()
-        self.require_sound_gossip()
+        self.require_sound_platforms()
         for each in fields(self):
             value = getattr(self, each.name)
             require(

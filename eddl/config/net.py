@@ -4,8 +4,9 @@ from dataclasses import dataclass, field
 from ipaddress import IPv4Network
 from typing import Any, NamedTuple
 
-from eddl.config.values import is_number, require_numbers, require_records
+from eddl.config.values import require_numbers, require_records
 from eddl.errors import BadInput, require
+from eddl.limits import choice, number, require_limits
 
 
 class RateChange(NamedTuple):
@@ -21,24 +22,17 @@ class NetSettings:
     """The `net` settings."""
 
     mbps: Any = None  # unshaped, one number, or a list with one a node
-    duplex: str = "full"
-    medium: str = "switched"
-    latency_ms: float = 0.0  # one way, between any two nodes
-    loss: float = 0.0
+    duplex: str = choice("full", ("full", "half"))
+    medium: str = choice("switched", ("switched", "shared"))
+    latency_ms: float = number(0.0, least=0)  # one way, between any two nodes
+    loss: float = number(0.0, least=0, below=1, hint="Write 1% as 0.01.")
     changes: list[Any] = field(default_factory=list)
     interface: str | None = None
     subnet: str | None = None
-    delay_ms: float = 0.0  # that EDDL itself holds each message back, so it needs no netem
+    delay_ms: float = number(0.0, least=0)  # EDDL itself holds each message back, without netem
 
     def __post_init__(self) -> None:
-        require(self.duplex in ("full", "half"), f"net.duplex={self.duplex} must be full or half.")
-        require(
-            self.medium in ("switched", "shared"),
-            f"net.medium={self.medium} must be switched or shared.",
-        )
-        require(is_number(self.latency_ms), f"net.latency_ms={self.latency_ms} must be 0 or more.")
-        require(is_number(self.delay_ms), f"net.delay_ms={self.delay_ms} must be 0 or more.")
-        require(0 <= self.loss < 1, f"net.loss={self.loss} must be below 1. Write 1% as 0.01.")
+        require_limits(self, "net.")
         require_records("net.changes", self.changes, {"at", "mbps"}, "{at:30,mbps:10,rank:0}")
         require(all(each.mbps for each in self.schedule()), "net.changes needs mbps above 0.")
         require(

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, is_dataclass, replace
-from math import inf
 from operator import attrgetter
 from types import SimpleNamespace
 from typing import Any, TypeVar
@@ -23,13 +22,14 @@ from eddl.config.net import NetSettings
 from eddl.config.values import require_numbers
 from eddl.data import DataSettings
 from eddl.errors import BadInput, require
+from eddl.limits import choice, number, require_limits
 from eddl.nn import Model, ModelSettings, Optimizer, OptimizerSettings, build_optimizer
 from eddl.nn.buffers import WithBuffers, buffers_of
 from eddl.parts import Kind, is_plugin
 
 T = TypeVar("T")
 
-DISPATCHES = ("dynamic", "static")
+LARGEST = 2**32 - 1  # of a setting that is a whole number
 PLUGIN_KEYS = (
     *(f"method.{key}" for key in ("aggregation", "group_aggregation", "codec", "codec_down")),
     *(f"method.{key}" for key in ("selector", "local_rule", "outer", "protocol")),
@@ -64,14 +64,11 @@ FAULTS_ONLY_ON = {
 class ClusterSettings:
     """The `cluster` settings: where the ranks run."""
 
-    name: str = "local"
+    name: str = choice("local", CLUSTERS)
     timing_only: bool = False
 
     def __post_init__(self) -> None:
-        require(
-            self.name in CLUSTERS,
-            f"cluster.name={self.name} is unknown. Choose from {', '.join(CLUSTERS)}.",
-        )
+        require_limits(self, "cluster.")
 
 
 @dataclass
@@ -90,17 +87,17 @@ class Config:
     dry_run: bool = False
     saturation: SaturationSettings = field(default_factory=SaturationSettings)
     topology: str | None = None
-    dispatch: str = "dynamic"
-    workers: int = 2  # 0 lets the leader train alone
-    epochs: int = 10
-    batch_size: int = 128
-    lr: float | None = None
-    seed: int = 0
-    target_accuracy: float | None = None
-    stop_after_jobs: int | None = None
-    score_every_epochs: float | None = None
-    checkpoint_seconds: float = 15.0
-    threads: int | None = None
+    dispatch: str = choice("dynamic", ("dynamic", "static"))
+    workers: int = number(2, least=0, most=LARGEST)  # 0 lets the leader train alone
+    epochs: int = number(10, least=1, most=LARGEST)
+    batch_size: int = number(128, least=1, most=LARGEST)
+    lr: float | None = number(None, above=0)
+    seed: int = number(0, least=0, most=LARGEST)
+    target_accuracy: float | None = number(None, above=0, most=1, hint="Write 97% as 0.97.")
+    stop_after_jobs: int | None = number(None, least=1, most=LARGEST)
+    score_every_epochs: float | None = number(None, above=0)
+    checkpoint_seconds: float = number(15.0, above=0)
+    threads: int | None = number(None, least=1, most=LARGEST)
     out: str | None = None
     resume: bool = False
     traceback: bool = False
@@ -113,26 +110,7 @@ class Config:
     without_effect: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        require(
-            self.dispatch in DISPATCHES,
-            f"dispatch={self.dispatch} is unknown. Choose from {', '.join(DISPATCHES)}.",
-        )
-        least = {"workers": 0, "seed": 0, "epochs": 1, "batch_size": 1, "threads": 1}
-        for key, low in {**least, "stop_after_jobs": 1}.items():
-            value = getattr(self, key)
-            require(
-                value is None or low <= value < 2**32,
-                f"{key}={value} must be a whole number from {low} to {2**32 - 1}.",
-            )
-        for key in ("lr", "score_every_epochs", "checkpoint_seconds"):
-            value = getattr(self, key)
-            require(
-                value is None or 0 < value < inf, f"{key}={value} must be a finite number above 0."
-            )
-        require(
-            self.target_accuracy is None or 0 < self.target_accuracy <= 1,
-            f"target_accuracy={self.target_accuracy} must be above 0, up to 1. Write 97% as 0.97.",
-        )
+        require_limits(self)
         require(self.out != "", "out is empty. Name a folder or leave it out.")
         self._require_storable_options()
         self._require_honoured()

@@ -4,12 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 from itertools import pairwise
-from math import inf, prod
+from math import prod
 from typing import Any
 
 import numpy as np
 
 from eddl.errors import require
+from eddl.limits import number, require_limits
 from eddl.nn.arrays import Multiplier
 from eddl.nn.interface import Labels, Model, Shape, Tensor, Vector
 from eddl.nn.layers import ConvolutionBlock, Dense
@@ -31,9 +32,9 @@ class ModelSettings:
     name: str = "pernet"
     # Widths of the hidden dense layers. Left empty, PerNet and LeNet have their published ones.
     hidden: list[int] = field(default_factory=list)
-    svm_lambda: float = 0.1
+    svm_lambda: float = number(0.1, least=0)
     # Read by conf/optimizer/, so that a model with a penalty in its loss is not decayed twice.
-    default_weight_decay: float = 0.0005
+    default_weight_decay: float = number(0.0005, least=0)
     module: str | None = None  # for PyTorch: package.module:Class, or a function that builds one
     arguments: dict[str, Any] = field(default_factory=dict)
 
@@ -56,9 +57,7 @@ class ModelSettings:
             not self.hidden if is_torch else not (self.module or self.arguments),
             "model.module and model.arguments go with model=torch, and model.hidden does not.",
         )
-        for key in ("svm_lambda", "default_weight_decay"):
-            value = getattr(self, key)
-            require(0 <= value < inf, f"model.{key}={value} must be a finite number, 0 or more.")
+        require_limits(self, "model.")
 
 
 def build_model(settings: ModelSettings, shape: Sequence[int], classes: int) -> Model:

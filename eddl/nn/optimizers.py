@@ -3,13 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from math import inf, sqrt
+from math import sqrt
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from eddl.errors import require
+from eddl.limits import number, require_limits
 from eddl.nn.arrays import Scratch
 from eddl.nn.interface import Optimizer, Vector
 from eddl.parts import Kind
@@ -28,33 +29,18 @@ class OptimizerSettings:
     """The `optimizer` settings."""
 
     name: str = "sgd"
-    default_lr: float = 0.01
-    momentum: float = 0.9
-    weight_decay: float = 0.0005
-    beta1: float = 0.9
-    beta2: float = 0.999
-    epsilon: float = 1e-8
-    warmup_steps: int = 0  # over which the learning rate rises to its value
+    default_lr: float = number(0.01, above=0)
+    momentum: float = number(0.9, least=0, below=1)
+    weight_decay: float = number(0.0005, least=0)
+    beta1: float = number(0.9, least=0, below=1)
+    beta2: float = number(0.999, least=0, below=1)
+    epsilon: float = number(1e-8, least=NEGLIGIBLE)
+    warmup_steps: int = number(0, least=0)  # over which the learning rate rises to its value
     options: dict[str, Any] = field(default_factory=dict)  # for a class of the user's
 
     def __post_init__(self) -> None:
         OPTIMIZER.require_known(self.name)
-        require(
-            0 < self.default_lr < inf,
-            f"optimizer.default_lr={self.default_lr} must be a finite number above 0.",
-        )
-        require(
-            NEGLIGIBLE <= self.epsilon < inf,
-            f"optimizer.epsilon={self.epsilon} must be a finite number, {NEGLIGIBLE} or more.",
-        )
-        require(self.warmup_steps >= 0, f"optimizer.warmup_steps={self.warmup_steps} is below 0.")
-        for key in ("momentum", "beta1", "beta2"):
-            value = getattr(self, key)
-            require(0 <= value < 1, f"optimizer.{key}={value} must be at least 0 and below 1.")
-        require(
-            0 <= self.weight_decay < inf,
-            f"optimizer.weight_decay={self.weight_decay} must be a finite number, 0 or more.",
-        )
+        require_limits(self, "optimizer.")
 
 
 class Elementwise(ABC):

@@ -85,7 +85,7 @@ def test_the_learning_rate_follows_the_cluster_unless_it_is_given():
         ("method.outer_momentum=1", "below 1"),
         ("method.outer_boost=0", "above 0"),
         ("method.averaging=-1", "at least 0"),
-        ("optimizer.warmup_steps=-1", "below 0"),
+        ("optimizer.warmup_steps=-1", "0 or more"),
         ("method=auto dispatch=static", "Use dispatch=dynamic"),
         ("method=auto cluster=sim cluster.timing_only=true", "method.codec=none"),
     ],
