@@ -35,6 +35,7 @@ CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / 
 SWEEPS = CONF / "sweep"  # whole experiments, not a group of one run's settings
 
 DERIVED = ("without_effect", "method.folder", "data.facts")  # stored, but no settings
+REJECTIONS = (HydraException, OmegaConfBaseException, ValueError)
 LIKELY_SPELLING = 0.75  # as difflib measures likeness
 # A resumed run keeps these, or its checkpoint would mean something else. Its data is compared.
 FIXED_ON_RESUME = ("model", "optimizer", "method", "seed", "batch_size")
@@ -62,9 +63,9 @@ LITERAL_KEYS = {key for key, kind in KEYS.items() if kind == str | None}
 
 def configure(arguments: Sequence[str], world_size: int | None = None) -> Config:
     """Under mpirun, pass the world's size: it decides the number of workers."""
-    given = dict(_split(argument) for argument in arguments)
-    folder_of_method = _is_file("method", given.get("method", "")) and _method_path(given).parent
-    given = _with_method_file(given)
+    given = dict(map(_known_setting, arguments))
+    files = {key: _path(value) for key, value in given.items() if _is_file(key, value)}
+    given |= {group: _as_option(group, path) for group, path in files.items()}
     values = _compose(given)
     if (
         "workers" not in given
@@ -104,7 +105,7 @@ def configure(arguments: Sequence[str], world_size: int | None = None) -> Config
             f"leads. Leave workers out, or start {values['workers'] + 1} ranks.",
         )
         values["workers"] = world_size - 1
-    values["method"]["folder"] = str(folder_of_method) if folder_of_method else None
+    values["method"]["folder"] = str(files["method"].parent) if "method" in files else None
     config = from_dict(Config, values)
     if config.data.loader and not config.data.partition:
         from eddl.data.formats.plugin import takes_rank
@@ -157,8 +158,7 @@ def _only_named(given: dict[str, str], values: dict[str, Any]) -> dict[str, str]
 
 
 def _choices(given: dict[str, str]) -> tuple[str, ...]:
-    chosen = (key for key in given if key in groups() and not _is_profile(key, given[key]))
-    return tuple(sorted(f"{key}={given[key]}" for key in chosen))
+    return tuple(sorted(f"{key}={value}" for key, value in given.items() if key in groups()))
 
 
 @cache
@@ -166,14 +166,18 @@ def _group_values(choices: tuple[str, ...]) -> dict[str, Any]:
     return _resolve(list(choices))
 
 
-def _split(argument: str) -> tuple[str, str]:
-    key, equals, value = argument.partition("=")
-    key = key.lstrip("+")
+def split_setting(argument: str, command: str = "eddl-train") -> tuple[str, str]:
+    key, equals, value = argument.lstrip("+").partition("=")
     require(
         equals and not key.startswith("-"),
         f"'{argument}' is not a key=value setting. Quote a value that holds spaces, "
-        "and see eddl-train --help.",
+        f"and see {command} --help.",
     )
+    return key, value
+
+
+def _known_setting(argument: str) -> tuple[str, str]:
+    key, value = split_setting(argument)
     require(
         key != "sweep",
         f"{argument} is many runs. Start it with: python experiments/run.py {argument}",
@@ -183,7 +187,7 @@ def _split(argument: str) -> tuple[str, str]:
         require(
             value in options[key],
             f"{key}={value} is unknown. Choose from {', '.join(options[key])}"
-            + (", or name a YAML file." if key in ("device", "method") else "."),
+            + (", or name a YAML file." if key in _FILES else "."),
         )
     elif key not in KEYS and key not in options and not key.startswith(OPTIONS):
         meant = _likely_key(key, value)
@@ -211,47 +215,52 @@ def _could_take(key: str, value: str) -> bool:
 
 
 def _is_file(key: str, value: str) -> bool:
-    return key in ("device", "method") and value.lower().rstrip("'\"").endswith((".yaml", ".yml"))
+    return key in _FILES and value.lower().rstrip("'\"").endswith((".yaml", ".yml"))
 
 
-def _is_profile(key: str, value: str) -> bool:
-    return key == "device" and _is_file(key, value)
+def _path(text: str) -> Path:
+    return Path(_literal(text) or "").expanduser().resolve()
 
 
-def _with_method_file(given: dict[str, str]) -> dict[str, str]:
-    """Hydra learns a method's file as one more option of the group, so it works as those do."""
-    if not _is_file("method", given.get("method", "")):
-        return given
-    path = _method_path(given)
+def _as_option(group: str, path: Path) -> str:
+    """Hydra learns the file as one more option of the group, so that it works as those do."""
+    kind, complete, remedy = _FILES[group]
     try:
         values: Any = OmegaConf.to_container(OmegaConf.load(path))
-        require(isinstance(values, dict), f"{path} is not a method: it must hold keys and values.")
-        is_global = "method" in values
-        (values["method"] if is_global else values).setdefault(
-            "name", path.parent.name if path.stem == "method" else path.stem
-        )
+        if not isinstance(values, dict):
+            raise ValueError("it must hold keys and values")
+        values = complete(values, path)
         option = f"file_{hashlib.sha256(repr(values).encode()).hexdigest()[:12]}"
-        package = "_global_" if is_global else None
-        if "_self_" not in values.get("defaults", ["_self_"]):
-            values["defaults"].append("_self_")
-        ConfigStore.instance().store(option, values, "method", package)
-        _with_groups((f"method={option}",))
+        ConfigStore.instance().store(option, values, group, "_global_" if group in values else None)
+        _with_groups((f"{group}={option}",))
     except OSError as error:
-        raise BadInput(f"Cannot read the method {path}: {error.strerror or error}.") from error
-    except (
-        HydraException,
-        OmegaConfBaseException,
-        yaml.YAMLError,
-        ValueError,
-        AttributeError,
-    ) as error:
+        raise BadInput(f"Cannot read the {kind} {path}: {error.strerror or error}.") from error
+    except (*REJECTIONS, yaml.YAMLError, AttributeError, TypeError) as error:
         cause = error.__context__ if isinstance(error, HydraException) else None
-        raise BadInput(f"{path} is not a method ({_cause(cause or error)}).") from error
-    return given | {"method": option}
+        raise BadInput(f"{path} is not a {kind} ({_cause(cause or error)}).{remedy}") from error
+    return option
 
 
-def _method_path(given: dict[str, str]) -> Path:
-    return Path(_literal(given["method"]) or "").expanduser().resolve()
+def _complete_method(values: dict[str, Any], path: Path) -> dict[str, Any]:
+    name = path.parent.name if path.stem == "method" else path.stem
+    values.get("method", values).setdefault("name", name)
+    if "_self_" not in values.get("defaults", ["_self_"]):
+        values["defaults"].append("_self_")
+    return values
+
+
+def _complete_profile(values: dict[str, Any], path: Path) -> Any:
+    profile = OmegaConf.merge(DeviceSettings, values)
+    if not profile.step_ms:
+        raise ValueError("it has no step_ms")
+    return OmegaConf.to_container(profile)
+
+
+# The groups that take a file: what it is called, how it is completed, and a bad one's remedy.
+_FILES = {
+    "method": ("method", _complete_method, ""),
+    "device": ("device profile", _complete_profile, " eddl doctor --profile writes one."),
+}
 
 
 def _cause(error: BaseException) -> str:
@@ -260,34 +269,12 @@ def _cause(error: BaseException) -> str:
     return str(error).partition("\n")[0]
 
 
-def _read_profile(path: str) -> dict[str, Any]:
-    remedy = "eddl doctor --profile writes one."
-    try:
-        profile = OmegaConf.load(Path(path).expanduser())
-        values: Any = OmegaConf.to_container(OmegaConf.merge(DeviceSettings, profile))
-    except OSError as error:
-        raise BadInput(f"Cannot read the device profile {path}: {error.strerror}.") from error
-    except (OmegaConfBaseException, yaml.YAMLError, ValueError, TypeError) as error:
-        raise BadInput(f"{path} is not a device profile ({_cause(error)}). {remedy}") from error
-    require(values["step_ms"], f"{path} is not a device profile (it has no step_ms). {remedy}")
-    return dict(values)
-
-
 def _compose(given: dict[str, str]) -> dict[str, Any]:
-    overrides = [
-        f"{key}={value}"
-        for key, value in given.items()
-        if key not in LITERAL_KEYS and not _is_profile(key, value)
-    ]
+    overrides = [f"{key}={value}" for key, value in given.items() if key not in LITERAL_KEYS]
     try:
         values = _resolve(overrides)
-    except (HydraException, OmegaConfBaseException, ValueError) as error:
+    except REJECTIONS as error:
         raise BadInput(_blame(overrides) or str(error)) from error
-    if _is_profile("device", given.get("device", "")):
-        changed = {
-            name: value for name, value in values["device"].items() if f"device.{name}" in given
-        }
-        values["device"] = _read_profile(given["device"]) | changed
     for key in LITERAL_KEYS & given.keys():
         _put(values, key, _literal(given[key]))
     return values
@@ -325,7 +312,7 @@ def _blame(overrides: list[str]) -> str | None:
     for override in overrides:
         try:
             _resolve([override])
-        except (HydraException, OmegaConfBaseException, ValueError):
+        except REJECTIONS:
             if override.startswith("faults="):
                 return f"{override} is not a list of faults. {EXAMPLE}"
             if (kind := KEYS.get(override.partition("=")[0])) is None:

@@ -9,7 +9,7 @@ from typing import Any
 
 from hydra.errors import HydraException
 
-from eddl.cli.compose import LITERAL_KEYS, SWEEPS, configure, parse_override
+from eddl.cli.compose import LITERAL_KEYS, SWEEPS, configure, parse_override, split_setting
 from eddl.data.download import NAMED_SETS, NotAtHand
 from eddl.errors import EddlError, explain, report, require
 from eddl.record.display import say
@@ -61,7 +61,8 @@ def main(arguments: Sequence[str], root: Path = ROOT) -> int:
 
 
 def _sweep(arguments: Sequence[str], root: Path) -> None:
-    given = dict(_split(each) for each in arguments if each not in MULTIRUN)
+    settings = (each for each in arguments if each not in MULTIRUN)
+    given = dict(split_setting(each, "python experiments/run.py") for each in settings)
     options = {key: given.pop(key) for key in OPTIONS if key in given}
     _require_valid(options, given)
     if "sweep" in options:
@@ -78,16 +79,6 @@ def _sweep(arguments: Sequence[str], root: Path) -> None:
     runner.announce()
     if options.get("dry_run") != "true":
         runner.run()
-
-
-def _split(argument: str) -> tuple[str, str]:
-    key, equals, value = argument.partition("=")
-    require(
-        equals and not key.startswith("-"),
-        f"'{argument}' is not a key=value setting. Quote a value that holds spaces, "
-        "and see python experiments/run.py --help.",
-    )
-    return key.lstrip("+"), value
 
 
 def _require_valid(options: dict[str, str], given: dict[str, str]) -> None:

@@ -17,3 +17,9 @@ def test_a_bad_profile_names_its_fault(tmp_path, text, cause):
     (tmp_path / "board.yaml").write_text(text)
     with pytest.raises(BadInput, match=cause):
         configure([f"device={tmp_path / 'board.yaml'}"])
+
+
+def test_a_profile_may_be_named_in_quotes_and_changed_in_part(tmp_path):
+    (tmp_path / "my board.yaml").write_text("step_ms: {pernet: 500}\njitter: 0.1\n")
+    device = configure([f"device='{tmp_path / 'my board.yaml'}'", "device.jitter=0.2"]).device
+    assert (device.step_ms, device.jitter) == ({"pernet": 500}, 0.2)
