@@ -54,6 +54,10 @@ class Bench:
 
     def applied(self, jobs):
         self.jobs += jobs
+        self.on_applied()
+
+    def on_applied(self):
+        """The supervisor replaces this if it takes checkpoints."""
 
     def expect(self, workers):
         self.first_workers = workers
@@ -62,7 +66,7 @@ class Bench:
         self.is_finished = True
 
     def relayed(self, jobs, leader_bytes):
-        self.jobs += jobs
+        self.applied(jobs)
 
     def rewind(self, progress):
         del self.jobs[progress.jobs :]

@@ -1,23 +1,24 @@
-"""Watches the leader: keeps the history, and takes snapshots and checkpoints as they fall due."""
+"""Record a run: its history, its snapshots and checkpoints as they fall due, and its results."""
 
+import shlex
 import time
 from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import AbstractContextManager
-from math import inf
+from contextlib import AbstractContextManager, suppress
+from copy import deepcopy
+from math import inf, nan
 from typing import Any, Protocol
 
 import numpy as np
 
-from eddl.algorithms.aggregation import GlobalModel
-from eddl.config import Config
-from eddl.errors import Diverged
-from eddl.node.ledger import Ledger
+from eddl.errors import Diverged, EddlError, explain
+from eddl.nn import Vector
 from eddl.node.protocol import JobRecord
-from eddl.record.display import Display
-from eddl.record.hdf5 import Checkpoint, Progress
-from eddl.record.journal import Journal
-from eddl.record.scoring import Scorer, Snapshot
+from eddl.record.hdf5 import Checkpoint, Progress, write_checkpoint, write_history, write_model
+from eddl.record.journal import Event
+from eddl.record.run import Run
+from eddl.record.scoring import Snapshot, measure, predict
+from eddl.record.summary import Summary, doubts, summarise
 
 # An epoch's end brings a checkpoint too, unless the last is younger than either of these.
 LEAST_CHECKPOINT_SECONDS, LEAST_SHARE_OF_INTERVAL = 2.0, 0.125
@@ -40,56 +41,55 @@ class Meter(Protocol):
 
 
 class Recorder:
-    """Rank 0's record while training: it appends jobs and events, scores and checkpoints."""
+    """Rank 0's record of a training: it appends jobs and events, scores, and saves."""
 
-    def __init__(
-        self,
-        config: Config,
-        model: GlobalModel,
-        ledger: Ledger,
-        start: Checkpoint,
-        journal: Journal,
-        meter: Meter,
-        scorer: Scorer,
-        display: Display,
-        save: Callable[[Checkpoint, Mapping[int, int]], None],
-        log: Callable[[dict[str, Any]], None],
-    ) -> None:
+    def __init__(self, run: Run, meter: Meter, seconds: float) -> None:
+        """The meter's clock starts at `seconds`."""
+        self.on_applied: Callable[[], None] = lambda: None
         self.on_checkpoint: Callable[[int], None] = lambda version: None
         self.on_saved: Callable[[], None] = lambda: None  # called on the writer's thread
-        self.is_watched: Callable[[], bool] = lambda: False
-        self.progress = start.progress
-        self.journal = journal
-        self.is_finished = False
-        self.scoring_pause_seconds = 0.0
-        self._config = config
-        self._model = model
-        self._ledger = ledger
-        self._identity = start.identity
-        self._meter = meter
-        self._scorer = scorer
-        self._display = display
-        self._save = save
-        self._log = log
-        self._snapshot_at = start.progress
-        self._jobs_done = journal.jobs_by_worker(start.progress.jobs)
-        self._working = set(config.worker_ranks)
-        self._snapshot_samples = config.score_every_samples(ledger.rows)
+        self.stopped_by: str | None = None  # why it ended early, unless it was asked to
+        self._run, self._meter = run, meter
+        self._config, self._model, self._ledger = run.config, run.model, run.ledger
+        self._folder, self._journal, self._scorer = run.folder, run.journal, run.scorer
+        run.open_journal()
+        self.progress = self._snapshot_at = run.start.progress
+        self._about = deepcopy(run.about)  # for the writer's thread
+        target = self._config.target_accuracy
+        self._reached_before = self._journal.seconds_to(target) if target else None
+        self._is_finished = False
+        self._scoring_pause_seconds = 0.0
+        self._jobs_done = self._journal.jobs_by_worker(self.progress.jobs)
+        self._working = set(self._config.worker_ranks)
+        self._snapshot_samples = self._config.score_every_samples(self._ledger.rows)
         self._writer = ThreadPoolExecutor(1, "checkpoint")
         self._writing: Future[None] | None = None
         self._saved_at = self._looked_at = -inf
         self._write_seconds = 0.0
-        self._checkpoint_seconds = config.checkpoint_seconds
+        self._checkpoint_seconds = self._config.checkpoint_seconds
+        self._begin(seconds)
+
+    def _begin(self, seconds: float) -> None:
+        run = self._run
+        self._log({"at": seconds, "kind": "started"})
+        self._write_standing_summary(run.start, self._jobs_done)
+        self._folder.write_config(self._config)
+        if run.about["clock"] == "wall":
+            self._scorer.work_in_background()
         self._started_at = time.monotonic()
-        self._set_meter(start.progress)
-        meter.set_clock(start.progress.seconds)
+        self._set_meter(self.progress)
+        self._meter.set_clock(seconds)
+        if run.restart:
+            run.restart.log(self, run.resumed_seconds)
+        elif self.progress.samples:
+            self.event("resumed", workers=self._config.workers)
 
     @property
     def leader_bytes(self) -> int:
         return self._meter.traffic_bytes
 
     def finish(self) -> None:
-        self.is_finished = True
+        self._is_finished = True
 
     def expect(self, workers: Collection[int]) -> None:
         self._working = set(workers)
@@ -104,30 +104,31 @@ class Recorder:
     def rewind(self, progress: Progress) -> None:
         """For a simulated restart, which has set the model and the ledger back to that moment."""
         wait([self._writing] if self._writing else [])
-        self.journal.jobs.keep(progress.jobs)
-        self.journal.curve.keep(self.journal.scores_until(progress.samples))
-        self._jobs_done = self.journal.jobs_by_worker(progress.jobs)
+        self._journal.jobs.keep(progress.jobs)
+        self._journal.curve.keep(self._journal.scores_until(progress.samples))
+        self._jobs_done = self._journal.jobs_by_worker(progress.jobs)
         self._snapshot_at = min(self._snapshot_at, progress)
         self.progress = progress
         self._set_meter(progress)
         if self._saved_at > -inf:  # the checkpoint on disk may be of work that is now undone
-            self.save_now()
+            self._save_now()
 
     def applied(self, jobs: list[JobRecord]) -> None:
-        self.journal.jobs.append(*jobs)
+        self._journal.jobs.append(*jobs)
         self._jobs_done.update(job.worker for job in jobs)
         before, meter = self.progress.samples, self._meter
         samples = before + sum(job.samples for job in jobs)
         self.progress = Progress(
             meter.now(),
             samples,
-            len(self.journal.jobs),
+            len(self._journal.jobs),
             meter.traffic_bytes,
             meter.bytes_up,
             meter.bytes_down,
         )
+        self.on_applied()
         timing_only = self._config.cluster.timing_only
-        self._display.update(
+        self._run.display.update(
             self.progress, None if timing_only else jobs[-1].loss, self._scorer.latest_accuracy
         )
         if timing_only:
@@ -143,13 +144,13 @@ class Recorder:
 
     def event(self, kind: str, **details: Any) -> None:
         event = {"at": self._meter.now(), "kind": kind, **details}
-        self.journal.events.append(event)
+        self._journal.events.append(event)
         self._log(event)
         if kind in ("loss", "leave", "handover"):
             self._working.discard(event["rank"])
         elif kind == "join":
             self._working.add(event["rank"])
-        self._display.announce(event)
+        self._run.display.announce(event)
 
     @property
     def has_enough_jobs(self) -> bool:
@@ -168,7 +169,7 @@ class Recorder:
         """Have the current model scored, unless it has been."""
         if self.progress.jobs == self._snapshot_at.jobs:
             return
-        loss = self.journal.mean_loss(self._snapshot_at.jobs)
+        loss = self._journal.mean_loss(self._snapshot_at.jobs)
         self._scorer.submit(Snapshot(self._model.result, self.progress, loss))
         self._snapshot_at = self.progress
         if self._config.cluster.name == "sim":
@@ -177,14 +178,25 @@ class Recorder:
             began = time.monotonic()
             with self._meter.clock_stopped():
                 self._scorer.catch_up()
-            self.scoring_pause_seconds += time.monotonic() - began
+            self._scoring_pause_seconds += time.monotonic() - began
 
-    def settle(self) -> None:
-        """Wait for a checkpoint that is being written."""
+    def conclude(self, failure: EddlError | None) -> EddlError | None:
+        """Store the results. Returns what to tell the user if the run did not finish."""
+        self._run.display.close()
         self._writer.shutdown()
+        if not failure:
+            try:
+                return self._store()
+            except Exception as error:
+                failure = explain(error, self._config.traceback)
+        with suppress(EddlError):  # the disk may be what failed
+            summary = self._final_summary("failed")
+            self._folder.write_summary({**summary, "error": str(failure), **self._run.about})
+            self._log({"at": self.progress.seconds, "kind": "failed"})
+        return failure
 
-    def save_now(self) -> None:
-        self._save(self._checkpoint(), self._jobs_done)
+    def _log(self, event: Event) -> None:
+        self._folder.log({**event, "clock": self._about["clock"]})
 
     def _set_meter(self, progress: Progress) -> None:
         self._meter.traffic_bytes = progress.leader_bytes
@@ -196,6 +208,22 @@ class Recorder:
         self._write_seconds = time.monotonic() - began
         self.on_saved()
 
+    def _save_now(self) -> None:
+        self._save(self._checkpoint(), self._jobs_done)
+
+    def _save(self, saved: Checkpoint, jobs_done: Mapping[int, int]) -> None:
+        for table in self._journal.tables.values():
+            table.sync()
+        write_checkpoint(self._folder.checkpoint, saved)
+        self._write_standing_summary(saved, jobs_done)
+        rows, events = saved.table_rows, saved.events
+        write_history(self._folder.history, self._journal, rows, events, self._about, whole=False)
+
+    def _write_standing_summary(self, saved: Checkpoint, jobs: Mapping[int, int]) -> None:
+        """What holds if the run is killed now. Open MPI 5 kills its ranks 0.25 s after Ctrl-C."""
+        outcome = self._outcome(saved.weights, saved.progress, jobs, saved.events)
+        self._folder.write_summary({"status": "interrupted", **outcome, **self._about})
+
     def _checkpoint_due(self, epoch_ended: bool) -> bool:
         now = time.monotonic()
         if self._writing or self._ledger.complete:
@@ -206,7 +234,7 @@ class Recorder:
         pause = max(WATCHED_CHECKPOINT_SECONDS, self._write_seconds / WATCHED_SHARE)
         if now - max(self._saved_at, self._looked_at) >= pause:
             self._looked_at = now
-            if self.is_watched():
+            if self._folder.is_watched():
                 return True
         return now - max(self._saved_at, self._started_at) >= self._checkpoint_seconds
 
@@ -214,13 +242,68 @@ class Recorder:
         if not np.isfinite(self._model.weights).all():
             raise Diverged("Some weights are no longer finite")
         return Checkpoint(
-            self._identity,
+            self._run.start.identity,
             self._model.weights,
             self._model.state(),
             self._model.version,
             list(self._ledger.applied),
             self.progress,
-            len(self.journal.curve),
-            list(self.journal.events),
-            dict(self.journal.events.counts),
+            len(self._journal.curve),
+            list(self._journal.events),
+            dict(self._journal.events.counts),
         )
+
+    def _store(self) -> EddlError | None:
+        run, journal = self._run, self._journal
+        done = self._ledger.complete or self.has_enough_jobs or self._is_finished
+        timing_only = self._config.cluster.timing_only
+        details: Summary = {"weights_sha256": None} if timing_only else self._store_model(done)
+        status = "finished" if done or self._scorer.reached else "interrupted"
+        summary, progress = self._final_summary(status) | details, self._final.progress
+        if status == "finished":
+            run.about["warnings"] += doubts(self._config, run.dataset, summary, journal.events)
+        rows = {"jobs": progress.jobs, "curve": len(journal.curve)}
+        write_history(self._folder.history, journal, rows, summary["events"], run.about)
+        self._log({"at": progress.seconds, "kind": status})
+        run.summary = summary | run.about
+        self._folder.write_summary(run.summary)
+        if status == "finished":
+            return None
+        if timing_only:
+            return EddlError(f"{self.stopped_by or 'Interrupted.'} The timings are saved.")
+        again = shlex.quote(f"out={self._folder.path}")
+        outcome = f"{self.stopped_by} The run is" if self.stopped_by else "Interrupted, and"
+        return EddlError(f"{outcome} saved. Continue with: eddl-train {again} resume=true")
+
+    def _store_model(self, done: bool) -> Summary:
+        """Returns the model's metrics, as the summary has them."""
+        if not done and not self._scorer.reached:
+            self._save_now()  # before scoring, for which mpirun may leave no time
+        self.snapshot()
+        self._scorer.catch_up()
+        self._save_now()
+        run, dataset, weights = self._run, self._run.dataset, self._final.weights
+        predicted = predict(run.build_network(), weights, dataset)
+        metrics = measure(dataset.test.labels, predicted, dataset.schema.benign, dataset.unseen())
+        write_model(self._folder.model, weights, run.start.identity, run.about)
+        return {"accuracy": metrics["accuracy"], "metrics": metrics}
+
+    @property
+    def _final(self) -> Snapshot:
+        """A run that reached its target ends at that snapshot, though training ran on a little."""
+        return self._scorer.reached or Snapshot(self._model.result, self.progress, nan)
+
+    def _final_summary(self, status: str) -> Summary:
+        final, journal = self._final, self._journal
+        jobs = journal.jobs_by_worker(final.progress.jobs)
+        outcome = self._outcome(final.weights, final.progress, jobs, list(journal.events))
+        return {"status": status, "clock": self._about["clock"], **outcome}
+
+    def _outcome(
+        self, weights: Vector, progress: Progress, jobs: Mapping[int, int], events: list[Event]
+    ) -> Summary:
+        now = self._scorer.reached.progress.seconds if self._scorer.reached else None
+        return summarise(self._config, weights, progress, jobs, events, self._ledger.rows) | {
+            "seconds_to_target": now if self._reached_before is None else self._reached_before,
+            "scoring_pause_seconds": self._scoring_pause_seconds,
+        }

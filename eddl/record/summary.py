@@ -73,7 +73,6 @@ def summarise(
         "accuracy": None,
         "metrics": {},
         "train_seconds": progress.seconds,
-        "seconds_to_target": None,
         "train_rows": rows,
         "samples_trained": progress.samples,
         "jobs_per_worker": [jobs.get(rank, 0) for rank in ranks],
@@ -84,7 +83,6 @@ def summarise(
         "saturation_size": _latest(events, "size", {"saturation"}),
         "topology": _latest(events, "topology", REGROUPINGS) or config.first_topology().name,
         "events": events,
-        "scoring_pause_seconds": 0.0,
     }
 
 

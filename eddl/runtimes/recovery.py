@@ -34,6 +34,14 @@ class Restart:
             observer.event("handover", rank=self.hosts[0], previous=self.before[0])
 
 
+class Broken(EddlError):
+    """A rank has died or stalled where the job cannot go on without it. A new job may."""
+
+    @classmethod
+    def by(cls, error: Exception) -> "Broken":
+        return cls(f"MPI lost touch with a rank ({str(error).splitlines()[0]})")
+
+
 class GaveUp(EddlError):
     """The end of restarts. The last checkpoint stands."""
 

@@ -32,7 +32,7 @@ from eddl.runtimes.mpi.port import Notice
 from eddl.runtimes.mpi.probe import probe_links, require_shaped
 from eddl.runtimes.mpi.rank import Abandoned, MpiRank, ask_ranks, gather_data
 from eddl.runtimes.node_state import NodeStore
-from eddl.runtimes.recovery import no_worker_left, ranks_of
+from eddl.runtimes.recovery import Broken, no_worker_left, ranks_of
 from eddl.runtimes.session import Setting, run_session
 from eddl.runtimes.signals import StopSignal, interrupt_on_stop
 
@@ -53,7 +53,7 @@ def lead(
     try:
         runtime = MpiRuntime(world.all_gather(host), site, beacon)
         code, together = runtime.run(configure, columns), runtime.is_together
-    except world.Broken as error:
+    except Broken as error:
         if beacon.attempt:
             beacon.say(broken=str(error))
             world.leave(1, together=False, supervised=True)
@@ -65,8 +65,6 @@ def lead(
 
 class MpiRuntime:
     """The runtime of real ranks, in wall time."""
-
-    fatal: tuple[type[Exception], ...] = (world.Broken,)
 
     def __init__(self, hosts: list[dict[str, Any]], site: Site | None, beacon: Beacon) -> None:
         """`hosts` describes each of MPI's ranks."""
@@ -94,10 +92,10 @@ class MpiRuntime:
                 config = replace(config, out=attempt.out, resume=True)
             restart, run_id = (attempt.restart, attempt.run_id) if attempt else (None, None)
             code = run_session(config, self, columns, restart, run_id)
-        except world.Broken:
+        except Broken:
             raise
         except MPI.Exception as error:
-            raise world.Broken.by(error) from error
+            raise Broken.by(error) from error
         except Abandoned as error:
             return report(error)
         except (Exception, KeyboardInterrupt) as error:
@@ -111,13 +109,11 @@ class MpiRuntime:
         dataset, self._own = gather_data(config, self._hosts)
         return dataset
 
-    def open(self, run: Run) -> None:
-        self._beacon.say(out=run.config.out, run_id=run.id)
+    def prepare(self, run: Run) -> Setting:
+        self._beacon.say(out=run.config.out, run_id=run.start.identity.run_id)
         if self._attempt and self._attempt.copied and not run.folder.checkpoint.exists():
             self._beacon.say(disk_lost=True)
-            raise world.Broken("Rank 0 has lost the run's folder")
-
-    def prepare(self, run: Run) -> Setting:
+            raise Broken("Rank 0 has lost the run's folder")
         config = self._config = _fitted(run.config, self._hosts)
         if config.plugins:
             ask_ranks({"parts": run.dataset.schema.to_dict()}, config, None, self._hosts)
@@ -148,8 +144,8 @@ class MpiRuntime:
         seconds = self._beacon.seconds_into_training() or run.resumed_seconds
         world.broadcast(seconds)
         self._usage = Usage()
-        about = {"ranks": list(self._described.values())}
-        return Setting(port, "wall", about, port.after, self._site, seconds)
+        run.about.update(ranks=list(self._described.values()), clock="wall")
+        return Setting(port, port.after, self._site, seconds)
 
     def train(self, run: Run, recorder: Recorder) -> str | None:
         port = self._port
@@ -176,14 +172,14 @@ class MpiRuntime:
     def save_nodes(self, version: int) -> None:
         self._store.save(version)
         if self._config.method.is_coded or self._config.plugins:
-            with suppress(world.Broken):  # the next poll finds the same, unless training is over
+            with suppress(Broken):  # the next poll finds the same, unless training is over
                 for rank in self._others:
                     self._port.notify(rank, checkpoint=version)
 
     def close(self, run: Run, has_failed: bool) -> None:
         self._port.silence()
         self._store.settle()
-        with suppress(world.Broken):
+        with suppress(Broken):
             self.is_together = self._dismiss(HASTY_CLOSE_SECONDS if has_failed else CLOSE_SECONDS)
         hosts = self._described
         hosts[0]["peak_memory_mb"] = self._usage.read()["peak_memory_mb"]  # saving needs some

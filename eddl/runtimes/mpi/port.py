@@ -22,8 +22,9 @@ from eddl.node.messages import Gone, Message
 from eddl.node.port import BULK_BYTES, Device, Outbox, Role
 from eddl.runtimes.clock import Agenda, Needed
 from eddl.runtimes.mpi.groups import Channel, Groups
-from eddl.runtimes.mpi.world import Broken, nap_seconds, survives_deaths
+from eddl.runtimes.mpi.world import nap_seconds, survives_deaths
 from eddl.runtimes.pace import Pace
+from eddl.runtimes.recovery import Broken
 
 T = TypeVar("T")
 

@@ -20,6 +20,7 @@ from eddl.runtimes.mpi.port import Notice
 from eddl.runtimes.mpi.probe import probe_links
 from eddl.runtimes.mpi.rank import MpiRank, answer
 from eddl.runtimes.node_state import NodeStore
+from eddl.runtimes.recovery import Broken
 from eddl.runtimes.signals import StopSignal
 
 CODED_MODEL_COPIES = 9  # that a worker's jobs need under a codec
@@ -40,7 +41,7 @@ def work(rank: int, host: dict[str, Any], supervised: bool = False) -> NoReturn:
             world.leave(0, together=True)  # rank 0 reports why, and its exit code is the job's
         process = WorkerProcess(setup, setup["hosts"][rank], supervised, own)
         process.serve(signal)
-    except world.Broken:
+    except Broken:
         os._exit(1)  # rank 0 or the launcher finds the same
     except Exception as error:
         failure = EddlError(f"Rank {rank} on {host['host']}: {explain(error)}")
@@ -92,7 +93,7 @@ class WorkerProcess:
             if self._close_seconds is None:
                 port.notify(0, interrupt=True)
                 port.run(until=self._is_dismissed)
-        except world.Broken:
+        except Broken:
             raise
         except Exception as error:
             port.silence()

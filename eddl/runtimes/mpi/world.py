@@ -14,8 +14,8 @@ import psutil
 from mpi4py import MPI
 from numpy.typing import NDArray
 
-from eddl.errors import EddlError
 from eddl.runtimes.mpi.library import OUTPUT_SECONDS
+from eddl.runtimes.recovery import Broken
 
 BLOCK_BYTES = 1 << 21  # of the entries, compressed and relayed at a time
 FINALIZE_SECONDS = 30
@@ -26,14 +26,6 @@ LONGEST_NAP_SECONDS = 0.004
 def nap_seconds(idle_seconds: float, longest: float = LONGEST_NAP_SECONDS) -> float:
     """Poll often just after something happened, then less: a wait grows by a tenth at most."""
     return min(max(idle_seconds / 10, 0.00005), longest)
-
-
-class Broken(EddlError):
-    """A rank has died or stalled where the job cannot go on without it. A new job may."""
-
-    @classmethod
-    def by(cls, error: MPI.Exception) -> "Broken":
-        return cls(f"MPI lost touch with a rank ({str(error).splitlines()[0]})")
 
 
 def dismiss_extra_ranks(wanted: bool) -> None:

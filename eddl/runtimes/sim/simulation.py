@@ -1,10 +1,9 @@
 """`cluster=sim`: a whole run in this process, with its faults and restarts."""
 
 import typing
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from functools import partial
 from math import inf
-from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -18,7 +17,7 @@ from eddl.data.shards import load_all
 from eddl.errors import EddlError
 from eddl.node.ledger import Ledger
 from eddl.node.node import Node
-from eddl.node.protocol import Coordinator, JobRecord, Record, RunState
+from eddl.node.protocol import Coordinator, Record, RunState
 from eddl.parts import is_plugin
 from eddl.record.hdf5 import Progress
 from eddl.record.recorder import Recorder
@@ -46,8 +45,6 @@ def simulate(config: Config, columns: int | None = None) -> int:
 class SimRuntime:
     """The runtime of simulated ranks, in virtual time."""
 
-    fatal: tuple[type[Exception], ...] = ()
-
     def __init__(self) -> None:
         self._own: dict[int, Entries] = {}
         self._stores: dict[Node, NodeStore] = {}
@@ -56,9 +53,6 @@ class SimRuntime:
         earlier = resumed_schema(config)
         dataset, self._own = load_all(config.data, config.holders, config.seed, earlier)
         return dataset
-
-    def open(self, run: Run) -> None:
-        """Nobody else needs to know."""
 
     def prepare(self, run: Run) -> Setting:
         config, self._signal = run.config, StopSignal()
@@ -80,8 +74,9 @@ class SimRuntime:
             run.ledger.holdings,
         )
         self._stores = {rank.node: NodeStore(rank.node, run.model.version) for rank in cluster.up}
-        about = {"simulated_on": for_the_record(describe_host()), "emulated_devices": True}
-        return Setting(cluster.ports[0], "virtual", about, cluster.clock.after, cluster.network)
+        host = for_the_record(describe_host())
+        run.about.update(simulated_on=host, emulated_devices=True, clock="virtual")
+        return Setting(cluster.ports[0], cluster.clock.after, cluster.network, run.resumed_seconds)
 
     def train(self, run: Run, recorder: Recorder) -> str | None:
         supervisor = SimSupervisor(run.config, self._cluster, run.model, run.ledger, recorder)
@@ -102,58 +97,12 @@ class SimRuntime:
 class Rewindable(Record, typing.Protocol):
     """A record that can forget what a restart has undone."""
 
+    on_applied: Callable[[], None]
+
     @property
     def progress(self) -> Progress: ...
 
     def rewind(self, progress: Progress) -> None: ...
-
-
-class VirtualCheckpoints:
-    """A record that passes everything on, and takes checkpoints in memory, by the virtual clock."""
-
-    def __init__(
-        self, record: Rewindable, model: GlobalModel, ledger: Ledger, every_seconds: float
-    ) -> None:
-        self._record = record
-        self._model = model
-        self._ledger = ledger
-        self._every_seconds = every_seconds
-        self.save()
-
-    @property
-    def leader_bytes(self) -> int:
-        return self._record.leader_bytes
-
-    def event(self, kind: str, **details: Any) -> None:
-        self._record.event(kind, **details)
-
-    def expect(self, workers: Collection[int]) -> None:
-        self._record.expect(workers)
-
-    def finish(self) -> None:
-        self._record.finish()
-
-    def applied(self, jobs: list[JobRecord]) -> None:
-        self._record.applied(jobs)
-        self._save_if_due()
-
-    def relayed(self, jobs: list[JobRecord], leader_bytes: int) -> None:
-        self._record.relayed(jobs, leader_bytes)
-        self._save_if_due()
-
-    def save(self) -> None:
-        model, self.saved = self._model, self._record.progress
-        self._state = model.weights, model.version, model.state(), list(self._ledger.applied)
-
-    def restore(self) -> None:
-        self._model.weights, self._model.version, state, applied = self._state
-        self._model.load(state)
-        self._ledger.load(applied)
-        self._record.rewind(self.saved)
-
-    def _save_if_due(self) -> None:
-        if self._record.progress.seconds - self.saved.seconds >= self._every_seconds:
-            self.save()
 
 
 class SimSupervisor:
@@ -171,8 +120,10 @@ class SimSupervisor:
         self._cluster = cluster
         self._clock, self._network = cluster.clock, cluster.network
         self._model, self._ledger = model, ledger
-        every = config.checkpoint_seconds if config.faults else inf
-        self._record = VirtualCheckpoints(record, model, ledger, every)
+        self._record = record
+        self._save()
+        if config.faults:
+            record.on_applied = self._save_if_due
         self._hosts = set(cluster.hosts)  # those that have power
         self._coordinator: Coordinator | None = None  # None between two jobs
         self._put_off: list[Fault] = []
@@ -212,6 +163,15 @@ class SimSupervisor:
                 f"but no rank has trained or sent data for {DEADLOCK_SECONDS:,} virtual seconds."
             )
         self._clock.after(DEADLOCK_SECONDS, partial(self._require_activity, done))
+
+    def _save(self) -> None:
+        """Restarts go back to checkpoints in memory, which follow the virtual clock."""
+        model, self._saved = self._model, self._record.progress
+        self._state = model.weights, model.version, model.state(), list(self._ledger.applied)
+
+    def _save_if_due(self) -> None:
+        if self._record.progress.seconds - self._saved.seconds >= self._config.checkpoint_seconds:
+            self._save()
 
     def _begin(self) -> None:
         state = RunState(self._model, self._ledger, self._record)
@@ -266,7 +226,7 @@ class SimSupervisor:
             if not coordinator.done:
                 self._clock.after(STOP_POLL_SECONDS, partial(once_stopped, coordinator))
                 return
-            self._record.save()
+            self._save()
             self._restart(JOINED)
 
         newcomers = force or self._answering() - set(self._cluster.hosts)
@@ -276,7 +236,10 @@ class SimSupervisor:
             once_stopped(self._coordinator)
 
     def _fail(self, cause: str) -> None:
-        self._record.restore()
+        self._model.weights, self._model.version, state, applied = self._state
+        self._model.load(state)
+        self._ledger.load(applied)
+        self._record.rewind(self._saved)
         self._restart(cause)
 
     def _restart(self, cause: str) -> None:
@@ -294,7 +257,7 @@ class SimSupervisor:
         except GaveUp as error:
             self._gave_up = str(error)
             return
-        restart.log(self._record, self._record.saved.seconds)
+        restart.log(self._record, self._saved.seconds)
         self._cluster.boot(restart.hosts)
         self._begin()
         put_off, self._put_off = self._put_off, []
