@@ -37,7 +37,7 @@ class DataSettings:
     community: str | None = None  # train on this model's share, and test on its community's
     groups: str | None = None  # a column that divides classes into categories or families
     even_odd: bool = False  # two classes in place of numbered ones
-    partition: str | None = None  # for methods whose data stays on its node
+    partition: str | None = None  # which rows each node has. With it, no row is sent.
     alpha: float = 0.5  # of the Dirichlet partition
     on_leader: bool = False  # rank 0 holds data and trains too
     first: int | None = None  # of an entry store, only this many of its oldest entries
