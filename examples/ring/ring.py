@@ -26,7 +26,7 @@ from eddl.plugins import (
 
 @dataclass(frozen=True, eq=False)
 class Begin(Message):
-    """Train the ledger's entries from `start` to `stop`, with these ranks in this order."""
+    """An order to train the ledger's entries from `start` to `stop`, in this ring."""
 
     direction = "down"
 
@@ -61,6 +61,8 @@ class End(Message):
 
 
 class RingCoordinator(Coordinator):
+    """The role of rank 0, which starts each epoch and records it."""
+
     attempt = 0
 
     def start(self) -> None:
@@ -107,6 +109,8 @@ class RingCoordinator(Coordinator):
 
 
 class RingWorker:
+    """The role of a worker, which computes a gradient and passes sums to its neighbour."""
+
     def __init__(self, node: Node) -> None:
         self.node, self.learner = node, node.learner
         self.ledger = Ledger(node.context.rows, node.config.epochs)
@@ -199,6 +203,8 @@ class RingWorker:
 
 
 class Ring(Protocol):
+    """The protocol, which names the messages and the two roles."""
+
     messages = (Begin, Chunk, End)
 
     def coordinator(self, node: Node, run: RunState) -> Coordinator:

@@ -6,6 +6,8 @@ from eddl.plugins import Codec, Frame, Vector
 
 
 class SignCodec(Codec):
+    """A codec that sends signs, and the mean magnitude of every `run` values."""
+
     def __init__(self, size: int, run: int = 512) -> None:
         self.size, self.run = size, run
         self.starts = np.arange(0, size, run)

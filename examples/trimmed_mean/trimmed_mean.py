@@ -8,6 +8,8 @@ from eddl.plugins import Aggregator, Update, Vector
 
 
 class TrimmedMean(Aggregator):
+    """An aggregator that leaves out the share `trim` of the values at each end."""
+
     takes_gradients = True
 
     def __init__(self, trim: float = 0.25) -> None:
