@@ -54,7 +54,8 @@ def test_losing_a_few_workers_of_one_model_is_no_cause_for_doubt(run):
 
 
 def test_real_ranks_show_their_warnings_too(train, small):
-    run = train(*small, "lr=1e-9", "epochs=1", "method.mixing=0.3").succeeds()
+    never = "faults=[{kind:kill,rank:1,at:9000}]"
+    run = train(*small, "epochs=1", "method.mixing=0.3", never).succeeds()
     assert len(run.summary["warnings"]) == 2
     assert all(f"warning: {warning}" in run.stdout for warning in run.summary["warnings"])
     assert run.stdout.index("method.mixing=0.3 has no effect") < run.stdout.index("epoch 1.0")
