@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from launching import Results
+from threadpoolctl import threadpool_info
 
 PINNED = Path(__file__).with_name("pinned.json")
 COMMON = "workers=6 epochs=3 step_ms=[400,400,400,800,800,1600] net.mbps=10 net.latency_ms=2"
@@ -47,7 +48,11 @@ def digest(value):
 def arithmetic():
     """Tells apart the processors and libraries that round differently."""
     a = np.random.default_rng(0).standard_normal((70, 130), np.float32)
-    return digest([(a @ a.T).tolist(), np.exp(a).tolist(), np.linalg.qr(a.T).Q.tolist()])
+    # BLAS picks its kernel by the shapes, and by the processor.
+    products = [a[:rows] @ a[-16:].T.copy() for rows in (3, 64)] + [a[:16].T @ a[-16:]]
+    results = [a @ a.T, *products, np.exp(a), np.linalg.qr(a.T).Q]
+    kernels = {pool.get("architecture") for pool in threadpool_info()} - {None}
+    return digest([sorted(kernels), *(each.tolist() for each in results)])
 
 
 @pytest.mark.parametrize("faults", FAULTS)
