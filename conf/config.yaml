@@ -12,6 +12,7 @@ dispatch: dynamic         # or static: batches are dealt out beforehand
 topology: null            # such as 1-4-16, or auto. Unset, it is flat, or auto for method=lrs.
 workers: 2                # under mpirun, the number of ranks less one
 epochs: 10
+rounds: null              # end after this many, in place of the epochs
 batch_size: 128           # of one worker's job
 lr: null                  # 0.01 for SGD, 0.001 for Adam. method=auto scales it with the workers.
 seed: 0                   # of the first weights and the shuffles

@@ -128,6 +128,11 @@ class Contract:
         jobs, method = run.jobs, self._config.method
         total = EPOCHS * run.summary["train_rows"]
         _require(jobs.samples.sum() == run.summary["samples_trained"], "its jobs do not add up")
+        if self._config.is_federated:  # its ledger only counts, and its last round stays whole
+            starts, stops = np.sort(jobs.position), np.sort(jobs.position + jobs.samples)
+            overlaps = (starts[1:] < stops[:-1]).any()
+            _require(stops[-1] >= total and not overlaps, "its jobs overlap, or end too early")
+            return
         if method.protocol == "gossip":
             _require(method.balance or jobs.samples.sum() == total, "it missed some entries")
             return

@@ -55,18 +55,25 @@ class Kind(Generic[T]):
             "or name your own as module:Class.",
         )
 
+    def takes_options(self, name: str) -> bool:
+        if is_plugin(name) or name not in self.built_ins:
+            return is_plugin(name)
+        parameters = inspect.signature(self.built_ins[name]).parameters.values()
+        return any(each.default is not each.empty for each in parameters)
+
     def build(self, name: str, options: Mapping[str, Any], facts: Mapping[str, Any]) -> T:
         """A constructor gets the options, and each fact for which it has no default."""
         label, guard = f"{self.key}={name}", Guard(f"{self.key}={name}", facts["rank"])
         found = self._completed(name, guard, facts) if is_plugin(name) else self.built_ins[name]
         signature = inspect.signature(found)
         needed = (key for key, each in signature.parameters.items() if each.default is each.empty)
-        arguments = {key: facts[key] for key in needed if key in facts} | dict(options)
+        arguments = {key: facts[key] for key in needed if key in facts}
+        arguments |= options if self.takes_options(name) else {}
         try:
             signature.bind(**arguments)
-        except TypeError as error:
+            return (guard(found) if is_plugin(name) else found)(**arguments)
+        except (TypeError, ValueError) as error:
             raise BadInput(f"{label} does not fit its options: {error}.") from error
-        return (guard(found) if is_plugin(name) else found)(**arguments)
 
     def _completed(self, name: str, guard: "Guard", facts: Mapping[str, Any]) -> Callable[..., T]:
         """The user's class with the base's defaults, and with its failures put in its name."""

@@ -30,15 +30,15 @@ class Bench:
         self.entries = Entries(features, features[:, :3].argmax(axis=1).astype(np.int32))
         self.network = build_model(self.config.model, SCHEMA.shape, 3)
         self.model = self.config.build_global_model(self.network)
-        self.ledger, held = Ledger(rows, self.config.epochs, applied), self.entries
+        held, holdings = self.entries, None
         if self.config.keeps_data_on_nodes:
             holders, name = self.config.holders, self.config.data.partition or "uniform"
             parts = divide(held.labels, len(holders), name, 1, 0)
             held = self.held = dict(zip(holders, map(held.take, parts), strict=True))
             holdings = Holdings({rank: len(own) for rank, own in held.items()})
-            self.ledger = Ledger(holdings.rows, self.config.epochs, applied, holdings)
-        if self.config.method.keeps_data_on_nodes:
-            self.ledger = Ledger(holdings.rows, 10**6)
+            rows, holdings = holdings.rows, not self.config.method.keeps_data_on_nodes and holdings
+        self.ledger = Ledger.of_run(self.config, self.model, rows, holdings or None)
+        self.ledger.load(applied)
         parameters = self.network.size if hidden else PERNET_BYTES // 4
         self.cluster = SimCluster(
             self.config, self.network, SCHEMA, held, parameters, holdings=self.ledger.holdings

@@ -13,7 +13,7 @@ from eddl.algorithms.outer import OuterOptimizer
 from eddl.algorithms.rules import Selector
 from eddl.codecs.wire import NO_VALUES
 from eddl.nn import Optimizer, Vector
-from eddl.parts import Arrays, Kind, Part, load_state, state_of
+from eddl.parts import Arrays, Part, load_state, state_of
 
 if TYPE_CHECKING:
     from eddl.config.method import MethodSettings
@@ -33,7 +33,8 @@ class Update:
     loss: float = 0.0  # the mean over its samples
     workers: int = 1  # behind it
     extras: Arrays = field(default_factory=dict)  # from its local rule, summed within a group
-    round_samples: int = 0  # of all the jobs in its round
+    weight: float = 1  # in a mean: its samples, or in a federated run the rows that its node holds
+    round_weight: float = 0  # of all the jobs in its round
 
 
 class Aggregator(Part, ABC):
@@ -69,7 +70,7 @@ class Aggregator(Part, ABC):
 
 
 class Sync(Aggregator):
-    """The mean of a round's updates, each weighted by its samples.
+    """The mean of a round's updates, each by its `weight`.
 
     The sum runs in batch order, whatever order updates arrive in, so a seed repeats bit for bit.
     """
@@ -92,14 +93,14 @@ class Sync(Aggregator):
         """Summing as they come overlaps with the transfers, and holds no update for long."""
         if self._mean is None:
             self._mean = np.zeros(self._size, np.float32)
-        share = update.samples / update.round_samples
+        share = update.weight / update.round_weight
         self._mean += np.multiply(update.values, share, out=self._term)
         return replace(update, values=NO_VALUES)
 
     def combine(self, weights: Vector, updates: Sequence[Update]) -> Vector:
         mean, self._mean = self._mean, None
         assert mean is not None
-        arrived, expected = sum(update.samples for update in updates), updates[0].round_samples
+        arrived, expected = sum(update.weight for update in updates), updates[0].round_weight
         if arrived < expected:  # a node was lost, and nobody else has its rows
             mean *= expected / arrived
         return mean
@@ -155,12 +156,12 @@ def weighted_mean(vectors: Sequence[Vector], shares: Sequence[float]) -> Vector:
     return (total / sum(shares)).astype(np.float32)
 
 
-AGGREGATORS = Kind[Aggregator](
-    "method.aggregation",
-    Aggregator,
-    {"sync": Sync, "async": Async, "ssp": StaleSynchronous},
-    vectors=("combine",),
-)
+def running_average(before: Vector, weights: Vector, share: float, steps: int) -> Vector:
+    """Its window grows with the run, and is about `share` of it (Shamir and Zhang, 2013)."""
+    average = weights - before
+    average *= 1 / (1 + share * steps) - 1
+    average += weights
+    return average
 
 
 @dataclass
@@ -199,11 +200,7 @@ class GlobalModel:
             proposed += self.weights
         self.weights = proposed
         if self.averaging:
-            # The window grows with the run, and is about this share of it (Shamir and Zhang, 2013).
-            average = self.weights - self.result
-            average *= 1 / (1 + self.averaging * self.version) - 1
-            average += self.weights
-            self._average = average
+            self._average = running_average(self.result, proposed, self.averaging, self.version)
         self.version += 1
 
     def state(self) -> Arrays:

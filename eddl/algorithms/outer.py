@@ -11,7 +11,7 @@ from eddl.algorithms import tuner
 from eddl.codecs.codec import Blocks
 from eddl.codecs.lowrank import main_directions, matrices
 from eddl.nn import Vector
-from eddl.parts import Arrays, Kind, Part
+from eddl.parts import Arrays, Part
 
 if TYPE_CHECKING:
     from eddl.config.method import MethodSettings
@@ -74,6 +74,3 @@ class Boost(OuterOptimizer):
 
     def load(self, state: Mapping[str, NDArray[Any]]) -> None:
         self.velocity = state["velocity"]
-
-
-OUTER_OPTIMIZERS = Kind[OuterOptimizer]("method.outer", OuterOptimizer, {"boost": Boost}, ("step",))

@@ -1,10 +1,11 @@
 """When a setting has an effect. One that is given where it has none gets a warning."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from eddl.codecs import KEEP_A_BUDGET
-from eddl.parts import is_plugin
+from eddl.algorithms.built_ins import AGGREGATORS, LOCAL_RULES, OUTER_OPTIMIZERS, SELECTORS
+from eddl.codecs import CODEC, KEEP_A_BUDGET
+from eddl.parts import Kind, is_plugin
 
 if TYPE_CHECKING:
     from eddl.config.run import Config
@@ -30,11 +31,12 @@ def _is_tuned(config: "Config") -> bool:
     return method.local_steps is None or (method.has_budget and method.ratio is None)
 
 
-def _options_of(*parts: str) -> Condition:
+def _options_of(kind: Kind[Any], *others: str) -> Condition:
+    keys = kind.key.removeprefix("method."), *others
     return Condition(
-        f"method.{parts[0]}_options",
-        f"where method.{parts[0]} names a class of your own",
-        lambda c: any(is_plugin(getattr(c.method, part)) for part in parts),
+        f"{kind.key}_options",
+        f"where {kind.key} names a part that has options",
+        lambda c: any(kind.takes_options(getattr(c.method, key) or "") for key in keys),
     )
 
 
@@ -42,10 +44,11 @@ CONDITIONS = [
     Condition("optimizer.momentum", "to optimizer=sgd", lambda c: c.optimizer.name == "sgd"),
     Condition(
         "optimizer.beta1 optimizer.beta2 optimizer.epsilon",
-        "to optimizer=adam",
-        lambda c: c.optimizer.name == "adam",
+        "to optimizer=adam and adamw",
+        lambda c: c.optimizer.name in ("adam", "adamw"),
     ),
     Condition("optimizer.default_lr method.scale_lr", "while lr is not set", lambda c: not c.lr),
+    Condition("model.padding", "to model=lenet", lambda c: c.model.name == "lenet"),
     Condition("model.svm_lambda", "to model=svm", lambda c: c.model.name == "svm"),
     Condition(
         "model.default_weight_decay",
@@ -53,7 +56,21 @@ CONDITIONS = [
         lambda c: c.optimizer.weight_decay == c.model.default_weight_decay,
     ),
     Condition(
-        "epochs", "where no method.budget_seconds ends the run", lambda c: not c.method.budget
+        "epochs",
+        "where neither rounds nor method.budget_seconds ends the run",
+        lambda c: c.length[0] == "epochs",
+    ),
+    Condition("rounds", "to a method that has rounds", lambda c: c.method.has_rounds),
+    Condition(
+        "method.local_epochs",
+        "while method.local_steps is not set",
+        lambda c: c.method.epochs_a_job,
+    ),
+    Condition("method.overlap", "to method.fraction=1", lambda c: c.method.fraction == 1),
+    Condition(
+        "method.reset_optimizer",
+        "where workers take steps of their own",
+        lambda c: c.method.steps_locally or c.method.aggregation != "sync",
     ),
     Condition(
         "method.mixing method.staleness_decay",
@@ -111,9 +128,12 @@ CONDITIONS = [
     ),
     Condition("optimizer.options", "to a class of your own", lambda c: is_plugin(c.optimizer.name)),
     Condition("data.loader_options", "where data.loader is set", lambda c: c.data.loader),
-    *map(_options_of, ("selector", "local_rule", "outer", "protocol")),
-    _options_of("aggregation", "group_aggregation"),
-    _options_of("codec", "codec_down"),
+    _options_of(SELECTORS),
+    _options_of(LOCAL_RULES),
+    _options_of(OUTER_OPTIMIZERS),
+    _options_of(Kind("method.protocol", object, {})),
+    _options_of(AGGREGATORS, "group_aggregation"),
+    _options_of(CODEC, "codec_down"),
     Condition("saturation.rule", "to saturation.ramp=true", lambda c: c.saturation.ramp),
     Condition(
         "net.duplex",

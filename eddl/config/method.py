@@ -3,9 +3,7 @@
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
-from eddl.algorithms.aggregation import AGGREGATORS
-from eddl.algorithms.outer import OUTER_OPTIMIZERS
-from eddl.algorithms.rules import LOCAL_RULES, SELECTORS
+from eddl.algorithms.built_ins import AGGREGATORS, LOCAL_RULES, OUTER_OPTIMIZERS, SELECTORS
 from eddl.codecs import CODEC, KEEP_A_BUDGET
 from eddl.errors import require
 from eddl.limits import choice, number, require_limits
@@ -89,10 +87,10 @@ class MethodSettings(TauSettings, GossipSettings):
     scale_lr: bool = False
     protocol: str = "jobs"
     codec_down: str | None = None  # for the weights on their way to a worker, if not `codec`
-    selector: str = "all"
+    selector: str = "uniform"
     local_rule: str = "none"
     outer: str = "boost"
-    # Keyword arguments for parts of the user's.
+    # Keyword arguments for the parts.
     aggregation_options: Options = field(default_factory=dict)
     codec_options: Options = field(default_factory=dict)
     selector_options: Options = field(default_factory=dict)
@@ -100,6 +98,9 @@ class MethodSettings(TauSettings, GossipSettings):
     outer_options: Options = field(default_factory=dict)
     protocol_options: Options = field(default_factory=dict)
     folder: str | None = None  # of the method's file, where their modules may lie
+    local_epochs: float | None = number(None, above=0, most=10_000)  # unless local_steps is set
+    fraction: float = number(1.0, above=0, most=1, hint="Write 10% as 0.1.")
+    reset_optimizer: bool = False  # a worker's, for each job
 
     def __post_init__(self) -> None:
         AGGREGATORS.require_known(self.aggregation, "auto")
@@ -116,6 +117,10 @@ class MethodSettings(TauSettings, GossipSettings):
         require(
             self.max_staleness is None or self.aggregation != "sync",
             "method.max_staleness does not apply to sync, where no update is stale.",
+        )
+        require(
+            (self.aggregation == "scaffold") == (self.local_rule == "scaffold"),
+            "method.aggregation=scaffold and method.local_rule=scaffold work only together.",
         )
         self.require_sound_platforms()
         for each in fields(self):
@@ -161,11 +166,24 @@ class MethodSettings(TauSettings, GossipSettings):
     @property
     def steps_locally(self) -> bool:
         """Whether a worker's job is steps of its own, which end in weights, not in a gradient."""
-        return self.local_steps != 1 or self.overlaps
+        return self.local_steps != 1 or self.overlaps or self.local_epochs is not None
 
     @property
     def overlaps(self) -> bool:
-        return self.overlap is not False
+        """A node that is sampled has no next job to start on."""
+        return self.overlap is not False and self.fraction == 1
+
+    @property
+    def epochs_a_job(self) -> float | None:
+        return self.local_epochs if self.local_steps in (None, 1) else None
+
+    @property
+    def has_rounds(self) -> bool:
+        """Each of an aggregator's steps counts as one, unless it is for a single update."""
+        return self.protocol != "gossip" and self.aggregation not in ("async", "ssp", "auto")
+
+    def sample_size(self, nodes: int) -> int:
+        return max(1, round(self.fraction * nodes))
 
     @property
     def follows_speed(self) -> bool:

@@ -8,9 +8,9 @@ from types import SimpleNamespace
 from typing import Any, TypeVar
 
 from eddl.algorithms import tuner
-from eddl.algorithms.aggregation import AGGREGATORS, Aggregator, GlobalModel
-from eddl.algorithms.outer import OUTER_OPTIMIZERS, OuterOptimizer
-from eddl.algorithms.rules import SELECTORS
+from eddl.algorithms.aggregation import Aggregator, GlobalModel
+from eddl.algorithms.built_ins import AGGREGATORS, OUTER_OPTIMIZERS, SELECTORS
+from eddl.algorithms.outer import OuterOptimizer
 from eddl.algorithms.saturation import SaturationSettings
 from eddl.algorithms.topology import Tree, flat, parse_topology
 from eddl.codecs import CODEC
@@ -108,6 +108,7 @@ class Config:
     init: str | None = None  # a model to start from
     # Not a setting: the keys that were given to no effect, each with the warning about it.
     without_effect: dict[str, str] = field(default_factory=dict)
+    rounds: int | None = number(None, least=1, most=LARGEST)  # in place of the epochs
 
     def __post_init__(self) -> None:
         require_limits(self)
@@ -191,7 +192,25 @@ class Config:
     @property
     def keeps_data_on_nodes(self) -> bool:
         """Whether each node trains on rows of its own, so that none crosses the wire."""
-        return self.method.keeps_data_on_nodes or bool(self.data.partition) or self.data.is_own
+        by_method = self.method.keeps_data_on_nodes or self.method.local_epochs is not None
+        return by_method or bool(self.data.partition) or self.data.is_own
+
+    @property
+    def is_federated(self) -> bool:
+        """Whether a job's rows are drawn anew from its node's, so that the ledger only counts."""
+        method = self.method
+        return self.keeps_data_on_nodes and (method.local_epochs is not None or method.fraction < 1)
+
+    @property
+    def last_round(self) -> int | None:
+        return self.rounds if self.method.has_rounds else None
+
+    @property
+    def length(self) -> tuple[str, float]:
+        """The setting that ends the run, and its value."""
+        if self.method.budget:
+            return "method.budget_seconds", self.method.budget
+        return ("rounds", self.last_round) if self.last_round else ("epochs", self.epochs)
 
     @property
     def plugins(self) -> dict[str, str]:
@@ -213,6 +232,7 @@ class Config:
         dynamic_only = {
             "local steps or overlap": method.steps_locally,
             "groups of workers": grouped,
+            "method.fraction": method.fraction < 1,
             "saturation.ramp": self.saturation.ramp,
             "method.sized_batches": method.sized_batches,
             "method.max_staleness": method.max_staleness is not None,
@@ -325,13 +345,15 @@ class Config:
         return tuner.outer_constants(self.method, len(self.worker_ranks))[1]
 
     def score_every_samples(self, rows: int) -> float:
+        if self.is_federated and not self.score_every_epochs:
+            return 1.0  # each round
         return max(1.0, rows * (self.score_every_epochs or (0.1 if self.target_accuracy else 1)))
 
     def build_part(self, kind: Kind[T], network: Model, rank: int, name: str | None = None) -> T:
         """The one that its setting names, unless `name` is given."""
         method, key = self.method, kind.key.removeprefix("method.")
         name = name or getattr(method, key)
-        options = getattr(method, f"{key}_options") if is_plugin(name) else {}
+        options = getattr(method, f"{key}_options")
         return kind.build(name, options, self._facts(network.size, network.blocks, rank))
 
     def build_aggregator(self, name: str, network: Model, rank: int) -> Aggregator:
@@ -344,8 +366,7 @@ class Config:
 
     def build_outer(self, blocks: Blocks, buffers: int = 0, rank: int = 0) -> OuterOptimizer:
         facts = self._facts(sum(rows * columns for rows, columns in blocks), blocks, rank)
-        options = self.method.outer_options if is_plugin(self.method.outer) else {}
-        return OUTER_OPTIMIZERS.build(self.method.outer, options, facts)
+        return OUTER_OPTIMIZERS.build(self.method.outer, self.method.outer_options, facts)
 
     def fit_outer(self, outer: OuterOptimizer, workers: int) -> None:
         outer.resize(workers)

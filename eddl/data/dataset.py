@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -112,7 +112,16 @@ class Dataset:
     strata: NDArray[np.int32] | None = None  # the training rows' classes before data.even_odd
     strata_names: tuple[str, ...] = ()
     holdings: Mapping[int, NDArray[np.int64]] | None = None  # if nodes keep it: their rows by class
-    pooled: bool = False  # the splits are only those of the nodes' files that are at hand
+    pooled: bool = False  # the splits are empty, since each node has a file of its own
+    test_holdings: Mapping[int, NDArray[np.int64]] = field(default_factory=dict)  # if pooled
+    test_parts: Mapping[int, NDArray[np.integer]] | None = None  # or else each node's test rows
+    groups: tuple[NDArray[np.integer], ...] = ()  # by `data.groups`, of both splits' rows
+
+    @property
+    def test_counts(self) -> NDArray[np.int64]:
+        """The test rows of each class."""
+        own = np.bincount(self.test.labels, minlength=len(self.schema.classes))
+        return sum(self.test_holdings.values(), own.astype(np.int64))
 
     @property
     def rows(self) -> int:
@@ -123,7 +132,7 @@ class Dataset:
     def fingerprint(self) -> str:
         """SHA-256 of both splits and the classes. It does not depend on how a file was saved."""
         arrays = [self.train.features, self.train.labels, self.test.features, self.test.labels]
-        if self.pooled:  # which files are at hand depends on the host
+        if self.pooled:  # the files change as their nodes gather rows
             names = [self.schema.classes, self.schema.feature_names, self.schema.shape]
             return hashlib.sha256(json.dumps(names).encode()).hexdigest()
         layout = [(array.dtype.str, array.shape) for array in arrays]

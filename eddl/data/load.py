@@ -12,7 +12,7 @@ from eddl.data.download import NAMED_SETS
 from eddl.data.formats import checked, read_for
 from eddl.data.formats.plugin import read_loader
 from eddl.data.population import Population, generate
-from eddl.data.preprocessing import lasting, stratified, with_scaling
+from eddl.data.preprocessing import lasting, stratified, stratified_rows, with_scaling
 from eddl.data.settings import DataSettings
 from eddl.data.source import Purpose, Source
 from eddl.data.table.names import class_key
@@ -72,7 +72,12 @@ def _load(settings: DataSettings, rank: int) -> Dataset:
     if untested:
         notes.append(f"These classes have no test rows: {listed(untested)}.")
     schema = with_scaling(source.schema, train)
-    return Dataset(settings.loader or settings.name, False, schema, train, test, tuple(notes))
+    dataset = Dataset(settings.loader or settings.name, False, schema, train, test, tuple(notes))
+    if not source.groups:
+        return dataset
+    groups = np.unique(source.groups, return_inverse=True)[1]
+    splits = stratified_rows(source.entries.labels, settings.test_fraction, settings.seed)
+    return replace(dataset, groups=tuple(groups[rows] for rows in splits))
 
 
 def load_source(settings: DataSettings, one_class_will_do: bool = False, rank: int = 0) -> Source:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from eddl.data.dataset import Entries, Schema
+from eddl.data.partition import Numbers
 from eddl.errors import require
 
 _GOLDEN = (5**0.5 - 1) / 2
@@ -16,9 +17,13 @@ _LIMIT = 3.0  # six standard deviations: one outlier must not throw the weights 
 
 
 def stratified(entries: Entries, test_fraction: float, seed: int) -> tuple[Entries, Entries]:
+    train, test = stratified_rows(entries.labels, test_fraction, seed)
+    return entries.take(train), entries.take(test)
+
+
+def stratified_rows(labels: Numbers, test_fraction: float, seed: int) -> tuple[Numbers, Numbers]:
     """Shuffle, and hold out a fraction of each class. A class is in both parts if it can be."""
-    rows = len(entries)
-    sizes = np.bincount(entries.labels)
+    rows, sizes = len(labels), np.bincount(labels)
     quotas = np.minimum(np.maximum(np.round(test_fraction * sizes), 1), sizes - 1).clip(0)
     require(
         quotas.any() and rows * min(test_fraction, 1 - test_fraction) >= 1,
@@ -26,11 +31,11 @@ def stratified(entries: Entries, test_fraction: float, seed: int) -> tuple[Entri
         f"data.test_fraction={test_fraction}. Add rows, or move the fraction towards 0.5.",
     )
     order = np.random.default_rng(seed).permutation(rows)
-    labels = entries.labels[order]
+    labels = labels[order]
     held_out = np.zeros(rows, bool)
     for label, quota in enumerate(quotas.astype(int)):
         held_out[np.flatnonzero(labels == label)[:quota]] = True
-    return entries.take(order[~held_out]), entries.take(order[held_out])
+    return order[~held_out], order[held_out]
 
 
 def lasting(entries: Entries, test_fraction: float, seed: int) -> tuple[Entries, Entries]:

@@ -35,7 +35,7 @@ class DataSettings:
     test_fraction: float = 0.2
     seed: int = 0  # of the generator and the split
     community: str | None = None  # train on this model's share, and test on its community's
-    groups: str | None = None  # a column that divides classes into categories or families
+    groups: str | None = None  # a column that divides the rows into families, users or sites
     even_odd: bool = False  # two classes in place of numbered ones
     partition: str | None = None  # which rows each node has. With it, no row is sent.
     alpha: float = 0.5  # of the Dirichlet partition
@@ -45,6 +45,7 @@ class DataSettings:
     loader_options: dict[str, Any] = field(default_factory=dict)  # its keyword arguments
     # Not a setting: what a loader needs to know of the rest of the config.
     facts: dict[str, Any] = field(default_factory=dict)
+    shards: int = 2  # of each node, under that partition
 
     def __post_init__(self) -> None:
         if self.loader and self.name == "synthetic":  # the default, so the loader alone will do
@@ -76,6 +77,15 @@ class DataSettings:
             self.partition == "dirichlet" or "alpha" not in self.changed(),
             "data.alpha applies to data.partition=dirichlet alone.",
         )
+        require(0 < self.shards < 1e6, f"data.shards={self.shards} must be from 1 to 999,999.")
+        require(
+            self.partition == "shards" or "shards" not in self.changed(),
+            "data.shards applies to data.partition=shards alone.",
+        )
+        require(
+            self.partition != "by_group" or (self.groups and not self.community),
+            "data.partition=by_group needs data.groups=COLUMN, and no community.",
+        )
         require(
             self.partition != "own"
             or ((self.path or self.loader) and not (self.community or self.even_odd)),
@@ -84,7 +94,8 @@ class DataSettings:
         )
         # A community is always split here, even where there is an official test split.
         applicable = _APPLICABLE[self.name] | ({"community", *_SPLIT} if self.community else set())
-        applicable |= {"even_odd", "partition", "alpha", "on_leader", "loader_options", "facts"}
+        applicable |= {"even_odd", "partition", "alpha", "shards", "on_leader"}
+        applicable |= {"loader_options", "facts"}
         for key in self.changed():
             value = getattr(self, key)
             require(value != "", f"data.{key} is empty. Give it a value or leave it out.")

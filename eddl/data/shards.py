@@ -3,20 +3,19 @@
 Nodes with files of their own agree on one schema. Only names and totals leave a node for that.
 """
 
-import os.path
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from eddl.data.dataset import Dataset, Entries, Schema
 from eddl.data.load import find_benign, load_dataset, load_source
-from eddl.data.partition import divide
+from eddl.data.partition import divide, divide_alike
 from eddl.data.preprocessing import Moments, moments_of, scaled_by, stratified
 from eddl.data.settings import DataSettings
 from eddl.data.table.names import class_key
-from eddl.errors import BadInput, EddlError, listed, require
+from eddl.errors import BadInput, listed, require
 
 
 @dataclass(frozen=True)
@@ -26,12 +25,9 @@ class Description:
     path: str
     schema: Schema
     counts: list[int]  # of its training rows, by class
+    test_counts: list[int]
     moments: list[Moments]  # by column
-
-    @classmethod
-    def of(cls, path: str, schema: Schema, train: Entries) -> "Description":
-        counts = np.bincount(train.labels, minlength=len(schema.classes)).tolist()
-        return cls(path, schema, counts, moments_of(train) if schema.feature_names else [])
+    notes: Sequence[str]
 
     def to_dict(self) -> dict[str, Any]:
         return {**vars(self), "schema": self.schema.to_dict()}
@@ -39,7 +35,7 @@ class Description:
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "Description":
         moments = [Moments(*each) for each in stored["moments"]]
-        return cls(stored["path"], Schema.from_dict(stored["schema"]), stored["counts"], moments)
+        return cls(**{**stored, "schema": Schema.from_dict(stored["schema"]), "moments": moments})
 
 
 def reconcile(nodes: Mapping[int, Description]) -> Schema:
@@ -103,127 +99,94 @@ class Shard:
     description: Description
     train: Entries
     test: Entries
-    notes: tuple[str, ...]
 
-    def entries(self, common: Schema) -> Entries:
-        return conform(self.train, self.description.schema, common)
-
-
-class NodePath(NamedTuple):
-    """The place of a node's own rows: its rank, and `data.path` as it reads there."""
-
-    rank: int
-    path: str | None
+    def dataset(self, common: Schema) -> Dataset:
+        own = self.description.schema
+        train, test = (conform(each, own, common) for each in (self.train, self.test))
+        return Dataset(self.description.path, False, common, train, test)
 
 
-def path_of(settings: DataSettings, rank: int, host: str) -> NodePath:
-    path = settings.path and settings.path.replace("{rank}", str(rank)).replace("{host}", host)
-    return NodePath(rank, path)
-
-
-def read_shard(settings: DataSettings, node: NodePath) -> Shard:
+def read_shard(settings: DataSettings, rank: int, host: str) -> Shard:
     """A node may well have one class only, and not the benign one."""
-    own = replace(settings, path=node.path, benign=None, partition="own")
-    source = load_source(own, one_class_will_do=True, rank=node.rank)
-    name = f"{settings.loader}(rank={node.rank})" if settings.loader else str(node.path)
-    train, test = source.entries, source.test
+    path = settings.path and settings.path.replace("{rank}", str(rank)).replace("{host}", host)
+    own = replace(settings, path=path, benign=None, partition="own")
+    source = load_source(own, one_class_will_do=True, rank=rank)
+    name = f"{settings.loader}(rank={rank})" if settings.loader else str(path)
+    schema, train, test = source.schema, source.entries, source.test
     if test is None:
         try:
             train, test = stratified(train, settings.test_fraction, settings.seed)
         except BadInput as error:
             raise BadInput(f"{name}: {error}") from error
-    return Shard(Description.of(name, source.schema, train), train, test, source.notes)
-
-
-def visible_shards(
-    settings: DataSettings, paths: Mapping[int, NodePath], known: Mapping[int, Shard] | None = None
-) -> dict[int, Shard]:
-    """Those whose path leads to a file on this machine. A path that recurs counts once.
-
-    A loader is called for rank 0 alone, unless only the other ranks have files here.
-    """
-    first = {node.path: rank for rank, node in sorted(paths.items(), reverse=True)}
-    ranks = [
-        rank
-        for path, rank in reversed(first.items())
-        if path and os.path.exists(os.path.expanduser(path))  # noqa: PTH110, PTH111 (leaves ~draft)
-    ]
-    if settings.loader and (0 in ranks or not ranks):
-        ranks = [0]
-    require(
-        ranks,
-        f"Rank 0 scores the model, but finds no data on its disk. Put a file at {paths[0].path}.",
+    counts, test_counts = (
+        np.bincount(each.labels, minlength=len(schema.classes)).tolist() for each in (train, test)
     )
-    try:
-        return {
-            rank: (known or {}).get(rank) or read_shard(settings, paths[rank]) for rank in ranks
-        }
-    except EddlError as error:
-        if settings.loader:
-            error.args = (f"{error}\nRank 0 needs rows of its own, to score the model on.",)
-        raise
+    moments = moments_of(train) if schema.feature_names else []
+    return Shard(Description(name, schema, counts, test_counts, moments, source.notes), train, test)
 
 
 def pooled(
-    settings: DataSettings,
-    holders: Mapping[int, Description],
-    visible: Mapping[int, Shard],
-    earlier: Schema | None = None,
+    settings: DataSettings, nodes: Mapping[int, Description], earlier: Schema | None = None
 ) -> Dataset:
-    """As rank 0 sees it: what each node holds, and the rows of the files on its own disk."""
-    descriptions = {rank: shard.description for rank, shard in visible.items()} | dict(holders)
-    if earlier and all(fits(each.schema, earlier) for each in descriptions.values()):
+    """As rank 0 sees it: what each node holds, and no rows."""
+    nodes = dict(sorted(nodes.items()))
+    if earlier and all(fits(each.schema, earlier) for each in nodes.values()):
         schema = earlier  # a resumed run keeps its classes and scaling, whichever nodes are left
     else:
-        schema = reconcile(dict(sorted(descriptions.items())))
+        schema = reconcile(nodes)
     schema = replace(schema, benign=find_benign(schema.classes, settings.benign))
-    holdings = {}
-    for rank, node in holders.items():
-        holdings[rank] = np.zeros(len(schema.classes), np.int64)
-        holdings[rank][class_places(node.schema, schema)] = node.counts
-    shards = visible.values()
-    train = Entries.joined([each.entries(schema) for each in shards])
-    test = Entries.joined([conform(each.test, each.description.schema, schema) for each in shards])
-    notes = [f"{each.description.path}: {note}" for each in shards for note in each.notes]
-    scored = ", ".join(each.description.path for each in shards)
-    notes.append(f"Scoring on the rows held out of {scored}.")
-    name = settings.loader or settings.name
-    return Dataset(name, False, schema, train, test, tuple(notes), holdings=holdings, pooled=True)
+    holdings, test_holdings = {}, {}
+    for rank, node in nodes.items():
+        counts = np.zeros((2, len(schema.classes)), np.int64)
+        counts[:, class_places(node.schema, schema)] = node.counts, node.test_counts
+        holdings[rank], test_holdings[rank] = counts
+    notes = dict.fromkeys(f"{each.path}: {note}" for each in nodes.values() for note in each.notes)
+    none = Entries(np.zeros((0, *schema.shape), np.uint8), np.zeros(0, np.int32))
+    dataset = Dataset(settings.loader or settings.name, False, schema, none, none, tuple(notes))
+    return replace(dataset, holdings=holdings, test_holdings=test_holdings, pooled=True)
 
 
 def partitioned(
     settings: DataSettings, holders: Sequence[int], seed: int, rank: int = 0
-) -> tuple[Dataset, dict[int, Entries]]:
-    """The data set, which `rank` loads whole, and each holder's part of it."""
+) -> tuple[Dataset, dict[int, Dataset]]:
+    """The data set, which `rank` loads whole, and each holder's part of its training rows."""
     dataset, name = load_dataset(settings, rank), settings.partition or "uniform"
     labels = dataset.train.labels if dataset.strata is None else dataset.strata
-    parts = dict(
-        zip(holders, divide(labels, len(holders), name, settings.alpha, seed), strict=True)
-    )
-    empty = [rank for rank, rows in parts.items() if not len(rows)]
+    parameter = settings.shards if name == "shards" else settings.alpha
+    if name == "by_group":
+        parts, tests = (divide(each, len(holders), name, 0, seed) for each in dataset.groups)
+    else:
+        parts = divide(labels, len(holders), name, parameter, seed)
+        tests = divide_alike(dataset.train.labels, parts, dataset.test.labels)
+    if name == "full":
+        tests = divide(dataset.test.labels, len(holders), name, 0, seed)
+    held = dict(zip(holders, parts, strict=True))
+    empty = [rank for rank, rows in held.items() if not len(rows)]
     remedy = "a larger data.alpha" if name == "dirichlet" else "another partition"
     require(
         not empty,
         f"data.partition={name} leaves ranks {empty} empty. Use fewer workers or {remedy}.",
     )
-    whole = len(dataset.train)
-    entries = {
-        rank: dataset.train if len(rows) == whole else dataset.train.take(rows)
-        for rank, rows in parts.items()
+    train, none = dataset.train, dataset.test.none()
+    own = {
+        rank: replace(
+            dataset, train=train if len(rows) == len(train) else train.take(rows), test=none
+        )
+        for rank, rows in held.items()
     }
     classes = len(dataset.strata_names or dataset.schema.classes)
-    holdings = {rank: np.bincount(labels[rows], minlength=classes) for rank, rows in parts.items()}
-    return replace(dataset, holdings=holdings), entries
+    holdings = {rank: np.bincount(labels[rows], minlength=classes) for rank, rows in held.items()}
+    return replace(
+        dataset, holdings=holdings, test_parts=dict(zip(holders, tests, strict=True))
+    ), own
 
 
 def load_all(
     settings: DataSettings, holders: Sequence[int], seed: int, earlier: Schema | None = None
-) -> tuple[Dataset, dict[int, Entries]]:
+) -> tuple[Dataset, dict[int, Dataset]]:
     """In one process, where a node's host is named as on the testbed."""
     if not settings.is_own:
         return partitioned(settings, holders, seed)
-    paths = {rank: path_of(settings, rank, f"node{rank}") for rank in (0, *holders)}
-    shards = {rank: read_shard(settings, paths[rank]) for rank in holders}
-    descriptions = {rank: shard.description for rank, shard in shards.items()}
-    dataset = pooled(settings, descriptions, visible_shards(settings, paths, shards), earlier)
-    return dataset, {rank: shard.entries(dataset.schema) for rank, shard in shards.items()}
+    shards = {rank: read_shard(settings, rank, f"node{rank}") for rank in holders}
+    dataset = pooled(settings, {rank: each.description for rank, each in shards.items()}, earlier)
+    return dataset, {rank: shard.dataset(dataset.schema) for rank, shard in shards.items()}

@@ -37,6 +37,7 @@ class ModelSettings:
     default_weight_decay: float = number(0.0005, least=0)
     module: str | None = None  # for PyTorch: package.module:Class, or a function that builds one
     arguments: dict[str, Any] = field(default_factory=dict)
+    padding: bool = True  # of images under 32 pixels, for LeNet
 
     def __post_init__(self) -> None:
         require(
@@ -85,12 +86,14 @@ def _lenet(settings: ModelSettings, shape: Shape, classes: int) -> Model:
         "Use model=pernet, mlp or svm.",
     )
     _, height, width = shape
+    pads = settings.padding and min(height, width) < LENET_SIDE
+    least = LENET_LEAST_SIDE + (0 if settings.padding else 4)
     require(
-        min(height, width) >= LENET_LEAST_SIDE,
-        f"model=lenet needs images of at least {LENET_LEAST_SIDE}×{LENET_LEAST_SIDE} pixels, "
+        min(height, width) >= least,
+        f"model=lenet needs images of at least {least}×{least} pixels, "
         f"but these are {height}×{width}. Use model=pernet, mlp or svm.",
     )
-    first = ConvolutionBlock(shape, 6, padding=2 if min(height, width) < LENET_SIDE else 0)
+    first = ConvolutionBlock(shape, 6, padding=2 if pads else 0)
     second = ConvolutionBlock(first.output_shape, 16)
     head = _dense_layers(second.output_shape, settings.hidden or LENET_HIDDEN, classes)
     return Network([first, second, *head])

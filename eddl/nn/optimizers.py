@@ -1,4 +1,4 @@
-"""The `optimizer` config group: SGD and Adam, with the semantics of `torch.optim`."""
+"""The `optimizer` config group: SGD, Adam and AdamW, with the semantics of `torch.optim`."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
@@ -48,6 +48,7 @@ class Elementwise(ABC):
 
     # The name of each moment, and the magnitude below which it is negligible.
     MOMENTS: ClassVar[dict[str, float]]
+    DECAYS_DIRECTLY = False  # and not through the gradient
 
     def __init__(self, settings: OptimizerSettings, lr: float, size: int) -> None:
         self.settings = settings
@@ -73,7 +74,9 @@ class Elementwise(ABC):
             moments = [moment[block] for moment in self._moments.values()]
             spare = work[: len(w)]
             slope = gradient[block]
-            if self.settings.weight_decay:
+            if self.DECAYS_DIRECTLY:
+                w *= 1 - self._rate * self.settings.weight_decay
+            elif self.settings.weight_decay:
                 slope = np.add(np.multiply(w, self.settings.weight_decay, out=spare), slope, spare)
             w -= self.descent(slope, *moments)
             if self.steps % FLUSH_STEPS == 0:
@@ -103,6 +106,8 @@ class Sgd(Elementwise):
     MOMENTS: ClassVar = {"velocity": NEGLIGIBLE}
 
     def descent(self, gradient: Vector, *moments: Vector) -> Vector:
+        if not self.settings.momentum:
+            return np.multiply(gradient, self._rate, out=gradient)
         (velocity,) = moments
         velocity *= self.settings.momentum
         velocity += gradient
@@ -135,9 +140,16 @@ class Adam(Elementwise):
         return out
 
 
+class AdamW(Adam):
+    """Adam, after w ← (1 − ηλ)w for the weight decay λ (Loshchilov and Hutter, 2019)."""
+
+    DECAYS_DIRECTLY = True
+
+
 OPTIMIZERS: dict[str, Callable[[OptimizerSettings, float, int], Optimizer]] = {
     "sgd": Sgd,
     "adam": Adam,
+    "adamw": AdamW,
 }
 
 

@@ -103,7 +103,7 @@ class Uplink:
         self.residual: Residual | None = None
         self._up, self._down = up, down
         self._origin = origin
-        self._mirror = origin.patched(NOTHING)
+        self.mirror = origin.patched(NOTHING)
         self._is_gradient = False
 
     def unpack(self, patch: Frame, origin: int, wants_gradient: bool) -> Vector:
@@ -113,9 +113,9 @@ class Uplink:
         has not yet sent, and the model would get it twice.
         """
         if not origin:
-            self._mirror = _added(self._down, patch, self._mirror)
+            self.mirror = _added(self._down, patch, self.mirror)
         elif origin == self._origin.checksum:
-            self._mirror = self._origin.patched(patch)
+            self.mirror = self._origin.patched(patch)
         else:
             raise DamagedFrame("its patch is for other first weights")
         self._is_gradient = wants_gradient
@@ -124,14 +124,14 @@ class Uplink:
                 None  # a residual of gradients cannot be added to weights, nor the reverse
             )
         if self.residual and not wants_gradient:
-            return self._mirror + self.residual.values
-        return self._mirror
+            return self.mirror + self.residual.values
+        return self.mirror
 
     def pack(self, values: Vector, budget: int) -> Frame:
         if self._is_gradient:
             owed = values + (self.residual.values if self.residual else np.float32(0))
         else:
-            owed = values - self._mirror
+            owed = values - self.mirror
         patch = encode(self._up, owed, budget)
         owed -= self._up.decode(patch)
         self.residual = Residual(owed, self._is_gradient)

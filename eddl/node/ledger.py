@@ -8,13 +8,16 @@ Where rows stay on their nodes, each node has one stretch of every epoch, and of
 
 from bisect import bisect
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache
 from itertools import accumulate, pairwise
+from math import inf
 
 import numpy as np
 
+from eddl.algorithms.aggregation import GlobalModel
 from eddl.codecs.wire import Indexes
+from eddl.config import Config
 
 ENDLESS = 2**32  # epochs
 
@@ -84,10 +87,23 @@ class Ledger:
         epochs: int,
         applied: Iterable[range] = (),
         holdings: Holdings | None = None,
+        is_enough: Callable[[], bool] = lambda: False,
     ) -> None:
         self.rows, self.epochs, self.holdings = rows, epochs, holdings
         self.total = rows * epochs
+        self._is_enough = is_enough
         self.load(applied)
+
+    @classmethod
+    def of_run(
+        cls, config: Config, model: GlobalModel, rows: int, holdings: Holdings | None = None
+    ) -> "Ledger":
+        """It is complete after the run's epochs, or after its rounds."""
+        rounds = config.last_round or inf
+        epochs = config.epochs
+        if config.last_round or config.method.keeps_data_on_nodes:
+            epochs = ENDLESS  # those protocols only count in it, and say when the run is over
+        return cls(rows, epochs, (), holdings, lambda: model.version >= rounds)
 
     def load(self, applied: Iterable[range]) -> None:
         self.applied: list[range] = []  # sorted, with a gap between any two
@@ -114,7 +130,7 @@ class Ledger:
 
     @property
     def complete(self) -> bool:
-        return self.frontier >= self.total
+        return self.frontier >= self.total or self._is_enough()
 
     def epoch_end(self, position: int) -> int:
         return (position // self.rows + 1) * self.rows

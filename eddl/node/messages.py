@@ -93,4 +93,29 @@ class Traffic(Control):
         expect_amounts(self.up, self.down)
 
 
-COMMON_MESSAGES = (Ping, Status, Gone, Traffic)
+@dataclass(frozen=True)
+class ScoreNext(Control):
+    """A request to score the next model that comes, on the node's held-out rows."""
+
+
+@dataclass(frozen=True, eq=False)
+class ScoreThis(Message):
+    """A request to score these weights, under a protocol that sends no global model."""
+
+    weights: Vector
+
+    def check(self, limits: Limits) -> None:
+        limits.require_model(self.weights)
+
+
+@dataclass(frozen=True)
+class Scored(Control):
+    """The answer to either: how many rows the model put in their own class."""
+
+    right: int
+
+    def check(self, limits: Limits) -> None:
+        expect_amounts(self.right)
+
+
+COMMON_MESSAGES = (Ping, Status, Gone, Traffic, ScoreNext, ScoreThis, Scored)

@@ -8,12 +8,13 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from eddl.algorithms.rules import LOCAL_RULES
+from eddl.algorithms.built_ins import LOCAL_RULES
 from eddl.config import Config
 from eddl.data import Entries, Schema
 from eddl.nn import Model, Optimizer, Vector
 from eddl.nn.buffers import buffers_of, seed_noise
 from eddl.node.compression import Compression, Origin
+from eddl.node.held_out import HeldOut
 from eddl.node.ledger import Holdings
 from eddl.node.membership import Presence
 from eddl.node.messages import Limits, Message, Traffic
@@ -37,6 +38,7 @@ class NodeContext:
     model_bytes: int
     holdings: Holdings | None = None  # if one ledger counts rows that stay on their nodes
     origin: Origin | None = None  # if there is a codec
+    held_out: HeldOut | None = None  # if this node has test rows that no other has
 
     @property
     def rows(self) -> int:
@@ -50,6 +52,8 @@ class Node:
     It checks what arrives, and hands it to every role. No call blocks, and callbacks run one at a
     time, so roles need no locks. `Port` describes `now`, `after`, `train` and `aggregate`.
     """
+
+    model_message: Any = None  # the kind whose `weights` are the global model, if any is
 
     def __init__(self, port: Port, context: NodeContext) -> None:
         config = self.config = context.config
@@ -92,6 +96,13 @@ class Node:
             port.bytes_down += message.down
         else:
             self._accept(source, message)
+
+    def model_in(self, source: int, message: Message) -> Vector | None:
+        """The global model that a message has brought, without this node's own unsent steps."""
+        if type(message) is not self.model_message or (self.rank and source == self.rank):
+            return None
+        is_coded = self.compression and source != self.rank
+        return self.compression.uplink.mirror if is_coded else message.weights  # type: ignore[attr-defined, union-attr]
 
     def _accept(self, source: int, message: Message) -> None:
         """A protocol's own node may decompress a message here, or drop it."""
@@ -157,6 +168,11 @@ class Learner:
     @cached_property
     def _gradient(self) -> Vector:
         return np.empty(self._network.size, np.float32)
+
+    def reset(self) -> None:
+        """Start the optimiser anew. Until its next step the node then holds no model."""
+        for name in ("optimizer", "_gradient"):
+            vars(self).pop(name, None)
 
     def measure(
         self, weights: Vector, batch: Batch, out: Vector | None = None

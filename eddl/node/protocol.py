@@ -51,6 +51,9 @@ class Record(Observer, typing.Protocol):
     def expect(self, workers: Collection[int]) -> None:
         """These are at work as training starts."""
 
+    def score_through(self, node: Node) -> None:
+        """Rank 0's node, by which the others are asked to score their own rows."""
+
     def finish(self) -> None:
         """The method has come to an end of its own, whatever the ledger says."""
 

@@ -4,11 +4,12 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from eddl.algorithms.rules import LOCAL_RULES
+from eddl.algorithms.built_ins import LOCAL_RULES
 from eddl.codecs.wire import WireFormat
 from eddl.config import Config
 from eddl.errors import require
 from eddl.nn import Model
+from eddl.node.held_out import Examiner
 from eddl.node.messages import COMMON_MESSAGES, Message
 from eddl.node.node import Node, NodeContext
 from eddl.node.port import Port
@@ -36,6 +37,8 @@ class Rank:
         port.attach(node, wire_format(self.protocol))
         port.after(0, node.presence.start)
         node.roles.append(node.presence)
+        if context.held_out:
+            node.roles.append(Examiner(node, context.held_out))
         if port.rank in context.workers:
             node.roles += self.protocol.roles(node)
 
@@ -43,6 +46,8 @@ class Rank:
         """On rank 0. Training begins with the result's `start`."""
         coordinator = self.protocol.coordinator(self.node, run)
         self.node.roles.append(coordinator)
+        if self.node.config.data.is_own:
+            run.record.score_through(self.node)
         if is_plugin(name := self.node.config.method.protocol):
             coordinator.start = Guard(f"method.protocol={name}", 0)(coordinator.start)  # type: ignore[method-assign]
         return coordinator

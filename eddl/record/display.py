@@ -57,15 +57,12 @@ def say(text: str) -> None:
 class Display:
     """A run's progress and events, as the terminal shows them."""
 
-    def __init__(
-        self, rows: int, epochs: int, columns: int | None, budget: float | None = None
-    ) -> None:
+    def __init__(self, rows: int, length: tuple[str, float], columns: int | None) -> None:
         """`columns` is the terminal's width, or None if the output does not reach one."""
         self._rows = rows
-        self._epochs = epochs
-        self._budget = budget  # seconds, if they end the run
+        self._unit, self._total = length
         self._shown_at = time.monotonic()
-        self._shown_epoch = 0
+        self._shown_stage = 0
         self._bar = None
         if columns:
             self._bar = Bar(
@@ -78,19 +75,19 @@ class Display:
                 redirect_stdout=False,
                 redirect_stderr=False,
             )
-            self._task = self._bar.add_task("starting", total=budget or rows * epochs)
+            self._task = self._bar.add_task("starting", total=self._total)
 
     def update(self, progress: Progress, loss: float | None, accuracy: float | None) -> None:
-        epoch = progress.samples // self._rows
-        if self._budget:
-            epoch = int(10 * progress.seconds / self._budget)
+        epochs = progress.samples / self._rows
+        done = {"epochs": epochs, "rounds": progress.rounds}.get(self._unit, progress.seconds)
+        stage = int(done if self._unit == "epochs" else 10 * done / self._total)
         waited = time.monotonic() - self._shown_at
-        if epoch == self._shown_epoch and waited < (BAR_SECONDS if self._bar else LINE_SECONDS):
+        if stage == self._shown_stage and waited < (BAR_SECONDS if self._bar else LINE_SECONDS):
             return
-        self._shown_at, self._shown_epoch = time.monotonic(), epoch
-        text = f"epoch {progress.samples / self._rows:.1f}" + f"/{self._epochs}" * (
-            not self._budget
-        )
+        self._shown_at, self._shown_stage = time.monotonic(), stage
+        text = f"round {done}" if self._unit == "rounds" else f"epoch {epochs:.1f}"
+        if self._unit in ("epochs", "rounds"):
+            text += f"/{self._total}"
         if loss is not None:
             text += f"  loss {loss:.3f}"
         if accuracy is not None:
@@ -100,12 +97,7 @@ class Display:
                 if not self._bar.live.is_started:
                     self._bar.start()
                     self._bar.console.show_cursor()  # a killed rank could not bring it back
-                self._bar.update(
-                    self._task,
-                    completed=progress.seconds if self._budget else progress.samples,
-                    description=text,
-                    refresh=True,
-                )
+                self._bar.update(self._task, completed=done, description=text, refresh=True)
         else:
             say(f"{timedelta(seconds=round(progress.seconds))}  {text}")
 
@@ -124,24 +116,22 @@ class Display:
                 self._bar.stop()
 
 
-def describe_start(about: dict[str, Any]) -> str:
+def describe_start(about: dict[str, Any], length: tuple[str, float]) -> str:
     config, data = about["config"], about["data"]
     return "\n".join(
         [
             f"Training {config['model']['name']} ({about['parameters']:,} parameters) on "
             f"{data['train_rows']:,} entries of {_data_name(about)}: method "
             f"{config['method']['name']}, {_count(config['workers'], 'worker')}, "
-            f"{_length(config)}",
+            f"{_length(*length)}",
             *(f"note: {note}" for note in [*data["notes"], *_pretence(about)]),
             *describe_warnings(about["warnings"]),
         ]
     )
 
 
-def _length(config: dict[str, Any]) -> str:
-    if config["method"]["protocol"] == "tau":
-        return f"{config['method']['budget_seconds']:g} s"
-    return _count(config["epochs"], "epoch")
+def _length(unit: str, value: float) -> str:
+    return _count(int(value), unit[:-1]) if unit in ("epochs", "rounds") else f"{value:g} s"
 
 
 def _pretence(about: dict[str, Any]) -> list[str]:
@@ -157,6 +147,8 @@ def describe_end(summary: dict[str, Any]) -> str:
         for key, name in METRICS.items()
         if summary["metrics"].get(key) is not None
     }
+    if known := [each for each in summary.get("node_accuracy") or () if each is not None]:
+        rows["on each node"] = f"{min(known):.2%} to {max(known):.2%}"
     rows[seconds] = f"{summary['train_seconds']:,.1f}"
     if target := summary["config"]["target_accuracy"]:
         reached = summary["seconds_to_target"]
@@ -165,6 +157,8 @@ def describe_end(summary: dict[str, Any]) -> str:
         rows["topology"] = summary["topology"]
     if summary["saturation_size"]:
         rows["saturates at"] = _count(summary["saturation_size"], "worker")
+    if summary["config"].get("rounds") or summary["config"]["method"].get("local_epochs"):
+        rows["rounds"] = f"{summary['rounds'] or 'none'}"
     rows["samples trained"] = f"{summary['samples_trained']:,}"
     rows["leader traffic"] = f"{summary['leader_bytes'] / 1e6:,.1f} MB"
     rows["results"] = summary["config"]["out"]

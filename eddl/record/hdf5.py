@@ -69,6 +69,7 @@ class Progress(NamedTuple):
     leader_bytes: int = 0
     bytes_up: int = 0
     bytes_down: int = 0
+    rounds: int = 0  # the model's version
 
 
 @dataclass(frozen=True)

@@ -35,6 +35,7 @@ class Score(NamedTuple):
     accuracy: float
     bytes_up: int = 0
     bytes_down: int = 0
+    rounds: int = 0
 
 
 class Table:
@@ -148,8 +149,8 @@ class Journal:
     def scores_until(self, samples: int) -> int:
         return sum(int((block["samples"] <= samples).sum()) for block in self.curve.blocks())
 
-    def seconds_to(self, accuracy: float) -> float | None:
+    def first_score_at(self, accuracy: float) -> Score | None:
         for block in self.curve.blocks():
-            if len(reached := block["seconds"][block["accuracy"] >= accuracy]):
-                return float(reached[0])
+            if len(reached := block[block["accuracy"] >= accuracy]):
+                return Score._make(reached[0].tolist())
         return None

@@ -13,11 +13,12 @@ import numpy as np
 
 from eddl.errors import Diverged, EddlError, explain
 from eddl.nn import Vector
+from eddl.node.node import Node
 from eddl.node.protocol import JobRecord
 from eddl.record.hdf5 import Checkpoint, Progress, write_checkpoint, write_history, write_model
 from eddl.record.journal import Event
 from eddl.record.run import Run
-from eddl.record.scoring import Snapshot, measure, predict
+from eddl.record.scoring import NodeScorer, Snapshot
 from eddl.record.summary import Summary, doubts, summarise
 
 # An epoch's end brings a checkpoint too, unless the last is younger than either of these.
@@ -56,7 +57,7 @@ class Recorder:
         self.progress = self._snapshot_at = run.start.progress
         self._about = deepcopy(run.about)  # for the writer's thread
         target = self._config.target_accuracy
-        self._reached_before = self._journal.seconds_to(target) if target else None
+        self._reached_before = self._journal.first_score_at(target) if target else None
         self._is_finished = False
         self._scoring_pause_seconds = 0.0
         self._jobs_done = self._journal.jobs_by_worker(self.progress.jobs)
@@ -87,6 +88,10 @@ class Recorder:
     @property
     def leader_bytes(self) -> int:
         return self._meter.traffic_bytes
+
+    def score_through(self, node: Node) -> None:
+        assert isinstance(self._scorer, NodeScorer)
+        self._scorer.attach(node)
 
     def finish(self) -> None:
         self._is_finished = True
@@ -125,6 +130,7 @@ class Recorder:
             meter.traffic_bytes,
             meter.bytes_up,
             meter.bytes_down,
+            self._model.version,
         )
         self.on_applied()
         timing_only = self._config.cluster.timing_only
@@ -282,11 +288,10 @@ class Recorder:
         self.snapshot()
         self._scorer.catch_up()
         self._save_now()
-        run, dataset, weights = self._run, self._run.dataset, self._final.weights
-        predicted = predict(run.build_network(), weights, dataset)
-        metrics = measure(dataset.test.labels, predicted, dataset.schema.benign, dataset.unseen())
-        write_model(self._folder.model, weights, run.start.identity, run.about)
-        return {"accuracy": metrics["accuracy"], "metrics": metrics}
+        write_model(
+            self._folder.model, self._final.weights, self._run.start.identity, self._run.about
+        )
+        return self._scorer.conclude(self._final)
 
     @property
     def _final(self) -> Snapshot:
@@ -302,8 +307,10 @@ class Recorder:
     def _outcome(
         self, weights: Vector, progress: Progress, jobs: Mapping[int, int], events: list[Event]
     ) -> Summary:
-        now = self._scorer.reached.progress.seconds if self._scorer.reached else None
+        reached = self._reached_before or (self._scorer.reached and self._scorer.reached.progress)
+        has_rounds = self._config.method.has_rounds
         return summarise(self._config, weights, progress, jobs, events, self._ledger.rows) | {
-            "seconds_to_target": now if self._reached_before is None else self._reached_before,
+            "seconds_to_target": reached.seconds if reached else None,
+            "rounds_to_target": reached.rounds if reached and has_rounds else None,
             "scoring_pause_seconds": self._scoring_pause_seconds,
         }

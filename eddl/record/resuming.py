@@ -7,10 +7,17 @@ from eddl.config import Config, from_dict
 from eddl.errors import listed, require
 from eddl.node.ledger import ENDLESS, Holdings, Ledger
 from eddl.record.folder import RunFolder
-from eddl.record.hdf5 import Checkpoint, Identity, open_hdf5, read_checkpoint, stored_schema
+from eddl.record.hdf5 import (
+    Checkpoint,
+    Identity,
+    Progress,
+    open_hdf5,
+    read_checkpoint,
+    stored_schema,
+)
 
 # These decide what is learnt. They may change, but the run is then no longer one experiment.
-LEARNING = ("lr", "data.partition", "data.alpha", "data.on_leader")
+LEARNING = ("lr", "data.partition", "data.alpha", "data.shards", "data.on_leader")
 NOT_OF_THE_RESULT = (
     *("out", "resume", "traceback", "faults"),
     *("data.path", "data.facts", "method.folder"),
@@ -43,17 +50,28 @@ def resume(folder: RunFolder, config: Config, now: Identity) -> tuple[Checkpoint
         # Its ledger counts whole epochs, and those have fewer rows once a node's file is gone.
         rows = then.rows or (summary["train_rows"] if summary else now.rows)
         applied = [range(applied[0].stop // rows * now.rows)]
-    elif then.holdings != now.holdings:
+    elif then.holdings != now.holdings and not config.is_federated:
         applied = _divided_anew(applied, then, now)
-    if budget := config.method.budget:
-        earlier = summary["config"]["method"]["budget_seconds"] if summary else budget
-        is_past = budget < min(earlier, checkpoint.progress.seconds)
-    else:
-        is_past = any(span.stop > config.epochs * now.rows for span in applied)
-    length = f"method.budget_seconds={budget:g}" if budget else f"epochs={config.epochs}"
-    require(not is_past, f"The run in {config.out} is already past {length}. Ask for more.")
+    _require_not_past(config, checkpoint.progress, applied, now.rows, summary)
     identity = replace(now, run_id=then.run_id, constants=then.constants or now.constants)
     return replace(checkpoint, identity=identity, applied=applied), warnings
+
+
+def _require_not_past(
+    config: Config, progress: Progress, applied: list[range], rows: int, summary: Summary
+) -> None:
+    """A budget, or a federated run's last round, may have gone a little beyond its own length."""
+    key, length = config.length
+    epochs = max((span.stop for span in applied), default=0) / rows
+    done = {"epochs": epochs, "rounds": progress.rounds}.get(key, progress.seconds)
+    if config.method.budget or config.is_federated:
+        earlier_key, earlier = (
+            from_dict(Config, summary["config"]).length if summary else (key, length)
+        )
+        done = min(done, earlier) if earlier_key == key else done
+    require(
+        length >= done, f"The run in {config.out} is already past {key}={length:g}. Ask for more."
+    )
 
 
 def _divided_anew(applied: list[range], then: Identity, now: Identity) -> list[range]:
@@ -77,13 +95,13 @@ def is_finished(config: Config, summary: Summary) -> bool:
     """Whether the run with this summary did all that `config` asks."""
     if not summary or summary["status"] != "finished":
         return False
-    length = "method.budget_seconds" if config.method.budget else "epochs"
-    return not _changes(config, summary).keys() & {length, "target_accuracy", "stop_after_jobs"}
+    ends = {config.length[0], "rounds", "target_accuracy", "stop_after_jobs"}
+    return not _changes(config, summary).keys() & ends
 
 
 def unused_settings(config: Config, summary: dict[str, Any]) -> list[str]:
     """Those that were given to a run that is finished."""
-    more = "method.budget_seconds" if config.method.budget else "epochs"
+    more = config.length[0]
     earlier = summary["config"].get("without_effect", {})
     return [warning for key, warning in config.without_effect.items() if key not in earlier] + [
         f"{key}={new} had no effect, since the run is finished. Raise {more} to train on."

@@ -12,7 +12,7 @@ from eddl.errors import EddlError, require
 from eddl.nn import Model, build_model
 from eddl.nn.buffers import Constants, constants_of, with_constants
 from eddl.nn.models import Weightless
-from eddl.node.ledger import ENDLESS, Holdings, Ledger
+from eddl.node.ledger import Holdings, Ledger
 from eddl.protocols import try_parts
 from eddl.record import resuming
 from eddl.record.display import Display, describe_end, describe_start, describe_warnings, say
@@ -24,7 +24,7 @@ from eddl.record.hdf5 import (
 )
 from eddl.record.journal import Events, Journal
 from eddl.record.model import SavedModel
-from eddl.record.scoring import Scorer
+from eddl.record.scoring import NodeScorer, Scorer
 from eddl.record.summary import describe_run
 
 if TYPE_CHECKING:
@@ -70,19 +70,17 @@ class Run:
         self.config = replace(config, out=str(self.folder.path))
         self.summary = self.folder.read_summary() if config.resume else None
         self.start, warnings = self._starting_point(run_id)
-        # Under some protocols the ledger only counts, and they say when the run is over.
-        epochs = ENDLESS if config.method.keeps_data_on_nodes else config.epochs
         held = self.start.identity.holdings
-        self.ledger = Ledger(
-            self.dataset.rows, epochs, self.start.applied, Holdings(held) if held else None
-        )
+        holdings = Holdings(held) if held else None
+        self.ledger = Ledger.of_run(config, self.model, self.dataset.rows, holdings)
+        self.ledger.load(self.start.applied)
         self.about = describe_run(
             self.config, self.dataset, self.start.identity.data_sha256, self.parameters
         )
         self.about["warnings"] += warnings
         self.journal = Journal(self.folder.journal)
-        self.display = Display(self.ledger.rows, config.epochs, columns, config.method.budget)
-        self.scorer = Scorer(
+        self.display = Display(self.ledger.rows, config.length, columns)
+        self.scorer = (NodeScorer if self.dataset.pooled else Scorer)(
             self.build_network, self.dataset, self.journal.curve, config.target_accuracy
         )
         require(
@@ -90,7 +88,7 @@ class Run:
             f"{self.folder.checkpoint} is missing, so the run cannot go on. Choose another out.",
         )
         if not (self.is_finished or restart):
-            say(describe_start(self.about))
+            say(describe_start(self.about, config.length))
 
     def build_network(self) -> Model:
         return Weightless() if self.config.cluster.timing_only else self._build_real_network()

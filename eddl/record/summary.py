@@ -26,6 +26,7 @@ STARTS = {"resumed", "restart"}
 # and by this many standard errors.
 LEAST_GAIN, STANDARD_ERRORS = 0.05, 2
 TOLERATED_OVERRUN = 0.1
+TOLERATED_SHORTFALL = 0.01
 
 Summary = dict[str, Any]
 
@@ -41,7 +42,7 @@ def describe_run(
             "name": dataset.name,
             "synthetic": dataset.synthetic,
             "train_rows": dataset.rows,
-            "test_rows": len(dataset.test),
+            "test_rows": int(dataset.test_counts.sum()),
             "sha256": data_sha256,
             "notes": list(dataset.notes),
             **_holdings(dataset),
@@ -54,8 +55,14 @@ def describe_run(
         },
         "emulated_devices": config.step_ms_of(1) is not None,
         "net": {},
-        "warnings": list(config.without_effect.values()),
+        "warnings": [*config.without_effect.values(), *_samples_nobody(config)],
     }
+
+
+def _samples_nobody(config: Config) -> Iterator[str]:
+    fraction, nodes = config.method.fraction, len(config.worker_ranks)
+    if not round(fraction * nodes):
+        yield f"method.fraction={fraction:g} of {nodes} nodes is nobody, so one node is sampled."
 
 
 def summarise(
@@ -72,7 +79,9 @@ def summarise(
     return {
         "accuracy": None,
         "metrics": {},
+        "node_accuracy": None,
         "train_seconds": progress.seconds,
+        "rounds": progress.rounds if config.method.has_rounds else None,
         "train_rows": rows,
         "samples_trained": progress.samples,
         "jobs_per_worker": [jobs.get(rank, 0) for rank in ranks],
@@ -108,6 +117,7 @@ def doubts(config: Config, dataset: Dataset, summary: Summary, events: Events) -
     return [
         *_no_better_than_guessing(config, dataset, summary),
         *_nodes_lost(config, summary),
+        *_scored_in_part(config, dataset, summary),
         *_work_lost(config, summary, events),
         *_overrun(config, summary),
         *_cut_short(config, summary),
@@ -117,7 +127,7 @@ def doubts(config: Config, dataset: Dataset, summary: Summary, events: Events) -
 def _no_better_than_guessing(config: Config, dataset: Dataset, summary: Summary) -> Iterator[str]:
     if summary["accuracy"] is None or config.stop_after_jobs:  # it only keeps time
         return
-    counts = np.unique(dataset.test.labels, return_counts=True)[1]
+    counts = dataset.test_counts
     share = counts.max() / counts.sum()
     noise = STANDARD_ERRORS * sqrt(share * (1 - share) / counts.sum())
     # On very few rows even a perfect score is within the noise.
@@ -159,6 +169,19 @@ def _nodes_lost(config: Config, summary: Summary) -> Iterator[str]:
         )
 
 
+def _scored_in_part(config: Config, dataset: Dataset, summary: Summary) -> Iterator[str]:
+    by_rank = dict(zip(dataset.test_holdings, summary["node_accuracy"] or (), strict=False))
+    if silent := [rank for rank, accuracy in by_rank.items() if accuracy is None]:
+        yield f"Ranks {silent} did not score the model, so the accuracy leaves out their rows."
+    target, accuracy = config.target_accuracy, summary["accuracy"]
+    reached = summary["seconds_to_target"] is not None
+    if by_rank and reached and target and accuracy and accuracy < target - TOLERATED_SHORTFALL:
+        yield (
+            f"The nodes' latest scores reached {target:.1%}, but the saved model scores "
+            f"{accuracy:.1%} on all of them together."
+        )
+
+
 def _work_lost(config: Config, summary: Summary, events: Events) -> Iterator[str]:
     jobs, stale = sum(summary["jobs_per_worker"]), events.counts["stale"]
     if stale > jobs:
@@ -173,7 +196,9 @@ def _work_lost(config: Config, summary: Summary, events: Events) -> Iterator[str
             "Lower checkpoint_seconds."
         )
     share = summary["samples_trained"] / (config.epochs * summary["train_rows"])
-    ends_early = config.method.budget or config.stop_after_jobs or summary["seconds_to_target"]
+    ends_early = (
+        config.length[0] != "epochs" or config.stop_after_jobs or summary["seconds_to_target"]
+    )
     if share < 0.5 and not ends_early:
         yield f"The nodes trained only {share:.0%} of the entries of {config.epochs} epochs."
     for event in [event for event in summary["events"] if event["kind"] == "agreement"][-1:]:

@@ -10,8 +10,11 @@ from typing import NamedTuple
 from eddl.config import Config
 from eddl.data import Dataset
 from eddl.errors import EddlError, explain, report
+from eddl.nn import Vector
+from eddl.node.held_out import Tally
 from eddl.record.recorder import Meter, Recorder
 from eddl.record.run import Run
+from eddl.record.scoring import NodeScorer
 from eddl.runtimes.conditions import Site, counted_since, schedule_rates
 from eddl.runtimes.recovery import Broken, Restart
 
@@ -36,6 +39,9 @@ class Runtime(typing.Protocol):
 
     def train(self, run: Run, recorder: Recorder) -> str | None:
         """Until the run is complete or should stop. Returns why it gave up, if it did."""
+
+    def gather_tallies(self, weights: Vector) -> dict[int, Tally]:
+        """After training: have each node that is still there score these on its held-out rows."""
 
     def save_nodes(self, version: int) -> None:
         """Have each rank save its own part of this version's checkpoint."""
@@ -81,6 +87,8 @@ def _train(run: Run, runtime: Runtime, setting: Setting) -> EddlError | None:
             counted = counted_since(counters, site)
             run.about["net"].update(counters_at_start=counters, counters=counted)
         runtime.save_nodes(run.model.version)
+        if isinstance(run.scorer, NodeScorer):
+            run.scorer.gather_tallies = runtime.gather_tallies
     except Broken:
         raise  # the run stays as it is, for a restart
     except Exception as error:

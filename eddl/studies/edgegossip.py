@@ -79,7 +79,7 @@ class PointsCost(Procedure):
     def perform(self, point: Point, folder: Path) -> None:
         config, method = point.config, point.config.method
         data, parts = load_all(config.data, config.holders, config.seed)
-        table = Samples(data.schema, parts[config.holders[0]])
+        table = Samples(data.schema, parts[config.holders[0]].train)
         model = build_model(config.model, data.schema.shape, len(data.schema.classes))
         weights, random = model.initial_weights(config.seed), np.random.default_rng(config.seed)
         ratio, labels = method.aggregation_ratio, table.entries.labels

@@ -12,9 +12,9 @@ from eddl.data.load import load_dataset, load_population
 from eddl.data.population import Population
 from eddl.data.settings import SCENARIO_OF
 from eddl.errors import require
+from eddl.node.held_out import predict
 from eddl.record.files import write_atomically
 from eddl.record.model import SavedModel
-from eddl.record.scoring import predict
 from eddl.sweep.procedure import Point, Procedure, Row
 from eddl.sweep.training import read_summary
 

@@ -14,7 +14,7 @@ import pandas as pd
 from eddl.algorithms.effort import reference_step_ms
 from eddl.cluster.launch import launch, rank_arguments
 from eddl.config import Config
-from eddl.data import Dataset, DataSettings, Entries
+from eddl.data import Dataset, DataSettings
 from eddl.data.load import load_dataset
 from eddl.data.shards import load_all
 from eddl.errors import EddlError
@@ -23,6 +23,7 @@ from eddl.record.folder import RunFolder
 from eddl.record.hdf5 import read_table
 from eddl.runtimes.sim.simulation import simulate
 
+DIVIDING = ("partition", "alpha", "shards")
 BYTES = ("leader_bytes", "bytes_up", "bytes_down")  # in a summary, and at each point of a curve
 
 # For estimates only, from one x86-64 core.
@@ -45,11 +46,9 @@ class Work:
 _KNOWN: dict[str, Work] = {}  # so that a data set is read once, however many points share it
 
 
-def data_digest(data: Dataset, parts: Mapping[int, Entries]) -> str:
+def data_digest(data: Dataset, parts: Mapping[int, Dataset]) -> str:
     """Of the entries, their features' names, and which node holds which."""
-    held = {
-        rank: replace(data, train=own, pooled=False).fingerprint() for rank, own in parts.items()
-    }
+    held = {rank: own.fingerprint() for rank, own in parts.items()}
     identity = [replace(data, pooled=False).fingerprint(), data.schema.to_dict(), held]
     return hashlib.sha256(json.dumps(identity).encode()).hexdigest()
 
@@ -57,13 +56,16 @@ def data_digest(data: Dataset, parts: Mapping[int, Entries]) -> str:
 def work_of(config: Config) -> Work:
     """Raises if the data cannot be read, or the model does not fit it."""
     own = config.data.is_own
-    whole = config.data if own else replace(config.data, partition=None, alpha=DataSettings.alpha)
+    undivided: dict[str, Any] = {key: getattr(DataSettings, key) for key in DIVIDING}
+    whole = config.data if own else replace(config.data, **undivided)
     name = repr((whole, config.model, own and config.holders))
     if name not in _KNOWN:
         data, parts = load_all(whole, config.holders, 0) if own else (load_dataset(whole), {})
         model = build_model(config.model, data.schema.shape, len(data.schema.classes))
         digest = data_digest(data, parts)
-        _KNOWN[name] = Work(digest, data.synthetic, len(data.train), len(data.test), model.size)
+        _KNOWN[name] = Work(
+            digest, data.synthetic, data.rows, int(data.test_counts.sum()), model.size
+        )
     return _KNOWN[name]
 
 
@@ -71,6 +73,10 @@ def estimate_seconds(config: Config, work: Work) -> float:
     workers, batch = len(config.worker_ranks), config.batch_size / 128 / 1000
     step_ms = reference_step_ms(config.model.name, work.parameters)
     jobs = ceil(work.train_rows / config.batch_size) * config.epochs
+    if rounds := config.last_round:
+        method = config.method
+        steps = (method.epochs_a_job or 0) * work.train_rows / workers / config.batch_size
+        jobs = ceil(rounds * method.sample_size(workers) * (steps or method.local_steps or 4))
     if budget := config.method.budget:
         jobs = ceil(workers * budget / batch / (config.step_ms_of(1) or step_ms))
     if config.stop_after_jobs:

@@ -16,9 +16,10 @@ from eddl.data import Entries, Schema
 from eddl.data.source import Source
 from eddl.data.table.names import class_key, match
 from eddl.errors import listed, require
+from eddl.node.held_out import ROWS_AT_ONCE
 from eddl.record.files import write_atomically
 from eddl.record.model import SavedModel
-from eddl.record.scoring import ROWS_AT_ONCE, measure
+from eddl.record.scoring import measure
 from eddl.use.inputs import Data, read_input
 
 if TYPE_CHECKING:

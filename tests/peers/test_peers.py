@@ -11,7 +11,7 @@ import pytest
 
 from eddl.data import DataSettings
 from eddl.data.load import load_dataset
-from eddl.record.scoring import predict
+from eddl.node.held_out import predict
 from eddl.sweep import training
 
 pytestmark = pytest.mark.skipif(not find_spec("torch"), reason="pip install -e '.[peers]'")

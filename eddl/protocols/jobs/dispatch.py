@@ -3,12 +3,15 @@
 from abc import ABC, abstractmethod
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import chain, islice
+from itertools import accumulate, chain, islice, pairwise
 from math import ceil
 from statistics import fmean, harmonic_mean, median
 
+import numpy as np
+
 from eddl.algorithms.topology import Tree
 from eddl.algorithms.tuner import Exchange, Tuner, outer_constants
+from eddl.codecs.wire import Indexes
 from eddl.config import Config
 from eddl.node.ledger import Ledger, by_epoch
 from eddl.node.protocol import Observer
@@ -54,6 +57,10 @@ class Dispatch(ABC):
     def apply(self, spans: Spans) -> None:
         for span in spans:
             self._ledger.apply(span)
+
+    def entries(self, owner: Tree, spans: Spans, seed: int) -> Indexes:
+        """The row numbers that these spans stand for."""
+        return self._ledger.entries(spans, seed)
 
     @abstractmethod
     def give_back(self, member: Tree, spans: Spans) -> None:
@@ -184,6 +191,43 @@ class OwnRows(Dispatch):
         self._slowest = None
 
 
+class Federated(Dispatch):
+    """The dispatch in which each job is new shuffles of its node's rows, as in FedAvg.
+
+    No node waits for another's epoch, and one that is not sampled owes nothing. So the ledger only
+    counts, and a job that comes to nothing is passed over.
+    """
+
+    allows_stand_ins = False
+
+    def __init__(self, ledger: Ledger, size_of: Sizes, in_rounds: bool) -> None:
+        super().__init__(ledger)
+        self._size_of, self._in_rounds = size_of, in_rounds
+        self._handed_out = ledger.applied[-1].stop if ledger.applied else 0
+        ledger.load(filter(None, [range(self._handed_out)]))
+
+    def entries(self, owner: Tree, spans: Spans, seed: int) -> Indexes:
+        holdings, shuffles = self._ledger.holdings, [np.arange(0)]
+        assert holdings
+        for rank, span in zip(owner.ranks, spans, strict=False):
+            random, rows = np.random.default_rng([seed, rank, span.start]), holdings.by_rank[rank]
+            passes = [random.permutation(rows) for _ in range(0, len(span), rows)]
+            shuffles.append(holdings.first_row(rank) + np.concatenate(passes)[: len(span)])
+        return np.concatenate(shuffles).astype(np.int32)
+
+    def give_back(self, member: Tree, spans: Spans) -> None:
+        self.apply(spans)
+
+    def _next(self, member: Tree) -> Spans:
+        if self._handed_out >= self._ledger.total and not self._in_rounds:  # a round stays whole
+            return ()
+        sizes = (self._size_of(Tree(rank)) for rank in member.ranks)
+        return tuple(range(*ends) for ends in pairwise(accumulate(sizes, initial=self._handed_out)))
+
+    def _remove(self, member: Tree, spans: Spans) -> None:
+        self._handed_out = spans[-1].stop
+
+
 class Profiler:
     """Each worker's speed, as its reports show it."""
 
@@ -242,8 +286,10 @@ class JobSizer:
         self._workers, self._speeds = workers, dict.fromkeys(workers, 1.0)
         self.follow_speeds()
 
-    def new_dispatch(self) -> Dispatch:
+    def new_dispatch(self, in_rounds: bool) -> Dispatch:
         """What workers have trained ahead is dropped, and handed out again."""
+        if self._config.is_federated:
+            return Federated(self._ledger, self.job_size, in_rounds)
         if self._ledger.holdings:
             return OwnRows(self._ledger, self._workers, self.job_size)
         if self._config.dispatch == "static":
@@ -251,13 +297,15 @@ class JobSizer:
         return Dynamic(self._ledger, self.job_size)
 
     def job_size(self, member: Tree) -> int:
+        if (epochs := self._config.method.epochs_a_job) and (held := self._ledger.holdings):
+            return sum(max(1, round(epochs * held.by_rank[rank])) for rank in member.ranks)
         if self.is_new(member):
             return len(member.ranks) * max(1, round(self._config.batch_size * FIRST_STEPS))
         usual = self._config.batch_size * self.tuner.plan.steps
         return sum(max(1, round(usual * self._speeds[rank])) for rank in member.ranks)
 
     def is_new(self, member: Tree) -> bool:
-        sized = self._config.method.local_steps != 1
+        sized = self._config.method.local_steps != 1 and not self._config.is_federated
         return sized and not any(map(self.profiler.knows, member.ranks))
 
     def follow_speeds(self) -> None:
@@ -285,7 +333,8 @@ class JobSizer:
         return fmean(self.job_size(Tree(rank)) for rank in self._workers)
 
     def job_seconds(self) -> dict[int, float]:
-        seconds, holdings = self.profiler.seconds_per_sample(self._workers), self._ledger.holdings
+        seconds = self.profiler.seconds_per_sample(self._workers)
+        holdings = None if self._config.is_federated else self._ledger.holdings
         return {
             rank: each * self.job_size(Tree(rank)) * (holdings.weight(rank) if holdings else 1)
             for rank, each in seconds.items()

@@ -130,7 +130,7 @@ class LeaderTerm:
     def __init__(self, node: JobNode, given: LeaderState) -> None:
         self._node, self._config, context = node, node.config, node.context
         self._model = node.config.build_global_model(context.network, node.rank)
-        self._ledger = Ledger(context.rows, node.config.epochs)
+        self._ledger = Ledger.of_run(node.config, self._model, context.rows)
         given.load_into(self._model, self._ledger)
         self._term = given.term
         self._bytes_offset = given.leader_bytes - node.traffic_bytes

@@ -123,15 +123,14 @@ class Leader:
     def job_for(self, member: Tree, assignment: Assignment, wants_gradient: bool) -> Job:
         is_own = member is assignment.owner
         runs_ahead = self._config.method.overlaps and is_own and not self._sizer.is_new(member)
+        entries = partial(self._dispatch.entries, assignment.owner, seed=self._config.seed)
         return Job(
             next(self._ids),
             wants_gradient,
             bool(member.children),
-            self._ledger.entries(assignment.spans, self._config.seed),
+            entries(assignment.spans),
             self._model.weights,
-            upcoming=self._ledger.entries(
-                self._dispatch.reserve(member) if runs_ahead else (), self._config.seed
-            ),
+            upcoming=entries(self._dispatch.reserve(member) if runs_ahead else ()),
             budget=self._sizer.tuner.plan.budget,
             extras=self._model.aggregators[self._steering.mode].extras(),
         )
@@ -161,7 +160,8 @@ class Leader:
         self._observer.applied(jobs)
         # On one shared channel, a probe from every worker takes about a job's transfers each.
         self._requests.grace_seconds = len(self._tree.ranks) * jobs[0].sync_seconds
-        if self._sizer.tune(self._node.exchanges, len(self._tree.children)):
+        members = self._config.method.sample_size(len(self._tree.children))
+        if self._sizer.tune(self._node.exchanges, members):
             self._steering.new_window()  # earlier readings were of other jobs
         # Waiting for a member that stood in would pass for a slow link.
         undisturbed = all(answer.member is answer.assignment.owner for answer in answers)
@@ -259,10 +259,10 @@ class Leader:
             self._train()
 
     def _train(self) -> None:
-        method, model, node = self._config.method, self._model, self._node
+        model, node = self._model, self._node
         gradients = self._tree.is_flat or group_aggregator(node).takes_gradients
-        aggregation = Aggregation(model.aggregators[self._steering.mode], model, method, gradients)
-        self._dispatch = self._sizer.new_dispatch()
+        aggregation = Aggregation(model.aggregators[self._steering.mode], model, node, gradients)
+        self._dispatch = self._sizer.new_dispatch(aggregation.in_rounds)
         self._scheduler = Scheduler(node, self, self._ledger, aggregation, self._dispatch)
         self._steering.take_on(self._scheduler, self._tree, aggregation.in_rounds)
         self._scheduler.go_on()

@@ -174,6 +174,8 @@ class JobNode(Node):
     Roles see whole vectors, so a codec works with every aggregator and at every level.
     """
 
+    model_message = Job
+
     def __init__(self, port: Port, context: NodeContext) -> None:
         super().__init__(port, context)
         self.exchanges: deque[Exchange] = deque(maxlen=len(context.workers))

@@ -16,7 +16,6 @@ from math import inf
 from eddl.algorithms.aggregation import Aggregator, GlobalModel, Update
 from eddl.algorithms.topology import Tree
 from eddl.codecs.wire import NO_VALUES
-from eddl.config.method import MethodSettings
 from eddl.errors import EddlError
 from eddl.nn import Vector
 from eddl.node.ledger import Ledger
@@ -89,24 +88,29 @@ class Aggregation:
         self,
         aggregator: Aggregator,
         model: GlobalModel,
-        method: MethodSettings,
+        node: Node,
         groups_pass_gradients: bool = True,
         in_group: bool = False,
     ) -> None:
+        config, method = node.config, node.config.method
         self.aggregator, self.model = aggregator, model
         self.in_rounds = aggregator.buffer is None
         # Whoever has already stepped can only send weights.
         self.wants_gradients = (
             aggregator.takes_gradients and groups_pass_gradients and not method.steps_locally
         )
-        self.crosses_epochs = method.steps_locally  # or else a job ends where its epoch does
+        # Or else a job ends where its epoch does.
+        self.crosses_epochs = method.steps_locally or config.is_federated
+        self.sample_size: Callable[[int], int] = int if in_group else method.sample_size
+        self._holdings = node.context.holdings if config.is_federated else None
+        self._last_version = inf if in_group else config.last_round or inf
         self.waiting: dict[Assignment, Update] = {}
         self._max_staleness = (
             inf if in_group or method.max_staleness is None else method.max_staleness
         )
         self._unseen: deque[Assignment] = deque()  # of a round, in the order of their entries
         self._early: set[Assignment] = set()
-        self._round_samples = 0
+        self._round_weight = 0
         aggregator.restart()
 
     @property
@@ -115,7 +119,7 @@ class Aggregation:
 
     def begin_round(self, assignments: Collection[Assignment]) -> None:
         self._unseen.extend(sorted(assignments, key=lambda each: each.spans[0].start))
-        self._round_samples = sum(each.samples for each in assignments)
+        self._round_weight = sum(map(self._weight_of, assignments))
 
     def fold(self, arrived: Sequence[Assignment]) -> list[Assignment]:
         """The arithmetic, for results or for assignments given up on. Returns those that end."""
@@ -127,6 +131,8 @@ class Aggregation:
                 ended += self._add(first)
             return ended if self._unseen else ended + self.flush()
         for assignment in arrived:
+            if self.model.version >= self._last_version:
+                break
             ended += self._add(assignment)
             if len(self.waiting) >= (self.aggregator.buffer or 1):
                 ended += self.flush()
@@ -145,6 +151,11 @@ class Aggregation:
             assignment.staleness = update.staleness
         return list(waiting)
 
+    def _weight_of(self, assignment: Assignment) -> int:
+        if not self._holdings:
+            return assignment.samples
+        return sum(self._holdings.by_rank[rank] for rank in assignment.owner.ranks)
+
     def _add(self, assignment: Assignment) -> list[Assignment]:
         """Returns it if it ends here, without being applied."""
         answer, result, assignment.result = assignment.answer, assignment.result, None
@@ -160,7 +171,8 @@ class Aggregation:
             loss=loss,
             workers=len(assignment.owner.ranks),
             extras=result.extras,
-            round_samples=self._round_samples,
+            weight=self._weight_of(assignment),
+            round_weight=self._round_weight,
         )
         self.waiting[assignment] = self.aggregator.add(update) or update
         answer.base = NO_VALUES
@@ -278,11 +290,11 @@ class Scheduler:
     def _hand_out(self) -> None:
         self._free.sort(key=lambda member: self._jobs_given[member.rank])
         ready = {member.rank: member for member in self._free if self._next_spans(member)}
-        if not ready:
+        if not ready or self._ledger.complete:
             return
-        model = self._aggregation.model
+        model, most = self._aggregation.model, self._aggregation.sample_size(len(self._members))
         for rank in list(model.selector.select(list(ready), model.version)):
-            if rank not in self._working and rank in ready:
+            if rank not in self._working and rank in ready and len(self._working) < most:
                 self._start(ready[rank])
         if not (self._working or self._attempts or self._aggregation.waiting):
             raise EddlError(

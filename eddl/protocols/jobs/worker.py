@@ -6,11 +6,12 @@ steps taken meanwhile are moved onto the job's weights.
 
 from collections import deque
 from functools import partial
-from itertools import pairwise
+from math import isfinite
 
 import numpy as np
 
 from eddl.codecs.wire import Indexes
+from eddl.errors import Diverged
 from eddl.nn import Vector
 from eddl.node.messages import NO_INDEXES, Message
 from eddl.node.node import Node
@@ -19,12 +20,10 @@ from eddl.protocols.jobs.messages import Job, Report, Result
 
 
 class LocalRun:
-    """The progress through one job's entries, in batches. A short rest joins the last one."""
+    """The progress through one job's entries."""
 
-    def __init__(self, indexes: Indexes, base: Vector, batch_size: int) -> None:
-        self.indexes = indexes
-        edges = [0, *range(batch_size, len(indexes) - batch_size // 2, batch_size), len(indexes)]
-        self.batches = deque(indexes[start:stop] for start, stop in pairwise(edges))
+    def __init__(self, indexes: Indexes, base: Vector, batches: list[Indexes]) -> None:
+        self.indexes, self.batches = indexes, deque(batches)
         self.base = self.values = base
         self.loss = self.seconds = 0.0
         self.has_begun = False  # for the local rule, from this base
@@ -64,8 +63,8 @@ class Worker:
         job, run = self._job, self._run
         if job and not (run and np.array_equal(run.indexes, job.indexes)):
             # A gradient is of the whole job, which may have many batches' rows.
-            size = len(job.indexes) if job.wants_gradient else self._node.config.batch_size
-            run = self._run = LocalRun(job.indexes, job.weights, size)
+            batches = [job.indexes] if job.wants_gradient else self._batches(job.indexes)
+            run = self._run = LocalRun(job.indexes, job.weights, batches)
         if not run:
             return
         if run.batches or (job and run.base is not job.weights):
@@ -74,6 +73,14 @@ class Worker:
             self._node.train(partial(self._step, run, job, batch), len(batch), self._stepped)
         elif job:
             self._reply(job, run)
+
+    def _batches(self, indexes: Indexes) -> list[Indexes]:
+        """A short rest joins the last batch, but a local epoch ends with it, as in PyTorch."""
+        size, rows = self._node.config.batch_size, len(self._node.context.entries)
+        if self._node.config.method.epochs_a_job:
+            passes = np.split(indexes, range(rows, len(indexes), rows))
+            return [each[at : at + size] for each in passes for at in range(0, len(each), size)]
+        return np.split(indexes, range(size, len(indexes) - size // 2, size))
 
     def _step(self, run: LocalRun, job: Job | None, batch: Indexes) -> LocalRun:
         if job:
@@ -98,13 +105,21 @@ class Worker:
         self._go_on()
 
     def _reply(self, job: Job, run: LocalRun) -> None:
+        config = self._node.config
+        # The next loss would show it too, but on another node than the one with the bad rows.
+        if config.keeps_data_on_nodes and not isfinite(np.vdot(run.values, run.values)):
+            raise Diverged(f"The update of rank {self._node.rank} is no longer finite")
+        if config.method.reset_optimizer:
+            self._learner.reset()
         report = Report(self._node.rank, 0, len(job.indexes), run.loss, run.seconds, *self._usage())
         extras = self._learner.rule.end(run.base if job.wants_gradient else run.values)
         self._node.send(self._leader, Result.of(job.id, [report], run.values, extras or {}))
         self._job = self._run = None
         if len(job.upcoming):
-            self._run = LocalRun(job.upcoming, run.values, self._node.config.batch_size)
+            self._run = LocalRun(job.upcoming, run.values, self._batches(job.upcoming))
             self._go_on()
+        else:
+            self._extras = {}
 
     def _usage(self) -> tuple[float, float]:
         """The share of a core, and the Mbps, that this node has used since its last report."""

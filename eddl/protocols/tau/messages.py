@@ -65,6 +65,8 @@ class TauNode(Node):
     The gradient only serves an estimate, so nothing makes up for what its patch leaves out.
     """
 
+    model_message = Round
+
     def __init__(self, port: Port, context: NodeContext) -> None:
         super().__init__(port, context)
         self._budget = self.config.method.fixed_budget(context.model_bytes)

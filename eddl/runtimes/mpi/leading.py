@@ -11,8 +11,10 @@ from mpi4py import MPI
 
 from eddl.algorithms.tuner import for_crowded_cores
 from eddl.config import Config
-from eddl.data import Dataset, Entries
+from eddl.data import Dataset
 from eddl.errors import EddlError, explain, report, require
+from eddl.nn import Vector
+from eddl.node.held_out import Tally
 from eddl.node.protocol import Coordinator, RunState
 from eddl.record.recorder import Recorder
 from eddl.record.run import Run
@@ -39,6 +41,7 @@ from eddl.runtimes.signals import StopSignal, interrupt_on_stop
 # How long transfers under way get to end. The results are on disk by then.
 CLOSE_SECONDS = 60.0
 HASTY_CLOSE_SECONDS = 3.0
+SCORING_SECONDS = 60.0
 CODED_MODEL_COPIES = 24  # that the updates of a round and the snapshots need
 
 
@@ -76,7 +79,8 @@ class MpiRuntime:
             host["rank"] = rank
         self._others = ranks[1:]
         self._awaiting_setup = True  # as the other ranks are
-        self._own: Entries | None = None
+        self._own: Dataset | None = None
+        self._tallies: dict[int, Tally] = {}
         self._failure: EddlError | None = None
         self._coordinator: Coordinator | None = None
         self._copier: Copier | None = None
@@ -122,13 +126,11 @@ class MpiRuntime:
         self._relay(run)
         self._described = {host["rank"]: for_the_record(host) for host in self._hosts}
         self._signal = StopSignal()
-        entries = run.dataset.train if self._own is None else self._own
         self._rank = MpiRank(
             config,
             self._hosts,
             run.build_network(),
-            run.dataset.schema,
-            entries,
+            self._own or run.dataset,
             run.ledger.holdings,
             self._noticed,
         )
@@ -169,9 +171,29 @@ class MpiRuntime:
             raise self._failure
         return no_worker_left(run.config) if coordinator.gave_up else None
 
+    def gather_tallies(self, weights: Vector) -> dict[int, Tally]:
+        port, tallies = self._port, self._tallies
+        awaited = set(self._others) - (self._coordinator.lost if self._coordinator else set())
+        with suppress(Broken):
+            for rank in sorted(awaited):
+                port.notify(rank, weights.astype("<f4").tobytes(), score=True)
+            # For as long as answers come or data flows, unless the user is waiting for a stop.
+            while not awaited <= {*tallies, *port.dead}:
+                answers = len(tallies)
+                seconds = HASTY_CLOSE_SECONDS if self._signal.received else SCORING_SECONDS
+                port.run_for(seconds, lambda: awaited <= {*tallies, *port.dead})
+                if self._signal.received or not (
+                    len(tallies) > answers or port.device.link_is_busy()
+                ):
+                    break
+        if held_out := self._rank.node.context.held_out:
+            tallies[0] = port.after_aggregating(partial(held_out.tally, weights))
+        return tallies
+
     def save_nodes(self, version: int) -> None:
         self._store.save(version)
-        if self._config.method.is_coded or self._config.plugins:
+        method = self._config.method
+        if method.is_coded or method.local_rule != "none" or self._config.plugins:
             with suppress(Broken):  # the next poll finds the same, unless training is over
                 for rank in self._others:
                     self._port.notify(rank, checkpoint=version)
@@ -284,6 +306,8 @@ class MpiRuntime:
             self._failure = EddlError(notice["failure"])
         if "copied" in notice and self._copier:
             self._copier.noticed(notice)
+        if "tally" in notice:
+            self._tallies[source] = notice["tally"]
         if "call" in notice:
             self._port.notify(source, answer=True)
 

@@ -266,6 +266,10 @@ class MpiPort:
         due = self.now() + self._pace.aggregation_wait(updates, self.now())
         self._offload(self._aggregator, work, due, then)
 
+    def after_aggregating(self, work: Callable[[], T]) -> T:
+        """Run `work` on that thread and wait for it, once the roles have fallen silent."""
+        return self._aggregator.submit(work).result()
+
     def notify(self, to: int, payload: bytes = b"", **notice: Any) -> None:
         frame = np.frombuffer(json.dumps(notice).encode() + b"\0" + payload, np.uint8)
         self._transfers.post(to, Tag.NOTICE, frame, self._groups.world)

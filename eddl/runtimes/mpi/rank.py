@@ -1,18 +1,19 @@
 """How the ranks set up together: their own data, their parts, and the weights that they share."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from mpi4py import MPI
 
 from eddl.config import Config, from_dict
-from eddl.data import Dataset, Entries, Schema
+from eddl.data import Dataset, Schema
 from eddl.errors import BadInput, EddlError, explain
 from eddl.nn import Model
 from eddl.nn.buffers import constants_of, with_constants
 from eddl.nn.models import build_model
 from eddl.node.compression import Origin
+from eddl.node.held_out import HeldOut
 from eddl.node.ledger import Holdings
 from eddl.node.node import NodeContext
 from eddl.protocols import Rank, try_parts
@@ -31,8 +32,7 @@ class MpiRank(Rank):
         config: Config,
         hosts: list[dict[str, Any]],
         model: Model,
-        schema: Schema,
-        entries: Entries,
+        own_data: Dataset,
         holdings: Holdings | None,
         on_notice: Callable[[int, Notice], None],
     ) -> None:
@@ -46,7 +46,13 @@ class MpiRank(Rank):
         origin, self.first_weights_sent = _shared_origin(model, config)
         self.port = MpiPort(pace, on_notice, ranks, device)
         workers, size = workers_of(ranks, config), 4 * model.size
-        context = NodeContext(config, model, schema, entries, workers, size, holdings, origin)
+        schema, held_out = own_data.schema, None
+        if config.data.is_own and len(own_data.test):
+            scoring = build_model(config.model, schema.shape, len(schema.classes))
+            held_out = HeldOut(with_constants(scoring, constants_of(model)), own_data)
+        context = NodeContext(
+            config, model, schema, own_data.train, workers, size, holdings, origin, held_out
+        )
         super().__init__(self.port, context)
 
 
@@ -76,8 +82,8 @@ class Abandoned(EddlError):
     """The failure of rank 0 to stay in a collective call that the others are still in."""
 
 
-def gather_data(config: Config, hosts: Sequence[dict[str, Any]]) -> tuple[Dataset, Entries]:
-    """On rank 0: the data as a whole, and its own entries."""
+def gather_data(config: Config, hosts: Sequence[dict[str, Any]]) -> tuple[Dataset, Dataset]:
+    """On rank 0: the data as a whole, and its own part."""
     from eddl.data import shards
     from eddl.data.shards import Description
     from eddl.record.run import resumed_schema
@@ -88,18 +94,16 @@ def gather_data(config: Config, hosts: Sequence[dict[str, Any]]) -> tuple[Datase
         for rank, digest in ask_ranks({"load": True}, config, None, hosts).items():
             if digest != dataset.fingerprint():
                 raise BadInput(f"Rank {rank} has other data than rank 0. Give every host the same.")
-        return dataset, parts.get(0, dataset.train.none())
-    paths = {host["rank"]: shards.path_of(data, host["rank"], host["host"]) for host in hosts}
-    shard = shards.read_shard(data, paths[0]) if 0 in config.holders else None
-    visible = shards.visible_shards(data, paths)
+        return dataset, parts.get(0) or replace(dataset, train=dataset.train.none())
+    shard = shards.read_shard(data, 0, hosts[0]["host"]) if 0 in config.holders else None
     described = shard.description.to_dict() if shard else None
     answers = ask_ranks({"load": True}, config, described, hosts)
     holders = {rank: Description.from_dict(answer) for rank, answer in answers.items()}
-    dataset = shards.pooled(data, holders, visible, resumed_schema(config))
-    return dataset, shard.entries(dataset.schema) if shard else dataset.train.none()
+    dataset = shards.pooled(data, holders, resumed_schema(config))
+    return dataset, shard.dataset(dataset.schema) if shard else dataset
 
 
-def answer(question: dict[str, Any], rank: int, host: str) -> Callable[[Schema], Entries] | None:
+def answer(question: dict[str, Any], rank: int, host: str) -> Callable[[Schema], Dataset] | None:
     """On any other rank. If asked to load its data, it returns the way to its entries."""
     config, said, entries = from_dict(Config, question["config"]), None, None
     try:
@@ -116,14 +120,14 @@ def answer(question: dict[str, Any], rank: int, host: str) -> Callable[[Schema],
     return entries
 
 
-def _load(config: Config, rank: int, host: str) -> tuple[Any, Callable[[Schema], Entries]]:
+def _load(config: Config, rank: int, host: str) -> tuple[Any, Callable[[Schema], Dataset]]:
     from eddl.data import shards  # only a rank with data of its own needs the readers
 
     if config.data.is_own:
-        shard = shards.read_shard(config.data, shards.path_of(config.data, rank, host))
-        return shard.description.to_dict(), shard.entries
+        shard = shards.read_shard(config.data, rank, host)
+        return shard.description.to_dict(), shard.dataset
     dataset, parts = shards.partitioned(config.data, config.holders, config.seed)
-    own = parts.get(rank, dataset.train.none())
+    own = parts[rank]
     return dataset.fingerprint(), lambda _: own
 
 

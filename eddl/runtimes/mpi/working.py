@@ -4,12 +4,14 @@ import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any, NoReturn
 
+import numpy as np
 import psutil
 
 from eddl.config import Config, from_dict
-from eddl.data import Entries, Schema
+from eddl.data import Dataset, Entries, Schema
 from eddl.errors import EddlError, explain, report
 from eddl.nn import build_model
 from eddl.node.ledger import Holdings
@@ -56,7 +58,7 @@ class WorkerProcess:
         setup: dict[str, Any],
         host: dict[str, Any],
         supervised: bool,
-        own: Callable[[Schema], Entries] | None,
+        own: Callable[[Schema], Dataset] | None,
     ) -> None:
         config = self._config = from_dict(Config, setup["config"])
         self._where = f"Rank {host['rank']} on {host['host']}"
@@ -66,16 +68,14 @@ class WorkerProcess:
         self._leaving = False
         schema = Schema.from_dict(setup["schema"])
         use_threads(host["blas_threads"])
-        entries = own(schema) if own else Entries(world.broadcast_array(), world.broadcast_array())
+        data = own(schema) if own else _relayed(schema)
         model = build_model(config.model, schema.shape, len(schema.classes))
         if setup["probing"]:
             world.all_gather(None)
             probe_links(config)
         world.all_gather(None)
         holdings = setup["holdings"] and Holdings(dict(setup["holdings"]))
-        self._rank = MpiRank(
-            config, setup["hosts"], model, schema, entries, holdings, self._noticed
-        )
+        self._rank = MpiRank(config, setup["hosts"], model, data, holdings, self._noticed)
         self._port = self._rank.port
         self._store = NodeStore(self._rank.node, setup["version"])
         self._copies = CheckpointReplica(self._port, str(config.out))
@@ -142,6 +142,14 @@ class WorkerProcess:
             self._store.save(notice["checkpoint"])
         if "copy" in notice and not self._leaving:
             self._copies.noticed(notice)
+        if "score" in notice and (held_out := self._rank.node.context.held_out):
+            tally = partial(held_out.tally, np.frombuffer(notice["payload"], "<f4"))
+            self._port.aggregate(tally, 0, lambda counts: self._port.notify(0, tally=counts))
+
+
+def _relayed(schema: Schema) -> Dataset:
+    entries = Entries(world.broadcast_array(), world.broadcast_array())
+    return Dataset("", False, schema, entries, entries.none())
 
 
 def _be_nice(niceness: int) -> None:

@@ -13,6 +13,7 @@ from eddl.config import Config
 from eddl.data import Entries, Schema
 from eddl.nn import Model
 from eddl.node.compression import Origin
+from eddl.node.held_out import HeldOut
 from eddl.node.ledger import Holdings
 from eddl.node.messages import Gone, Message
 from eddl.node.node import NodeContext
@@ -172,6 +173,7 @@ class SimCluster:
         parameters: int,
         unpaced_step_ms: float = 0.0,
         holdings: Holdings | None = None,
+        held_out: Mapping[int, HeldOut] | None = None,
     ) -> None:
         """Nodes compute in turn, so they share `model`. Messages weigh as `parameters` do."""
         count = config.schedule().last_rank + 1
@@ -180,6 +182,7 @@ class SimCluster:
         self.ports: list[SimPort] = []
         self._config = config
         self._entries = entries  # the same for all, or each rank's own
+        self._held_out = held_out or {}
         origin = Origin(model.initial_weights(config.seed)) if config.method.is_coded else None
         self._context = partial(
             NodeContext,
@@ -215,5 +218,7 @@ class SimCluster:
         self.up: list[Rank] = []  # rank 0's first
         for host, rank in zip(hosts, self.ranks, strict=True):
             self.ports[rank].boot(host)
-            context = self._context(self._entries_of(rank), self.workers)
+            context = self._context(
+                self._entries_of(rank), self.workers, held_out=self._held_out.get(rank)
+            )
             self.up.append(Rank(self.ports[rank], context))

@@ -12,9 +12,11 @@ from eddl.algorithms.aggregation import GlobalModel
 from eddl.algorithms.effort import reference_step_ms
 from eddl.config import Config
 from eddl.config.faults import Fault
-from eddl.data import Dataset, Entries
+from eddl.data import Dataset
 from eddl.data.shards import load_all
 from eddl.errors import EddlError
+from eddl.nn import Vector
+from eddl.node.held_out import HeldOut, Tally
 from eddl.node.ledger import Ledger
 from eddl.node.node import Node
 from eddl.node.protocol import Coordinator, Record, RunState
@@ -46,7 +48,7 @@ class SimRuntime:
     """The runtime of simulated ranks, in virtual time."""
 
     def __init__(self) -> None:
-        self._own: dict[int, Entries] = {}
+        self._own: dict[int, Dataset] = {}
         self._stores: dict[Node, NodeStore] = {}
 
     def load_own_data(self, config: Config) -> Dataset:
@@ -64,14 +66,17 @@ class SimRuntime:
                 f"No device was named, so the simulation assumes {assumed_ms:.2g} ms for 128 "
                 "samples. Set step_ms or device."
             )
+        network, own = run.build_network(), self._own.items()
+        self._held_out = {rank: HeldOut(network, each) for rank, each in own if len(each.test)}
         cluster = self._cluster = SimCluster(
             config,
-            run.build_network(),
+            network,
             run.dataset.schema,
-            self._own or run.dataset.train,
+            {rank: each.train for rank, each in own} or run.dataset.train,
             run.parameters,
             assumed_ms,
             run.ledger.holdings,
+            self._held_out,
         )
         self._stores = {rank.node: NodeStore(rank.node, run.model.version) for rank in cluster.up}
         host = for_the_record(describe_host())
@@ -81,7 +86,15 @@ class SimRuntime:
     def train(self, run: Run, recorder: Recorder) -> str | None:
         supervisor = SimSupervisor(run.config, self._cluster, run.model, run.ledger, recorder)
         supervisor.run(until=lambda: self._signal.received or recorder.wants_stop())
+        self._lost = supervisor.lost
         return supervisor.gave_up
+
+    def gather_tallies(self, weights: Vector) -> dict[int, Tally]:
+        ports = (self._cluster.ports[rank] for rank in self._cluster.workers)
+        there = (
+            port.rank for port in ports if not (port.process.is_dead or port.rank in self._lost)
+        )
+        return {rank: self._held_out[rank].tally(weights) for rank in there}
 
     def save_nodes(self, version: int) -> None:
         for node in (rank.node for rank in self._cluster.up):
@@ -136,6 +149,10 @@ class SimSupervisor:
         if self._coordinator and self._coordinator.gave_up:
             return no_worker_left(self._config)
         return self._gave_up
+
+    @property
+    def lost(self) -> set[int]:
+        return self._coordinator.lost if self._coordinator else set()
 
     def run(self, until: Callable[[], bool]) -> None:
         for fault in self._config.schedule().faults:
