@@ -29,6 +29,7 @@ BUILT_INS = {
     TRAINING: "eddl.studies.steady:Steady",
     "timeline": "eddl.studies.timeline:Timeline",
     "adaptive": "eddl.studies.adaptive:Adaptive",
+    "federated": "eddl.studies.federated:Federated",
     "gossip": "eddl.studies.edgegossip:Gossip",
     "points": "eddl.studies.edgegossip:PointsCost",
     "predictor": "eddl.studies.edgegossip:PredictorAccuracy",
