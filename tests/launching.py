@@ -182,7 +182,7 @@ class Training(Results):
         return self.process.returncode
 
     def succeeds(self):
-        assert self.wait() == 0, self.stderr
+        assert self.wait() == 0, self.stdout + self.stderr
         assert self.summary["status"] == "finished"
         return self
 

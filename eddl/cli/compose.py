@@ -2,6 +2,7 @@
 
 import difflib
 import hashlib
+import os.path
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from dataclasses import asdict, fields, is_dataclass, replace
@@ -106,7 +107,10 @@ def configure(arguments: Sequence[str], world_size: int | None = None) -> Config
         )
         values["workers"] = world_size - 1
     values["method"]["folder"] = str(files["method"].parent) if "method" in files else None
+    values["data"]["facts"] = {}
     config = from_dict(Config, values)
+    if _has_braces_in_its_name(config):
+        config = replace(config, data=replace(config.data, facts={"path_is_literal": True}))
     if config.data.loader and not config.data.partition:
         from eddl.data.formats.plugin import takes_rank
 
@@ -123,6 +127,13 @@ def configure(arguments: Sequence[str], world_size: int | None = None) -> Config
             )
     config.without_effect = _without_effect(config, given, idle)
     return config
+
+
+def _has_braces_in_its_name(config: Config) -> bool:
+    """Whether data.path is a file as it stands, and nothing else asks for one on each node."""
+    data = config.data
+    is_asked = config.method.keeps_data_on_nodes or data.partition or not data.path_is_templated
+    return not is_asked and os.path.exists(os.path.expanduser(str(data.path)))  # noqa: PTH110, PTH111
 
 
 def _without_effect(config: Config, given: dict[str, str], known: dict[str, str]) -> dict[str, str]:

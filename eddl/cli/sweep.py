@@ -46,9 +46,9 @@ MOST_VALUES = 1000  # of one axis
 def main(arguments: Sequence[str], root: Path = ROOT) -> int:
     """`root` holds results/ and runs/, unless the arguments name others."""
     if not arguments or {"-h", "--help"} & set(arguments):
-        print(USAGE)
+        say(USAGE)
         for path in sorted(SWEEPS.glob("*.yaml")):
-            print(f"  {path.stem:<18}{path.read_text().splitlines()[0].lstrip('# ')}")
+            say(f"  {path.stem:<18}{path.read_text().splitlines()[0].lstrip('# ')}")
         return 0 if arguments else 2
     try:
         interrupt_on_stop()

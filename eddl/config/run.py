@@ -125,7 +125,7 @@ class Config:
         )
         if self.data.loader:
             facts = {"folder": self.method.folder, "workers": len(self.holders)}
-            self.data = replace(self.data, facts=facts)
+            self.data = replace(self.data, facts=self.data.facts | facts)
 
     def _require_storable_options(self) -> None:
         for group in ("data", "optimizer", "method"):

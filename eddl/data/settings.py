@@ -43,7 +43,7 @@ class DataSettings:
     first: int | None = None  # of an entry store, only this many of its oldest entries
     loader: str | None = None  # a function of your own that gives the rows: package.module:function
     loader_options: dict[str, Any] = field(default_factory=dict)  # its keyword arguments
-    # Not a setting: what a loader needs to know of the rest of the config.
+    # Not a setting: what the readers need to know of the rest of the config, and of the disk.
     facts: dict[str, Any] = field(default_factory=dict)
     shards: int = 2  # of each node, under that partition
 
@@ -115,7 +115,8 @@ class DataSettings:
 
     @property
     def path_is_templated(self) -> bool:
-        return any(each in (self.path or "") for each in ("{rank}", "{host}"))
+        has_field = any(each in (self.path or "") for each in ("{rank}", "{host}"))
+        return has_field and not self.facts.get("path_is_literal")
 
     @property
     def is_own(self) -> bool:

@@ -56,7 +56,8 @@ class Sources:
             return
         places = [Path(each) for each in spec.submodule_search_locations or [spec.origin or ""]]
         if not is_named and all(_INSTALLED & {*place.parts} for place in places):
-            self.digests |= {each: version_of(each) for each in _libraries().get(top, [])}
+            # Debian's packages do not list their modules.
+            self.digests |= {each: version_of(each) for each in _libraries().get(top, [top])}
             return
         for place in places:
             files = [*place.rglob("*.py"), *place.rglob("*.so")] if place.is_dir() else [place]

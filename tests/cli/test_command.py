@@ -27,7 +27,8 @@ def test_help_lists_every_group_once(train, bare):
         for option in options:
             assert re.search(rf"^  {group}={option} +\w", run.stdout, re.MULTILINE)
     examples = re.findall(r"^  eddl-train (\w+=.*)", run.stdout, re.MULTILINE)
-    assert [configure(example.split()) for example in examples if "resume" not in example]
+    need_no_file = [each for each in examples if not re.search(r"resume|\.yaml", each)]
+    assert [configure(example.split()) for example in need_no_file]
 
 
 @BOTH_WAYS

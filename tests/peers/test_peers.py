@@ -97,7 +97,7 @@ def test_a_run_is_reported_up_to_the_first_snapshot_at_the_target(table):
 def test_a_failed_node_ends_the_run_and_keeps_nothing(table, tmp_path):
     from peers.run import run_peer
 
-    with pytest.raises(SystemExit, match="powersgd failed"):
+    with pytest.raises(SystemExit, match=r"powersgd .* failed"):
         run_peer(toy("powersgd", table, rank=1, plain_steps=0))
     assert not list(tmp_path.rglob("point.json"))
 

@@ -33,7 +33,7 @@ def test_the_same_count_shows_the_entries_that_sync_relays(train, svm):
 @pytest.mark.parametrize("method", ["auto", "lrs"])
 def test_no_row_is_sent_under_a_method_that_would_relay_them(train, tmp_path, method):
     """The rows are noise, so they would take their whole size."""
-    rows = np.random.default_rng(0).integers(256, size=(4, 4000, 500), dtype=np.uint8)
+    rows = np.random.default_rng(0).integers(256, size=(4, 12_000, 500), dtype=np.uint8)
     for rank, own in enumerate([rows.reshape(-1, 500), *rows]):
         np.savez(tmp_path / f"rows-{rank}.npz", x=own, y=own[:, 0] // 64)
     data = {
@@ -42,7 +42,7 @@ def test_no_row_is_sent_under_a_method_that_would_relay_them(train, tmp_path, me
     }
     settings = ("data=file", "model=svm", "cluster=testbed", "workers=4", "epochs=1")
     summary = train(*settings, f"method={method}", *data[method]).succeeds().summary
-    assert summary["samples_trained"] == summary["train_rows"] >= 12_800
+    assert summary["samples_trained"] == summary["train_rows"] >= 38_400
     models = summary["bytes_up"] + summary["bytes_down"]
     beside_models = sent_bytes(summary, "counters_at_start", "counters") - models
     assert 0 < beside_models < rows[0].nbytes / 2
