@@ -7,6 +7,7 @@ import signal
 import sys
 import time
 import zlib
+from contextlib import suppress
 from typing import Any, NoReturn
 
 import numpy as np
@@ -116,7 +117,12 @@ def leave(code: int, together: bool, supervised: bool = False) -> NoReturn:
     if together and "PMI_FD" in os.environ and "ch4:ucx" in MPI.Get_library_version():
         _finalize_without_ucx()
     elif together:
+        vendor, version = MPI.get_vendor()
         MPI.Finalize()
+        # From 4.1 on, MPICH leaves this to C's exit(). Without it the launcher kills the others.
+        if "MPI_LOCALNRANKS" in os.environ and vendor == "MPICH" and version >= (4, 1):
+            with suppress(OSError, KeyError):
+                _ask_launcher(b"cmd=finalize\n")
     else:
         time.sleep(OUTPUT_SECONDS)
         if survives_deaths() and not supervised:
@@ -141,7 +147,11 @@ def _finalize_without_ucx() -> None:
     replies moves on to the launcher's barrier, where it answers no more, and the job hangs.
     """
     wait(MPI.COMM_WORLD.Ibarrier())
+    _ask_launcher(b"cmd=barrier_in\n")
+    _ask_launcher(b"cmd=finalize\n")
+
+
+def _ask_launcher(request: bytes) -> None:
     launcher = int(os.environ["PMI_FD"])
-    for request in (b"cmd=barrier_in\n", b"cmd=finalize\n"):
-        os.write(launcher, request)
-        os.read(launcher, 1024)
+    os.write(launcher, request)
+    os.read(launcher, 1024)
