@@ -5,7 +5,7 @@ import sys
 import traceback
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import wraps
+from functools import lru_cache, wraps
 from importlib.machinery import PathFinder
 from pathlib import Path
 from pkgutil import resolve_name
@@ -21,6 +21,8 @@ Arguments = ParamSpec("Arguments")
 T = TypeVar("T")
 
 PACKAGE = Path(__file__).parent
+
+_signature = lru_cache(32)(inspect.signature)  # a simulation builds a part for each of its ranks
 
 
 class Part:
@@ -58,14 +60,14 @@ class Kind(Generic[T]):
     def takes_options(self, name: str) -> bool:
         if is_plugin(name) or name not in self.built_ins:
             return is_plugin(name)
-        parameters = inspect.signature(self.built_ins[name]).parameters.values()
+        parameters = _signature(self.built_ins[name]).parameters.values()
         return any(each.default is not each.empty for each in parameters)
 
     def build(self, name: str, options: Mapping[str, Any], facts: Mapping[str, Any]) -> T:
         """A constructor gets the options, and each fact for which it has no default."""
         label, guard = f"{self.key}={name}", Guard(f"{self.key}={name}", facts["rank"])
         found = self._completed(name, guard, facts) if is_plugin(name) else self.built_ins[name]
-        signature = inspect.signature(found)
+        signature = _signature(found)
         needed = (key for key, each in signature.parameters.items() if each.default is each.empty)
         arguments = {key: facts[key] for key in needed if key in facts}
         arguments |= options if self.takes_options(name) else {}

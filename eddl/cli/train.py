@@ -3,6 +3,8 @@
 Imports sit in the branches that need them, so that a worker on a small board loads little.
 """
 
+import atexit
+import gc
 import io
 import json
 import os
@@ -72,6 +74,7 @@ def _launch(arguments: list[str]) -> int:
     if config.cluster.name == "sim":
         from eddl.runtimes.sim.simulation import simulate
 
+        atexit.register(gc.freeze)  # taking a large cluster apart would take a while
         return simulate(config, terminal_columns())
     return launch(config, rank_arguments(config, terminal_columns()))
 

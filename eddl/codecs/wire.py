@@ -8,9 +8,10 @@ Optional fields are left out while all of them are empty, and the kind's top bit
 
 import json
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import fields
 from typing import Any, Generic, NamedTuple, TypeVar, get_type_hints
+from weakref import ref
 
 import numpy as np
 from numpy.typing import NDArray
@@ -67,6 +68,7 @@ class WireFormat(Generic[M]):
 
     def __init__(self, kinds: Sequence[Any]) -> None:
         self._kinds = list(kinds)
+        self._sized: tuple[Callable[[], object], int] = lambda: None, 0
         self._codes = {kind: code for code, kind in enumerate(kinds)}
         self._whole = {kind: _layout(kind) for kind in kinds}
         self._short = {k: [f for f in all_ if not f.is_optional] for k, all_ in self._whole.items()}
@@ -76,19 +78,25 @@ class WireFormat(Generic[M]):
         return type(message) in self._models
 
     def size(self, message: M) -> int:
+        if self._sized[0]() is message:  # a node, its port and its counters each ask
+            return self._sized[1]
         size = _HEAD.size
         for name, _, number, code, _ in self._fields(message):
             if number:
                 size += number.size
             else:
+                values = getattr(message, name)
+                count = values.size if type(values) is np.ndarray else len(_values(values, code))
                 size += _ARRAY.size
-                size += -size % ALIGNMENT + _values(getattr(message, name), code).nbytes
+                size += -size % ALIGNMENT + count * _DTYPES[code].itemsize
+        self._sized = ref(message), size
         return size
 
     def encode(self, message: M) -> Frame:
         layout, kind = self._fields(message), type(message)
         flag = 0 if layout is self._short[kind] else WITH_OPTIONAL
-        head, parts, size = _HEAD.pack(VERSION, self._codes[kind] | flag), [], 0
+        head, size = _HEAD.pack(VERSION, self._codes[kind] | flag), 0
+        parts: list[bytes | memoryview] = []
         for name, _, number, code, _ in layout:
             if number:
                 head += number.pack(getattr(message, name))
@@ -96,9 +104,9 @@ class WireFormat(Generic[M]):
             array = _values(getattr(message, name), code)
             head += _ARRAY.pack(code, len(array))
             head += bytes(-(size + len(head)) % ALIGNMENT)
-            parts += [np.frombuffer(head, np.uint8), array.view(np.uint8)]
+            parts += [head, array.data]
             head, size = b"", size + len(head) + array.nbytes
-        return np.concatenate([*parts, np.frombuffer(head, np.uint8)])
+        return np.frombuffer(bytearray().join([*parts, head]), np.uint8)
 
     def decode(self, frame: Frame) -> M:
         """The message's arrays are read-only views of `frame`."""

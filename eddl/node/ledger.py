@@ -144,7 +144,7 @@ class Ledger:
         """The row numbers that these spans stand for."""
         parts = self.holdings.sizes if self.holdings else ()
         named = [entries_of(span, seed, self.rows, parts) for span in spans if span]
-        return np.concatenate([np.zeros(0, np.int32), *named])
+        return np.concatenate(named) if named else np.zeros(0, np.int32)
 
     def next_untrained(self, rank: int, count: int = 0) -> tuple[int, range]:
         """A node's first untrained span after `count` of its entries, and how many precede it."""

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from eddl.node.node import Node
 
 CALL_SECONDS = 1.0
+MOST_CALLS_A_SECOND = 16  # to all ranks together, so a large cluster's are further apart
 BACK_OFF = 0.25  # of the wait so far, until the next call
 # Silence is counted in ticks, so that a pause of this very process cannot use it up at once.
 TICKS = 10
@@ -64,20 +65,21 @@ class Membership:
         self,
         ranks: Iterable[int],
         awaited: Callable[[], bool],
-        delay: float = CALL_SECONDS,
+        delay: float | None = None,
         longest: float = inf,
     ) -> None:
         """Until `awaited` says no, which must then be for good."""
         began = self._node.now()
+        least = max(CALL_SECONDS, len(self._ranks) / MOST_CALLS_A_SECOND)
 
         def again() -> None:
             if awaited():
                 for rank in ranks:
                     self.call(rank)
                 waited = self._node.now() - began
-                self._node.after(min(max(CALL_SECONDS, BACK_OFF * waited), longest), again, awaited)
+                self._node.after(min(max(least, BACK_OFF * waited), longest), again, awaited)
 
-        self._node.after(delay, again, awaited)
+        self._node.after(least if delay is None else delay, again, awaited)
 
     def call(self, rank: int) -> None:
         if rank != self._node.rank and rank not in self._calls and rank not in self.lost:
@@ -179,7 +181,7 @@ class Presence:
         now = self._node.now()
         status = self._node.device.status(now)
         away = self._busy or self._schedule.is_away(self._node.rank, now)
-        return replace(status, available=status.available and not away)
+        return replace(status, available=False) if away else status
 
     def _look(self) -> None:
         overloaded = self.status().load > (self._settings.max_load or inf)

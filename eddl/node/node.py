@@ -179,6 +179,8 @@ class Learner:
     ) -> tuple[float, Vector]:
         """The batch's mean loss and gradient, before the local rule."""
         gradient = np.empty_like(weights) if out is None else out
+        if not len(weights):  # the run only keeps time
+            return 0.0, gradient
         entries, rows = self._context.entries, batch - self._first_row
         inputs = self._context.schema.inputs(entries, rows)
         seed_noise(self._network, weights, batch, *self._noise_key)

@@ -144,7 +144,7 @@ class Outbox:
         self._send_next()
 
     def _send_next(self) -> None:
-        if self._current:
+        if self._current or not self._queue:
             return
         ready = (i for i, (to, _, _) in enumerate(self._queue) if to not in self._unreceipted)
         if (index := next(ready, None)) is None:

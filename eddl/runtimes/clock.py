@@ -52,7 +52,7 @@ class Clock:
 
     def run(self, until: Callable[[], bool]) -> None:
         while not until():
-            if self._agenda.next_at == inf:
+            if (at := self._agenda.next_at) == inf:
                 raise EddlError(f"The simulation is stuck at {self.now:.3f} s. This is a bug.")
-            self.now = self._agenda.next_at
+            self.now = at
             self._agenda.pop()()

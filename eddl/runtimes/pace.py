@@ -58,6 +58,8 @@ class Pace:
 
     def _under_load(self, work: float, now: float) -> float:
         """The seconds until `work` seconds of an idle device's effort are done."""
+        if not self._load:
+            return work
         elapsed, speed = 0.0, 1.0
         for at, share in [*self._load, (inf, 0.0)]:
             stretch = min(max(0.0, at - now - elapsed), work / speed)

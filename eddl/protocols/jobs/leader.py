@@ -48,6 +48,10 @@ class Phase(Enum):
     DESERTED = auto()  # it has waited for a worker in vain
 
 
+REGROUPING = Phase.REGROUPING, Phase.STOPPING
+ENDED = Phase.STOPPING, Phase.STOPPED, Phase.DESERTED
+
+
 class Term(NamedTuple):
     """One rank's time as leader. Its orders void those of any earlier term."""
 
@@ -106,9 +110,9 @@ class Leader:
 
     @property
     def done(self) -> bool:
-        if self._is_regrouping or (self._scheduler and self._scheduler.is_aggregating):
+        if not (self.phase in ENDED or self._ledger.complete):
             return False
-        return self._has_ended or self._ledger.complete
+        return not (self._is_regrouping or (self._scheduler and self._scheduler.is_aggregating))
 
     def receive(self, source: int, message: Message) -> None:
         self.own_channels &= not isinstance(message, Gone)
@@ -170,11 +174,11 @@ class Leader:
 
     @property
     def _is_regrouping(self) -> bool:
-        return self.phase in (Phase.REGROUPING, Phase.STOPPING)
+        return self.phase in REGROUPING
 
     @property
     def _has_ended(self) -> bool:
-        return self.phase in (Phase.STOPPING, Phase.STOPPED, Phase.DESERTED)
+        return self.phase in ENDED
 
     def _enter(self, phase: Phase) -> None:
         """No phase follows the end, and a stop that was put off happens now."""

@@ -38,7 +38,9 @@ class Job(Message):
     extras: Arrays = field(default_factory=dict, metadata=OPTIONAL)
 
     def check(self, limits: Limits) -> None:
-        named = np.concatenate([self.indexes, self.upcoming])
+        named = (
+            np.concatenate([self.indexes, self.upcoming]) if len(self.upcoming) else self.indexes
+        )
         inside = len(self.indexes) and named.min() >= 0 and named.max() < limits.rows
         expect(inside, "it names no entries, or some that do not exist")
         limits.require_model(self.weights, may_be_coded=True)

@@ -28,6 +28,9 @@ class LocalRun:
         self.loss = self.seconds = 0.0
         self.has_begun = False  # for the local rule, from this base
 
+    def is_for(self, job: Job) -> bool:
+        return self.indexes is job.indexes or np.array_equal(self.indexes, job.indexes)
+
     def move_onto(self, base: Vector) -> None:
         if self.values is self.base:
             self.values = base
@@ -61,7 +64,7 @@ class Worker:
 
     def _go_on(self) -> None:
         job, run = self._job, self._run
-        if job and not (run and np.array_equal(run.indexes, job.indexes)):
+        if job and not (run and run.is_for(job)):
             # A gradient is of the whole job, which may have many batches' rows.
             batches = [job.indexes] if job.wants_gradient else self._batches(job.indexes)
             run = self._run = LocalRun(job.indexes, job.weights, batches)

@@ -114,7 +114,7 @@ class SimPort:
         if to == self.rank:
             self.after(0, partial(self._deliver, to, message))
         else:
-            self._outbox.put(to, message, self.size(message))
+            self._outbox.put(to, message, 0 if message.is_control else self.size(message))
 
     def after(self, seconds: float, then: Callable[[], None], needed: Needed = None) -> None:
         self._clock.after(seconds, partial(self.process.run, then), needed)
@@ -131,15 +131,19 @@ class SimPort:
         return self.wire.size(message) + self._hollow_bytes * self.wire.carries_model(message)
 
     def _transmit(self, to: int, message: Message) -> None:
-        target, size = self._ports[to], self.size(message)
-        copy = self.wire.decode(self.wire.encode(message))
+        target = self._ports[to]
+        # A run that only keeps time has no values for the encoding to get wrong.
+        copy = message if self._hollow_bytes else self.wire.decode(self.wire.encode(message))
+        if message.is_control:
+            self._signal(
+                target, partial(target.process.run, partial(target._deliver, self.rank, copy))
+            )
+            return
+        size = self.size(message)
         receipt = partial(self.process.run, partial(self._outbox.receipt, to))
         arrive = partial(target.process.run, partial(target._arrived, self, copy, size, receipt))
-        if message.is_control:
-            self._signal(target, arrive)
-        else:
-            self.traffic_bytes += size
-            self._network.transfer(self.node, target.node, size, arrive)
+        self.traffic_bytes += size
+        self._network.transfer(self.node, target.node, size, arrive)
 
     def _signal(self, target: "SimPort", arrive: Callable[[], None]) -> None:
         self._network.signal(self.node, target.node, arrive)
@@ -147,7 +151,7 @@ class SimPort:
     def _arrived(
         self, source: "SimPort", message: Message, size: int, receipt: Callable[[], None]
     ) -> None:
-        self.traffic_bytes += 0 if message.is_control else size
+        self.traffic_bytes += size
         if size >= BULK_BYTES:
             self._signal(source, receipt)
         self._deliver(source.rank, message)

@@ -1,5 +1,6 @@
 """`cluster=sim`: a whole run in this process, with its faults and restarts."""
 
+import gc
 import typing
 from collections.abc import Callable
 from functools import partial
@@ -85,7 +86,11 @@ class SimRuntime:
 
     def train(self, run: Run, recorder: Recorder) -> str | None:
         supervisor = SimSupervisor(run.config, self._cluster, run.model, run.ledger, recorder)
-        supervisor.run(until=lambda: self._signal.received or recorder.wants_stop())
+        gc.freeze()  # or each collection would go through all ranks, and all that is imported
+        try:
+            supervisor.run(until=lambda: self._signal.received or recorder.wants_stop())
+        finally:
+            gc.unfreeze()
         self._lost = supervisor.lost
         return supervisor.gave_up
 
