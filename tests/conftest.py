@@ -54,6 +54,7 @@ QUICK = (
     "test_it_resumes_with_its_whole_history[1]",
     "test_ranks_follow_the_hostfile[default]",
     "test_ranks_train_on_their_own_files",
+    "test_real_ranks_give_the_simulator_s_figures[fedavg]",
     "test_sync_is_one_process_on_the_n_fold_batch[3-sgd]",
     "test_uneven_groups_train_each_entry_once[wheel]",
 )

@@ -8,3 +8,6 @@ method:
   local_epochs: 1
   outer_lr: 0.7
   outer_momentum: 0.9
+
+optimizer:
+  weight_decay: 0.01

@@ -4,4 +4,4 @@ default_lr: 0.001
 beta1: 0.9
 beta2: 0.999
 epsilon: 1.0e-8
-weight_decay: 0.01
+weight_decay: ${model.default_weight_decay}

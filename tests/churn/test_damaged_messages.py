@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from eddl.codecs import CODECS
 from eddl.codecs.wire import DamagedFrame, WireFormat
 from eddl.errors import EddlError
-from eddl.node.messages import COMMON_MESSAGES, Gone, Limits
+from eddl.node.messages import COMMON_MESSAGES, Gone, Limits, Scored, ScoreNext, ScoreThis
 from eddl.protocols.gossip.peer import Gossip
 from eddl.protocols.jobs.coordinator import Jobs
 from eddl.protocols.jobs.handover import StepDown
@@ -22,9 +22,8 @@ from eddl.protocols.tau.coordinator import AdaptiveTau
 from eddl.protocols.tau.messages import Outcome, Round
 
 OWN_DATA = dict.fromkeys(AdaptiveTau.messages, "tau") | dict.fromkeys(Gossip.messages, "gossip")
-SENT = [
-    kind for kind in (*COMMON_MESSAGES, *Jobs.messages, *OWN_DATA) if kind not in (Gone, StepDown)
-]
+UNSENT = (Gone, StepDown, ScoreNext, ScoreThis, Scored)
+SENT = [kind for kind in (*COMMON_MESSAGES, *Jobs.messages, *OWN_DATA) if kind not in UNSENT]
 
 
 def run_with_damage(kind, codec, damage):
@@ -76,6 +75,8 @@ def job(indexes, size=3):
         job([10]),
         job([]),
         job([0], size=2),
+        ScoreThis(np.zeros(2, np.float32)),
+        Scored(-1),
         Result.of(0, [], np.zeros(4, np.float32), {}),
         Regroup(0, True, np.array([0, 1, 1, 1], np.int32)),
         Regroup(0, True, np.array([0, 1, 2], np.int32)),

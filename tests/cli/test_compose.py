@@ -19,7 +19,9 @@ def test_plain_overrides_reach_their_settings():
 @pytest.mark.parametrize("group", ["model", "method", "optimizer"])
 def test_every_option_of_a_group_composes(group):
     for option in groups()[group]:
-        assert getattr(configure([f"{group}={option}"]), group).name == option
+        assert getattr(configure([f"{group}={option}"]), group).name == option.removeprefix(
+            "plain_"
+        )
 
 
 @pytest.mark.parametrize("text", AWKWARD)

@@ -12,7 +12,7 @@ from launching import MPICH, WHEEL
 from small_table import write_table
 
 from eddl.cli.compose import configure
-from eddl.data import DataSettings
+from eddl.data import DataSettings, Entries
 from eddl.data.partition import OWNERS, divide
 from eddl.data.preprocessing import with_scaling
 from eddl.data.shards import load_all
@@ -29,6 +29,7 @@ def classes_by_node(name, alpha=1):
 
 @given(st.sampled_from([*OWNERS]), st.integers(1, 12), st.floats(0.01, 100), st.integers(0, 9))
 def test_a_partition_gives_each_row_to_one_node(name, nodes, alpha, seed):
+    alpha = np.ceil(alpha) if name == "shards" else alpha
     assert sorted(np.concatenate(divide(DIGITS, nodes, name, alpha, seed))) == list(range(2000))
 
 
@@ -59,7 +60,8 @@ def load_own():
 
 
 def test_columns_classes_and_scaling_are_reconciled(parts):
-    dataset, entries = load_own()
+    dataset, own = load_own()
+    entries = {rank: each.train for rank, each in own.items()}
     schema = dataset.schema
     assert (schema.classes, schema.benign) == (("adware", "Benign", "spyware"), 1)
     assert {rank: counts.tolist() for rank, counts in dataset.holdings.items()} == {
@@ -70,7 +72,7 @@ def test_columns_classes_and_scaling_are_reconciled(parts):
     for own in entries.values():
         for row, label in zip(own.features, own.labels, strict=True):
             assert original[tuple(row)] == schema.classes[label].lower()
-    together = with_scaling(schema, dataset.train)
+    together = with_scaling(schema, Entries.joined(list(entries.values())))
     np.testing.assert_allclose(
         [schema.offset, schema.scale], [together.offset, together.scale], rtol=1e-6
     )

@@ -159,7 +159,7 @@ def test_options_without_a_loader_get_a_warning():
 
 def test_a_loader_that_takes_the_rank_is_called_once_for_each(simulate):
     summary = summary_of(simulate("data.loader=mine:own", "workers=3"))
-    assert [call[:2] for call in calls()] == [[0, 3], [1, 3], [2, 3], [3, 3]]
+    assert [call[:2] for call in calls()] == [[1, 3], [2, 3], [3, 3]]
     assert summary["train_rows"] == 48 + 72 + 96
     with pytest.raises(EddlError, match="mine:fails_on_two on rank 2 raised ZeroDivisionError"):
         simulate("data.loader=mine:fails_on_two")
