@@ -78,9 +78,9 @@ def test_without_rounds_the_epochs_count_all_passes(run):
 
 
 def test_the_target_is_met_in_the_round_that_the_curve_shows(run):
-    curve = run("method=fedavg lr=0.01 rounds=30").curve
+    curve = run("method=fedavg rounds=30").curve
     assert curve.rounds.tolist() == list(range(1, 31))
-    summary = run("method=fedavg lr=0.01 rounds=30 target_accuracy=0.7").summary
+    summary = run("method=fedavg rounds=30 target_accuracy=0.7").summary
     assert 1 < summary["rounds"] == summary["rounds_to_target"]
     assert summary["rounds"] == curve.rounds[curve.accuracy >= 0.7].min()
 

@@ -102,6 +102,7 @@ SERIES = {
         ["part", "case", "pipeline", "aggregation_ratio"],
         ["train_seconds", PERCENT],
     ),
+    "federated_tables": ("shows == 'score'", ["part", "case", "method", "lr"], "rounds", [PERCENT]),
     "lrs": ("", ["method", "is_planned"], "workers", ["train_seconds", PERCENT]),
     "methods": ("seed == 0", ["method", "stragglers"], "at", [PERCENT]),
     "motivation": ("", ["scenario"], ["community"], [PERCENT, "100 * recall"]),

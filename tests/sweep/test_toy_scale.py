@@ -7,7 +7,8 @@ import pytest
 from eddl.cli.compose import SWEEPS
 
 NAMES = sorted({path.stem for path in SWEEPS.glob("*.yaml")} - {"all"})
-ON_MNIST = ("adaptive_tau", "edgegossip")
+ON_MNIST = ("adaptive_tau", "edgegossip", "federated_tables")
+ONLY_SIMULATED = ("ablation", "federated_tables", "methods", "motivation")
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -19,7 +20,7 @@ def test_a_sweep_ends_in_its_table_and_picture(shared_lab, plotter, name):
     assert set(table.status) == {"finished"}
     assert not any("has no effect" in warning for warning in table.warnings.dropna())
     assert set(table.synthetic) == {True}
-    assert ("wall" in set(table.clock)) == (name not in ("ablation", "motivation", "methods"))
+    assert ("wall" in set(table.clock)) == (name not in ONLY_SIMULATED)
     assert set(table.clock[table.cluster == "sim"]) <= {"virtual"}
     figures = shared_lab.results / "figures"
     assert (figures / f"{name}.toy.pdf").read_bytes().startswith(b"%PDF")

@@ -15,6 +15,10 @@ data:
   alpha: 0.5
   on_leader: false
   first: null
+  loader: null
+  loader_options: {}
+  facts: {}
+  shards: 2
 model:
   name: mlp
   hidden:
@@ -23,6 +27,7 @@ model:
   default_weight_decay: 0.0005
   module: null
   arguments: {}
+  padding: true
 optimizer:
   name: sgd
   default_lr: 0.01
@@ -32,6 +37,7 @@ optimizer:
   beta2: 0.999
   epsilon: 1.0e-08
   warmup_steps: 0
+  options: {}
 method:
   gossip_every: step
   probability: 0.05
@@ -70,6 +76,20 @@ method:
   averaging: 0.0
   scale_lr: false
   protocol: jobs
+  codec_down: null
+  selector: uniform
+  local_rule: none
+  outer: boost
+  aggregation_options: {}
+  codec_options: {}
+  selector_options: {}
+  local_rule_options: {}
+  outer_options: {}
+  protocol_options: {}
+  folder: null
+  local_epochs: null
+  fraction: 1.0
+  reset_optimizer: false
 cluster:
   name: local
   timing_only: false
@@ -124,3 +144,4 @@ recovery:
 leader: null
 init: null
 without_effect: {}
+rounds: null
