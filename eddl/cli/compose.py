@@ -238,7 +238,7 @@ def _as_option(group: str, path: Path) -> str:
     kind, complete, remedy = _FILES[group]
     try:
         values: Any = OmegaConf.to_container(OmegaConf.load(path))
-        if not isinstance(values, dict):
+        if not (isinstance(values, dict) and values):
             raise ValueError("it must hold keys and values")
         values = complete(values, path)
         option = f"file_{hashlib.sha256(repr(values).encode()).hexdigest()[:12]}"
