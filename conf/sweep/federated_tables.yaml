@@ -1,6 +1,7 @@
 # Two published tables of federated learning: McMahan et al.'s 2NN, and NIID-Bench's Fashion-MNIST
 # They count rounds and accuracy, so the devices and links do not matter.
-settings: {step_ms: 100}
+# Neither states its first weights, so they are those of the reruns in PyTorch.
+settings: {step_ms: 100, model.first_weights: pytorch}
 
 quick:
   mcmahan: &mcmahan
@@ -41,4 +42,4 @@ toy:
       shards_tenth: {<<: *shards_tenth, rounds: 3}
   niid_bench:
     <<: *niid_bench
-    settings: {model: svm, workers: 2, rounds: 2, data.partition: dirichlet}
+    settings: {model: mlp, model.hidden: [8], workers: 2, rounds: 2, data.partition: dirichlet}

@@ -49,6 +49,11 @@ CONDITIONS = [
     ),
     Condition("optimizer.default_lr method.scale_lr", "while lr is not set", lambda c: not c.lr),
     Condition("model.padding", "to model=lenet", lambda c: c.model.name == "lenet"),
+    Condition(
+        "model.first_weights",
+        "to model=pernet, lenet and mlp, without init",
+        lambda c: c.model.name in ("pernet", "lenet", "mlp") and not c.init,
+    ),
     Condition("model.svm_lambda", "to model=svm", lambda c: c.model.name == "svm"),
     Condition(
         "model.default_weight_decay",

@@ -32,11 +32,15 @@ class Layer(ABC):
         outputs = self.kernel_shape[0]
         return weights[:-outputs].reshape(self.kernel_shape), weights[-outputs:]
 
-    def initialize(self, weights: Vector, random: np.random.Generator) -> None:
+    def initialize(self, weights: Vector, random: np.random.Generator, rule: str) -> None:
         """He's rule, variance 2 / fan-in, keeps the signal's scale through ReLU layers."""
+        fan_in = prod(self.kernel_shape[1:])
+        if rule == "pytorch":
+            weights[:] = random.uniform(-1, 1, len(weights)) / sqrt(fan_in)
+            return
         kernel, bias = self.split(weights)
         random.standard_normal(dtype=np.float32, out=kernel)
-        kernel *= sqrt(2 / prod(self.kernel_shape[1:]))
+        kernel *= sqrt(2 / fan_in)
         bias[:] = 0
 
     @abstractmethod

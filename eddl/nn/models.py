@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from eddl.errors import require
-from eddl.limits import number, require_limits
+from eddl.limits import choice, number, require_limits
 from eddl.nn.arrays import Multiplier
 from eddl.nn.interface import Labels, Model, Shape, Tensor, Vector
 from eddl.nn.layers import ConvolutionBlock, Dense
@@ -38,6 +38,7 @@ class ModelSettings:
     module: str | None = None  # for PyTorch: package.module:Class, or a function that builds one
     arguments: dict[str, Any] = field(default_factory=dict)
     padding: bool = True  # of images under 32 pixels, for LeNet
+    first_weights: str = choice("he", ("he", "pytorch"))
 
     def __post_init__(self) -> None:
         require(
@@ -76,7 +77,8 @@ def _dense_layers(shape: Shape, hidden: Sequence[int], classes: int) -> list[Den
 
 
 def _pernet(settings: ModelSettings, shape: Shape, classes: int) -> Model:
-    return Network(_dense_layers(shape, settings.hidden or PERNET_HIDDEN, classes))
+    layers = _dense_layers(shape, settings.hidden or PERNET_HIDDEN, classes)
+    return Network(layers, settings.first_weights)
 
 
 def _lenet(settings: ModelSettings, shape: Shape, classes: int) -> Model:
@@ -96,11 +98,11 @@ def _lenet(settings: ModelSettings, shape: Shape, classes: int) -> Model:
     first = ConvolutionBlock(shape, 6, padding=2 if pads else 0)
     second = ConvolutionBlock(first.output_shape, 16)
     head = _dense_layers(second.output_shape, settings.hidden or LENET_HIDDEN, classes)
-    return Network([first, second, *head])
+    return Network([first, second, *head], settings.first_weights)
 
 
 def _mlp(settings: ModelSettings, shape: Shape, classes: int) -> Model:
-    return Network(_dense_layers(shape, settings.hidden, classes))
+    return Network(_dense_layers(shape, settings.hidden, classes), settings.first_weights)
 
 
 def _svm(settings: ModelSettings, shape: Shape, classes: int) -> Model:

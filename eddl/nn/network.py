@@ -15,7 +15,8 @@ LEAST_LOG_PROBABILITY = -40.0
 class Network(Model):
     """A classifier made of layers, each of which owns a span of the flat weights."""
 
-    def __init__(self, layers: Sequence[Layer]) -> None:
+    def __init__(self, layers: Sequence[Layer], first_weights: str = "he") -> None:
+        self._first_weights = first_weights
         bounds = [0, *accumulate(layer.size for layer in layers)]
         self.size = bounds[-1]
         self.blocks = [block for layer in layers for block in layer.blocks]
@@ -28,7 +29,7 @@ class Network(Model):
         random = np.random.default_rng(seed)
         weights = np.empty(self.size, np.float32)
         for layer, span in self.layers:
-            layer.initialize(weights[span], random)
+            layer.initialize(weights[span], random, self._first_weights)
         return weights
 
     def gradient(self, weights: Vector, inputs: Tensor, labels: Labels, out: Vector) -> float:

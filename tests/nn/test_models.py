@@ -172,3 +172,19 @@ print(*{name.split(".")[0] for name in set(sys.modules) - before} - sys.stdlib_m
 """
     imported = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert set(imported) - {"numpy"} == {"eddl"}
+
+
+@pytest.mark.parametrize("name", ["pernet", "lenet", "mlp"])
+def test_first_weights_can_be_spread_as_in_pytorch(name):
+    settings = ModelSettings(name, [40], first_weights="pytorch")
+    model = build_model(settings, (1, 28, 28), 10)
+    weights = model.initial_weights(0)
+    for layer, span in model.layers:
+        kernel, bias = layer.split(weights[span])
+        scaled = weights[span] * np.sqrt(kernel[0].size)
+        assert abs(scaled).max() <= 1 and bias.all()
+        assert scaled.std() == pytest.approx(3**-0.5, rel=0.1)
+
+
+def test_lenet_without_padding_is_that_of_niid_bench():
+    assert build_model(ModelSettings("lenet", padding=False), (1, 28, 28), 10).size == 44_426
