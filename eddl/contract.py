@@ -44,8 +44,9 @@ class Contract:
         usual += ["batch_size=8", f"workers={WORKERS}", "threads=1"]
         if config.optimizer.name == "sgd":  # a worker's momentum is in no checkpoint
             usual.append("optimizer.momentum=0")
+        self._has_adam = config.optimizer.name in ("adam", "adamw")
         if config.lr is None:
-            usual.append(f"lr={0.01 if config.optimizer.name == 'adam' else 0.1}")
+            usual.append(f"lr={0.01 if self._has_adam else 0.1}")
         self._settings = [*usual, *settings]
         key, length = ("method.budget_seconds", 2) if config.method.budget else ("epochs", EPOCHS)
         self._whole, self._half = f"{key}={length}", f"{key}={length // 2}"
@@ -79,7 +80,7 @@ class Contract:
         self._require_counted(resumed)
         config = self._config
         # A codec's mirrors, Adam's moments on a worker and each peer's own model start anew.
-        forgets = config.method.is_coded or config.optimizer.name == "adam"
+        forgets = config.method.is_coded or self._has_adam
         exact = self._ignores_timing and not (forgets or config.method.keeps_data_on_nodes)
         self._require_alike(resumed, exact, "after resuming. Put all of its state in state()")
 

@@ -51,6 +51,9 @@ def random_bench(seed):
             "dispatch": "static" if is_plain and draw.random() < 0.3 else "dynamic",
             "leader": draw.choice([None, None, "auto"]),
         }
+        if method["local_epochs"]:  # no work can move to another node
+            shape = {"topology": topology}
+            method = method | {"fraction": draw.choice([1, 0.5])}
         method = method | ({"codec": "int8"} if draw.random() < 0.2 else {})
         method = method | ({"staleness_bound": 1} if draw.random() < 0.5 else {})
     return Bench(
@@ -112,6 +115,9 @@ def check(seed):
         assert not could_go_on(bench), "it gave up although a worker was there"
     if bench.config.method.keeps_data_on_nodes:  # nobody can train a lost node's entries
         assert bench.is_finished or bench.supervisor.gave_up
+    elif bench.config.is_federated:  # a job that comes to nothing is passed over
+        assert bench.ledger.complete or bench.supervisor.gave_up
+        assert len({*positions}) == len(positions)
     elif bench.supervisor.gave_up:
         assert positions == [position for span in bench.ledger.applied for position in span]
     else:

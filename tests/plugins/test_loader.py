@@ -192,8 +192,8 @@ def test_a_stored_run_imports_no_loader_unless_it_is_named_again(simulate, eddl,
 
 def test_under_mpirun_each_rank_calls_the_loader_itself(train):
     run = train(*QUICK, "data.loader=mine:own").succeeds()
-    assert [call[:2] for call in calls()] == [[0, 2], [1, 2], [2, 2]]
-    assert len({pid for *_, pid in calls()}) == 3
+    assert [call[:2] for call in calls()] == [[1, 2], [2, 2]]
+    assert len({pid for *_, pid in calls()}) == 2
     assert run.summary["train_rows"] == 48 + 72
     failed = train(*QUICK, "data.loader=mine:fails_on_two", out="other")
     assert failed.wait() == 1 and "mine:fails_on_two on rank 2 raised" in failed.stderr
