@@ -108,7 +108,8 @@ def check(seed):
     bench = random_bench(seed)
     # Slow faults multiply, so three on one rank make a batch take hours.
     slowed = Counter(fault["rank"] for fault in bench.config.faults if fault["kind"] == "slow")
-    longest = LONGEST_SECONDS * 20 ** max(0, max(slowed.values(), default=0) - 2)
+    allowed_for = 1 if bench.config.is_federated else 2  # there a job is a node's whole epoch
+    longest = LONGEST_SECONDS * 20 ** max(0, max(slowed.values(), default=0) - allowed_for)
     assert bench.run(longest).clock.now < longest, "it did not end"
     positions = sorted(bench.positions())
     if bench.supervisor.gave_up:
