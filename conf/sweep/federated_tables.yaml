@@ -1,6 +1,6 @@
 # Two published tables of federated learning: McMahan et al.'s 2NN, and NIID-Bench's Fashion-MNIST
 # They count rounds and accuracy, so the devices and links do not matter.
-# Neither states its first weights, so they are those of the reruns in PyTorch.
+# The first weights are PyTorch's, as in Flower's rerun of NIID-Bench.
 settings: {step_ms: 100, model.first_weights: pytorch}
 
 quick:

@@ -28,6 +28,7 @@ def ranks_of(events):
 
 
 @pytest.mark.parametrize("method", ["lrs", pytest.param("auto", marks=pytest.mark.long)])
+@pytest.mark.needs_64_bit  # for ULFM
 def test_ulfm_survives_a_killed_sub_leader(train, small, method):
     """What is left of its group is a new one, which MPI can no longer make."""
     faults = "faults=[{kind:kill,rank:1,at:1}]"
@@ -62,6 +63,7 @@ def test_a_bare_mpirun_outlasts_a_worker_frozen_while_groups_are_made(train, sma
     run.trained_each_entry_once()
 
 
+@pytest.mark.needs_64_bit  # for ULFM
 def test_a_bare_mpirun_with_ulfm_outlasts_a_worker_but_not_rank_0(train, small):
     under = (*WHEEL.mpirun(4), "--with-ft", "ulfm")
     run = train(*small, *PACED, FOREVER, under=under).until_checkpoint()
@@ -74,6 +76,7 @@ def test_a_bare_mpirun_with_ulfm_outlasts_a_worker_but_not_rank_0(train, small):
     resumed.succeeds().trained_each_entry_once()
 
 
+@pytest.mark.needs_64_bit  # for ULFM
 def test_a_bare_mpirun_with_ulfm_ends_although_a_worker_stays_frozen(train, small):
     run = train(*small, *PACED, under=(*WHEEL.mpirun(4), "--with-ft", "ulfm")).until_checkpoint()
     run.rank(2).suspend()
@@ -87,6 +90,7 @@ def test_a_rank_that_stands_by_is_not_waited_for(train, small, tmp_path):
     assert run.succeeds().summary["jobs_per_worker"][1] == 0
 
 
+@pytest.mark.needs_64_bit  # for ULFM
 def test_with_no_worker_left_it_waits_saves_and_says_so(train, small):
     faults = "faults=[{kind:kill,rank:1,at:1},{kind:leave,rank:2,at:1}]"
     run = train(*small, *PACED, faults, "recovery.wait_seconds=1")
@@ -97,6 +101,7 @@ def test_with_no_worker_left_it_waits_saves_and_says_so(train, small):
 
 
 @pytest.mark.parametrize("method", ["sync", "auto"])
+@pytest.mark.needs_64_bit  # for ULFM
 def test_the_strongest_rank_leads_until_it_is_killed(train, small, method):
     settings = (*small, *PACED, f"method={method}", "workers=3", "step_ms=[1000,50,1000]")
     run = train(*settings, "leader=auto", FOREVER).until_event("handover", 2).until_checkpoint()

@@ -151,6 +151,7 @@ def test_ctrl_c_while_a_rank_reads_its_file(train, parts, tmp_path):
     run.fails(1, "Interrupted")
 
 
+@pytest.mark.needs_64_bit  # for ULFM
 def test_gossip_outlives_a_killed_peer_and_resumes(train, small):
     faults = "faults=[{kind:kill,rank:2,at:0.5}]"
     run = train(*small, "method=gosgd", "workers=3", "step_ms=500", "epochs=4", faults).succeeds()

@@ -33,7 +33,8 @@ if __name__ == "__main__":
     here, checkout = Path.cwd(), Path(__file__).resolve().parents[2]
     os.umask(0o022)
     os.chown(here, NOBODY, NOBODY)
-    reveal({here, checkout, Path(sys.prefix).resolve(), Path(sys.base_prefix).resolve()})
+    python = (Path(each).resolve() for each in (sys.prefix, sys.base_prefix, *sys.path))
+    reveal({here, checkout, *filter(Path.is_dir, python)})
     os.chdir(here)
     os.setgroups([])
     os.setgid(NOBODY)

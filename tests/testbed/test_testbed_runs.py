@@ -92,6 +92,7 @@ def test_an_ordinary_user_needs_no_root_and_owns_the_results(train, small, table
     assert {path.stat().st_uid for path in [run.path, *run.path.iterdir()]} == {user}
 
 
+@pytest.mark.needs_64_bit  # for the wheel's MPI
 def test_no_shell_reads_a_path(train, small, tmp_path):
     python = python_under(tmp_path / "mes é (1); $x 'y")
     run = train(*small, *TESTBED, "epochs=1", program=[python, *MODULE], out="a b; $(c) é")
@@ -122,11 +123,13 @@ def test_sigkill_leaves_nothing_behind(train, small, tmp_path):
     assert not Path("/run/eddl").exists()
 
 
+@pytest.mark.needs_64_bit  # for the wheel's MPI
 def test_a_failed_start_is_tried_again(train, small, tmp_path):
     python = with_mpirun_that_first("[ $(wc -l < tries) -gt 1 ] || exit 1", tmp_path)
     train(*small, *TESTBED, "epochs=1", program=[python, *MODULE]).succeeds()
 
 
+@pytest.mark.needs_64_bit  # for the wheel's MPI
 def test_tries_are_bounded(train, small, tmp_path):
     python = with_mpirun_that_first("exit 1", tmp_path)
     train(*small, *TESTBED, program=[python, *MODULE]).fails(1, "started no rank.*3 tries")
