@@ -20,7 +20,7 @@ def draw(rows: pd.DataFrame) -> Figure:
             means, look = runs.groupby("rounds")["accuracy"].mean(), style.look(order.index(label))
             panel.plot(means.index, 100 * means, look.line, color=look.colour, label=label)
         panel.set(xlabel="Rounds", ylabel="Test accuracy (%)")
-    titles = [f"{PARTS[part]}, {split}, C = {share:g}" for (part, split, share), _ in cells]
+    titles = [f"{PARTS[str(part)]}, {split}, C = {share:g}" for (part, split, share), _ in cells]
     style.title(axes, titles)
     style.legend(figure)
     return figure
