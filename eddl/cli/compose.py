@@ -238,7 +238,7 @@ def _as_option(group: str, path: Path) -> str:
     kind, complete, remedy = _FILES[group]
     try:
         values: Any = OmegaConf.to_container(OmegaConf.load(path))
-        if not (isinstance(values, dict) and values):
+        if not isinstance(values, dict):
             raise ValueError("it must hold keys and values")
         values = complete(values, path)
         option = f"file_{hashlib.sha256(repr(values).encode()).hexdigest()[:12]}"
@@ -253,6 +253,8 @@ def _as_option(group: str, path: Path) -> str:
 
 
 def _complete_method(values: dict[str, Any], path: Path) -> dict[str, Any]:
+    if not values:
+        raise ValueError("it sets nothing")
     name = path.parent.name if path.stem == "method" else path.stem
     values.get("method", values).setdefault("name", name)
     if "_self_" not in values.get("defaults", ["_self_"]):

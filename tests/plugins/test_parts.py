@@ -98,7 +98,7 @@ def test_a_method_is_a_file(tmp_path, text):
     [
         (None, "Cannot read the method .*No such file"),
         ("- a\n", "must hold keys and values"),
-        ("# aggregation: async\n", "must hold keys and values"),
+        ("# aggregation: async\n", "it sets nothing"),
         ("aggregation: [\n", r"is not a method \(line 2"),
         ("agregation: async\n", "is not a method .*agregation"),
         ("mixing: much\n", "is not a method .*much"),
