@@ -1,6 +1,6 @@
 """Damage any one message of a run: it goes on, or ends with one of EDDL's own errors."""
 
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from unittest.mock import patch
 
 import numpy as np
@@ -10,6 +10,7 @@ from fault_schedules import METHODS
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from eddl.cli.compose import configure
 from eddl.codecs import CODECS
 from eddl.codecs.wire import DamagedFrame, WireFormat
 from eddl.errors import EddlError
@@ -20,14 +21,16 @@ from eddl.protocols.jobs.handover import StepDown
 from eddl.protocols.jobs.messages import Job, Regroup, Report, Result
 from eddl.protocols.tau.coordinator import AdaptiveTau
 from eddl.protocols.tau.messages import Outcome, Round
+from eddl.runtimes.sim.simulation import simulate
 
 OWN_DATA = dict.fromkeys(AdaptiveTau.messages, "tau") | dict.fromkeys(Gossip.messages, "gossip")
 UNSENT = (Gone, StepDown, ScoreNext, ScoreThis, Scored)
 SENT = [kind for kind in (*COMMON_MESSAGES, *Jobs.messages, *OWN_DATA) if kind not in UNSENT]
 
 
-def run_with_damage(kind, codec, damage):
-    """It surveys, groups, hands over the lead and loses a worker, so it sends every kind."""
+@contextmanager
+def first_damaged(kind, damage):
+    """Gives a list, which gets the damaged frame once one of this kind is sent."""
     sound, hits = WireFormat.encode, []
 
     def encode(wire, message):
@@ -36,6 +39,12 @@ def run_with_damage(kind, codec, damage):
             hits.append(frame := damage(frame))
         return frame
 
+    with patch.object(WireFormat, "encode", encode), np.errstate(all="ignore"):
+        yield hits
+
+
+def run_with_damage(kind, codec, damage):
+    """It surveys, groups, hands over the lead and loses a worker, so it sends every kind."""
     bench = Bench(
         40, workers=5, epochs=2, hidden=[4], leader="auto", step_ms=[9, 9, 1, 9, 9],
         method=METHODS["lrs"] | {"codec": codec}, net={"mbps": 10, "latency_ms": 1},
@@ -47,7 +56,7 @@ def run_with_damage(kind, codec, damage):
             | {"codec": codec}
         )
         bench = Bench(40, workers=2, hidden=[4], method=method)
-    with patch.object(WireFormat, "encode", encode), np.errstate(all="ignore"), suppress(EddlError):
+    with first_damaged(kind, damage) as hits, suppress(EddlError):
         bench.run(200)
     return hits
 
@@ -62,6 +71,24 @@ def test_damaged_bytes_never_crash_a_rank(kind, codec, data):
         return frame
 
     assert run_with_damage(kind, codec, damage), f"no {kind.__name__} was sent"
+
+
+@pytest.mark.parametrize("place", [1, -1, -5, -8])
+@pytest.mark.parametrize("value", [127, 255])
+@pytest.mark.parametrize(
+    ("kind", "method"), [(ScoreNext, "fedavg"), (Scored, "fedavg"), (ScoreThis, "gosgd")]
+)
+def test_damaged_scoring_never_crashes_a_rank(small, tmp_path, capsys, kind, method, place, value):
+    """The bench has no scorer, so these are whole runs."""
+
+    def damage(frame):
+        frame[place % len(frame)] = value
+        return frame
+
+    own = ("data.partition=own", f"method={method}", "cluster=sim", "step_ms=20", "epochs=2")
+    with first_damaged(kind, damage) as hits:
+        simulate(configure([*small, *own, f"out={tmp_path / 'run'}"]))
+    assert hits and "Unexpected" not in capsys.readouterr().err
 
 
 def job(indexes, size=3):
