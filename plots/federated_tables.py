@@ -3,7 +3,7 @@
 import sys
 
 import pandas as pd
-from kit import origin, script, style
+from kit import script, style
 from matplotlib.figure import Figure
 
 NEEDS = ("part", "case", "method", "lr", "partition", "fraction", "shows", "rounds", "accuracy")
@@ -27,4 +27,4 @@ def draw(rows: pd.DataFrame) -> Figure:
 
 
 if __name__ == "__main__":
-    sys.exit(script.run("federated_tables", draw, NEEDS, origin.describe, apart=("data", "model")))
+    sys.exit(script.run("federated_tables", draw, NEEDS, apart=("data", "model")))

@@ -6,7 +6,6 @@ import pty
 import re
 import shutil
 import struct
-import sys
 import termios
 from contextlib import suppress
 from threading import Thread
@@ -32,10 +31,12 @@ def test_help_lists_every_group_once(train, bare):
     assert [configure(example.split()) for example in need_no_file]
 
 
-@BOTH_WAYS
+@pytest.mark.parametrize(
+    "bare",
+    [False, pytest.param(True, marks=pytest.mark.needs_64_bit)],  # for Open MPI's terminal
+    ids=["self-launched", "bare"],
+)
 def test_a_terminal_gets_a_bar(train, small, bare):
-    if bare and sys.maxsize < 2**32:
-        pytest.skip("only Open MPI gives its ranks a terminal, and it needs a 64-bit system")
     screen, terminal = pty.openpty()
     fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("4H", 24, 70, 0, 0))
     shown = bytearray()
