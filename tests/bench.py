@@ -35,7 +35,8 @@ class Bench:
             holders, name = self.config.holders, self.config.data.partition or "uniform"
             parts = divide(held.labels, len(holders), name, 1, 0)
             held = self.held = dict(zip(holders, map(held.take, parts), strict=True))
-            holdings = Holdings({rank: len(own) for rank, own in held.items()})
+            shares = np.bincount(self.entries.labels, minlength=3) / rows
+            holdings = Holdings({rank: len(own) for rank, own in held.items()}, shares)
             rows, holdings = holdings.rows, not self.config.method.keeps_data_on_nodes and holdings
         self.ledger = Ledger.of_run(self.config, self.model, rows, holdings or None)
         self.ledger.load(applied)

@@ -38,9 +38,10 @@ def random_faults(draw, workers, seconds):
     return faults
 
 
-def random_bench(seed):
+def random_bench(seed, drifts=False):
     draw = random.Random(seed)
     name, workers = list(METHODS)[seed % len(METHODS)], draw.randint(1, 7)
+    name = "auto" if drifts else name
     trees = [f"1-{workers // 2}-{workers}", f"1-1-2-{workers}"] if workers > 2 else []
     method, shape = METHODS[name], {}
     if method["protocol"] == "jobs":
@@ -51,8 +52,8 @@ def random_bench(seed):
             "dispatch": "static" if is_plain and draw.random() < 0.3 else "dynamic",
             "leader": draw.choice([None, None, "auto"]),
         }
-        if method["local_epochs"]:  # no work can move to another node
-            shape = {"topology": topology}
+        if method["local_epochs"] or drifts:  # no work can move to another node
+            shape = {"topology": topology, "data": {"partition": "shards" if drifts else None}}
             method = method | {"fraction": draw.choice([1, 0.5])}
         method = method | ({"codec": "int8"} if draw.random() < 0.2 else {})
         method = method | ({"staleness_bound": 1} if draw.random() < 0.5 else {})
@@ -103,9 +104,9 @@ def replayed(bench):
     return weights
 
 
-def check(seed):
+def check(seed, drifts=False):
     """The run, once it has shown that it ends and trains each entry exactly once an epoch."""
-    bench = random_bench(seed)
+    bench = random_bench(seed, drifts)
     # Slow faults multiply, so three on one rank make a batch take hours.
     slowed = Counter(fault["rank"] for fault in bench.config.faults if fault["kind"] == "slow")
     allowed_for = 1 if bench.config.is_federated else 2  # there a job is a node's whole epoch

@@ -15,6 +15,7 @@ method:
   overlap: null
   averaging: 0.1
   scale_lr: true
+  adapt_to_drift: true  # where rows stay on their nodes
 
 # The outer optimiser has momentum too, and the two multiply.
 optimizer:

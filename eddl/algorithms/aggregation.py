@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from eddl.algorithms.drift import Drift
 from eddl.algorithms.outer import OuterOptimizer
 from eddl.algorithms.rules import Selector
 from eddl.codecs.wire import NO_VALUES
@@ -179,6 +180,7 @@ class GlobalModel:
     buffers: int = 0  # values at the end, whose change the outer optimiser leaves as it is
     aggregators: Mapping[str, Aggregator] = field(default_factory=dict)  # that it may use, by name
     selector: Selector = field(default_factory=Selector)
+    drift: Drift | None = None
     _average: Vector | None = None
 
     @property
@@ -196,6 +198,8 @@ class GlobalModel:
             proposed -= self.weights
             measured = proposed[len(proposed) - self.buffers :].copy()
             proposed = self.outer.step(proposed)
+            if self.drift:
+                proposed *= self.drift.step_length
             proposed[len(proposed) - self.buffers :] = measured
             proposed += self.weights
         self.weights = proposed
@@ -218,4 +222,5 @@ class GlobalModel:
     def _parts(self) -> dict[str, Part]:
         parts: dict[str, Part] = {"selector": self.selector}
         parts |= {f"aggregator{n or ''}": each for n, each in enumerate(self.aggregators.values())}
-        return parts | ({"outer": self.outer} if self.outer else {})
+        optional = {"outer": self.outer, "drift": self.drift}
+        return parts | {name: part for name, part in optional.items() if part}

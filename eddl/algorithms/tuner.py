@@ -18,10 +18,12 @@ if TYPE_CHECKING:
 LINK_SHARE = 0.8
 CROWDED_LINK_SHARE = 2.5
 STEP_RANGE = (4.0, 32.0)
+GRADIENT_RANGE = (1.0, 4.0)  # batches, once drift has ended the local steps
 FEWEST_STEPS = 0.25
 FEWEST_ROUNDS = 60  # of a run, so a small data set gets shorter jobs
 RATIO_RANGE = (220, 120)
 FREE_BYTES = 32_000  # a small model gets this much if the link has room, whatever the ratio
+FREE_BYTES_UNDER_DRIFT = 4_000  # there the rounds are many, and nothing hides their bytes
 WORTH_CHANGING = 1.3
 MOST_BOOST = 12.0
 
@@ -64,15 +66,19 @@ class JobPlan(NamedTuple):
 class Tuner:
     """The fit of jobs and patches to the measured link, where the method leaves them open."""
 
-    def __init__(self, method: "MethodSettings", model_bytes: int, run_steps: float) -> None:
+    def __init__(
+        self, method: "MethodSettings", model_bytes: int, run_steps: float, may_drift: bool = False
+    ) -> None:
         """`run_steps` is each worker's share of the whole run."""
+        self._method = method
         self._link_share = method.link_share or LINK_SHARE
-        affordable = max(FEWEST_STEPS, run_steps / FEWEST_ROUNDS)
-        self._steps = [method.local_steps or min(each, affordable) for each in STEP_RANGE]
+        self._affordable = max(FEWEST_STEPS, run_steps / FEWEST_ROUNDS)
+        self._steps = [method.local_steps or min(each, self._affordable) for each in STEP_RANGE]
         self._budgets = [model_bytes / (method.ratio or each) for each in RATIO_RANGE]
         self._shrinks = method.has_budget and method.ratio is None
         if self._shrinks:
-            self._budgets[1] = max(self._budgets[1], min(FREE_BYTES, model_bytes))
+            free = FREE_BYTES_UNDER_DRIFT if may_drift else FREE_BYTES
+            self._budgets[1] = max(self._budgets[1], min(free, model_bytes))
         self.is_active = self._shrinks or method.local_steps is None
         self.plan = JobPlan(self._steps[0], int(self._budgets[0]))
         self.exhausted = not self.is_active  # nothing more can be done for the link
@@ -83,6 +89,12 @@ class Tuner:
     def bytes_per_second(self) -> float | None:
         """What the leader's exchanges achieve, with both directions and latency counted in."""
         return median(self._rates) if self._rates else None
+
+    def fit_gradients(self) -> None:
+        """A gradient is one step however large its job is, and nobody can run ahead of it."""
+        self._link_share = self._method.link_share or CROWDED_LINK_SHARE
+        self._steps = [min(each, self._affordable) for each in GRADIENT_RANGE]
+        self.plan = self.plan._replace(steps=self._steps[0])
 
     def observe(self, exchanges: Sequence[Exchange]) -> None:
         """One from each member. They share the leader's link, so the last waited for all."""

@@ -101,6 +101,7 @@ class MethodSettings(TauSettings, GossipSettings):
     local_epochs: float | None = number(None, above=0, most=10_000)  # unless local_steps is set
     fraction: float = number(1.0, above=0, most=1, hint="Write 10% as 0.1.")
     reset_optimizer: bool = False  # a worker's, for each job
+    adapt_to_drift: bool = False
 
     def __post_init__(self) -> None:
         AGGREGATORS.require_known(self.aggregation, "auto")

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from eddl.algorithms import tuner
 from eddl.algorithms.aggregation import Aggregator, GlobalModel
 from eddl.algorithms.built_ins import AGGREGATORS, OUTER_OPTIMIZERS, SELECTORS
+from eddl.algorithms.drift import Drift
 from eddl.algorithms.outer import OuterOptimizer
 from eddl.algorithms.saturation import SaturationSettings
 from eddl.algorithms.topology import Tree, flat, parse_topology
@@ -199,7 +200,17 @@ class Config:
     def is_federated(self) -> bool:
         """Whether a job's rows are drawn anew from its node's, so that the ledger only counts."""
         method = self.method
-        return self.keeps_data_on_nodes and (method.local_epochs is not None or method.fraction < 1)
+        drawn = method.local_epochs is not None or method.fraction < 1 or method.adapt_to_drift
+        return self.keeps_data_on_nodes and drawn
+
+    @property
+    def adapts_to_drift(self) -> bool:
+        return self.keeps_data_on_nodes and self.method.adapt_to_drift
+
+    @property
+    def takes_equal_steps(self) -> bool:
+        """Whether every node's job has as many steps, with batches to suit the node."""
+        return self.adapts_to_drift and not self.method.epochs_a_job
 
     @property
     def last_round(self) -> int | None:
@@ -345,7 +356,8 @@ class Config:
         return tuner.outer_constants(self.method, len(self.worker_ranks))[1]
 
     def score_every_samples(self, rows: int) -> float:
-        if self.is_federated and not self.score_every_epochs:
+        has_short_rounds = self.takes_equal_steps and not self.last_round
+        if self.is_federated and not (self.score_every_epochs or has_short_rounds):
             return 1.0  # each round
         return max(1.0, rows * (self.score_every_epochs or (0.1 if self.target_accuracy else 1)))
 
@@ -379,6 +391,7 @@ class Config:
     def build_global_model(self, network: Model, rank: int = 0) -> GlobalModel:
         method = self.method
         names = ("sync", "async") if method.aggregation == "auto" else (method.aggregation,)
+        chooses_steps = self.takes_equal_steps and method.local_steps is None
         return GlobalModel(
             network.initial_weights(self.seed),
             self.build_optimizer(network.size, buffers_of(network), rank),
@@ -387,6 +400,7 @@ class Config:
             buffers=buffers_of(network),
             aggregators={name: self.build_aggregator(name, network, rank) for name in names},
             selector=self.build_part(SELECTORS, network, rank),
+            drift=Drift(network.size - buffers_of(network)) if chooses_steps else None,
         )
 
     def _facts(self, size: int, blocks: Blocks, rank: int) -> dict[str, Any]:

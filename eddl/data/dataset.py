@@ -124,6 +124,13 @@ class Dataset:
         return sum(self.test_holdings.values(), own.astype(np.int64))
 
     @property
+    def class_shares(self) -> list[float]:
+        """Of all training rows, wherever they are."""
+        own = np.bincount(self.train.labels, minlength=len(self.schema.classes))
+        counts = sum(self.holdings.values(), own) if self.holdings and self.pooled else own
+        return [float(count / counts.sum()) for count in counts]
+
+    @property
     def rows(self) -> int:
         """That an epoch trains."""
         held = sum(int(counts.sum()) for counts in (self.holdings or {}).values())

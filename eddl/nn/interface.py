@@ -26,8 +26,18 @@ class Model(Protocol):
 
     def initial_weights(self, seed: int) -> Vector: ...
 
-    def gradient(self, weights: Vector, inputs: Tensor, labels: Labels, out: Vector) -> float:
-        """Write the mean gradient of the batch into `out`, and return the mean loss."""
+    def gradient(
+        self,
+        weights: Vector,
+        inputs: Tensor,
+        labels: Labels,
+        out: Vector,
+        shift: Vector | None = None,
+    ) -> float:
+        """Write the mean gradient of the batch into `out`, and return the mean loss.
+
+        `shift` is added to each row's scores first, if they are log-probabilities.
+        """
 
     def scores(self, weights: Vector, inputs: Tensor) -> Tensor:
         """A new (rows, classes) array. The highest score of a row is its predicted class."""

@@ -139,7 +139,14 @@ class Weightless(Model):
     def initial_weights(self, seed: int) -> Vector:
         return np.zeros(0, np.float32)
 
-    def gradient(self, weights: Vector, inputs: Tensor, labels: Labels, out: Vector) -> float:
+    def gradient(
+        self,
+        weights: Vector,
+        inputs: Tensor,
+        labels: Labels,
+        out: Vector,
+        shift: Vector | None = None,
+    ) -> float:
         return 0.0
 
     def scores(self, weights: Vector, inputs: Tensor) -> Tensor:

@@ -32,8 +32,17 @@ class Network(Model):
             layer.initialize(weights[span], random, self._first_weights)
         return weights
 
-    def gradient(self, weights: Vector, inputs: Tensor, labels: Labels, out: Vector) -> float:
+    def gradient(
+        self,
+        weights: Vector,
+        inputs: Tensor,
+        labels: Labels,
+        out: Vector,
+        shift: Vector | None = None,
+    ) -> float:
         delta = self._forward(weights, inputs)
+        if shift is not None:
+            delta += shift[:, None]
         loss = cross_entropy(delta, labels)
         for layer, span in reversed(self.layers):
             layer.backward(delta, out[span])

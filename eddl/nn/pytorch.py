@@ -77,13 +77,22 @@ class TorchModel(Model):
         trained, kept = _tensors(self._build(seed))
         return _flat([*trained.values(), *kept.values()])
 
-    def gradient(self, weights: Vector, inputs: Tensor, labels: Labels, out: Vector) -> float:
+    def gradient(
+        self,
+        weights: Vector,
+        inputs: Tensor,
+        labels: Labels,
+        out: Vector,
+        shift: Vector | None = None,
+    ) -> float:
         self._load(weights)
         self._module.train()
         for part in self._module.modules() if len(inputs) == 1 else ():
             if isinstance(part, torch.nn.modules.batchnorm._BatchNorm):
                 part.eval()  # one row has no batch statistics
         scores = self._module(torch.tensor(inputs))
+        if shift is not None:
+            scores = scores + torch.tensor(shift)
         loss = torch.nn.functional.cross_entropy(scores, torch.tensor(labels, dtype=torch.long))
         slopes = torch.autograd.grad(loss, self._trained, allow_unused=True, materialize_grads=True)
         # A module may have replaced a buffer instead of changing it.

@@ -27,7 +27,14 @@ class Svm(Model):
     def initial_weights(self, seed: int) -> Vector:
         return np.zeros(self.size, np.float32)
 
-    def gradient(self, weights: Vector, inputs: Tensor, labels: Labels, out: Vector) -> float:
+    def gradient(
+        self,
+        weights: Vector,
+        inputs: Tensor,
+        labels: Labels,
+        out: Vector,
+        shift: Vector | None = None,
+    ) -> float:
         rows = len(inputs)
         x = inputs.reshape(rows, -1)
         y, m, violated = self._scratch("margins", 3, self._shape[0], rows)

@@ -8,7 +8,7 @@ Where rows stay on their nodes, each node has one stretch of every epoch, and of
 
 from bisect import bisect
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import accumulate, pairwise
 from math import inf
@@ -50,7 +50,8 @@ def by_epoch(span: range, rows: int) -> Iterator[range]:
 class Holdings:
     """How many rows each node keeps. They are numbered on from node to node, in rank order."""
 
-    def __init__(self, by_rank: Mapping[int, int]) -> None:
+    def __init__(self, by_rank: Mapping[int, int], class_shares: Sequence[float] = ()) -> None:
+        self.class_shares = class_shares  # of all their rows
         self.by_rank = dict(sorted(by_rank.items()))
         self.sizes, self._ranks = tuple(self.by_rank.values()), list(self.by_rank)
         *self._firsts, self.rows = accumulate(self.sizes, initial=0)

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eddl.algorithms.built_ins import LOCAL_RULES
+from eddl.algorithms.drift import score_shift
 from eddl.config import Config
 from eddl.data import Entries, Schema
 from eddl.nn import Model, Optimizer, Vector
@@ -169,6 +170,14 @@ class Learner:
     def _gradient(self) -> Vector:
         return np.empty(self._network.size, np.float32)
 
+    @cached_property
+    def _shift(self) -> Vector | None:
+        holdings, labels = self._context.holdings, self._context.entries.labels
+        if not (self._context.config.adapts_to_drift and holdings):
+            return None
+        shares = holdings.class_shares
+        return score_shift(np.bincount(labels, minlength=len(shares)), shares)
+
     def reset(self) -> None:
         """Start the optimiser anew. Until its next step the node then holds no model."""
         for name in ("optimizer", "_gradient"):
@@ -179,12 +188,17 @@ class Learner:
     ) -> tuple[float, Vector]:
         """The batch's mean loss and gradient, before the local rule."""
         gradient = np.empty_like(weights) if out is None else out
+        return self._write_gradient(weights, batch, gradient), gradient
+
+    def _write_gradient(
+        self, weights: Vector, batch: Batch, out: Vector, shift: Vector | None = None
+    ) -> float:
         if not len(weights):  # the run only keeps time
-            return 0.0, gradient
+            return 0.0
         entries, rows = self._context.entries, batch - self._first_row
         inputs = self._context.schema.inputs(entries, rows)
         seed_noise(self._network, weights, batch, *self._noise_key)
-        return self._network.gradient(weights, inputs, entries.labels[rows], gradient), gradient
+        return self._network.gradient(weights, inputs, entries.labels[rows], out, shift)
 
     def adjust(self, gradient: Vector, weights: Vector) -> Vector:
         """Apply the local rule, but not to the buffers, which are measured and not learnt."""
@@ -199,6 +213,6 @@ class Learner:
 
     def step(self, weights: Vector, batch: Batch) -> float:
         """Train `weights` on the batch, in place, and return its loss."""
-        loss, gradient = self.measure(weights, batch, self._gradient)
-        self.apply(weights, gradient)
+        loss = self._write_gradient(weights, batch, self._gradient, self._shift)
+        self.apply(weights, self._gradient)
         return loss

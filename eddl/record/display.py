@@ -42,6 +42,7 @@ ANNOUNCEMENTS = {
     "waiting": "no worker is left: waiting {seconds:g} s for one",
     "handover": "rank {rank} leads now",
     "restart": "restarted with {workers} workers, since {cause}",
+    "drift": "the nodes drift apart (correlation {drift:.2f}), so they send gradients from now on",
     "synchrony": "switched to {aggregation}",
     "tuned": "at {mbps:,.1f} Mbps and {step_ms:,.0f} ms a step, chose "
     "{local_steps:.2g} local steps, updates of {update_bytes:,} bytes (codec {codec}), "

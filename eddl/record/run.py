@@ -71,7 +71,7 @@ class Run:
         self.summary = self.folder.read_summary() if config.resume else None
         self.start, warnings = self._starting_point(run_id)
         held = self.start.identity.holdings
-        holdings = Holdings(held) if held else None
+        holdings = Holdings(held, self.dataset.class_shares) if held else None
         self.ledger = Ledger.of_run(config, self.model, self.dataset.rows, holdings)
         self.ledger.load(self.start.applied)
         self.about = describe_run(

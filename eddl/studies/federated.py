@@ -7,14 +7,12 @@ import numpy as np
 from eddl.sweep.procedure import Point, Procedure, Row
 from eddl.sweep.training import BYTES, epochs_trained, read_history, read_summary
 
-MOST_SCORES = 50
-
 
 class Federated(Procedure):
-    """A run with a row for its result, and for up to 50 points of its curve."""
+    """A run with a row for its result, and for up to `scores` points of its curve."""
 
-    def __init__(self, curve: bool = True) -> None:
-        self._scores = MOST_SCORES if curve else 0
+    def __init__(self, scores: int = 50) -> None:
+        self._scores = scores
 
     def rows(self, point: Point, folder: Path) -> list[Row]:
         config, summary = point.config, read_summary(folder)

@@ -9,11 +9,13 @@ from statistics import fmean, harmonic_mean, median
 
 import numpy as np
 
+from eddl.algorithms.drift import effective_nodes, job_share
 from eddl.algorithms.topology import Tree
 from eddl.algorithms.tuner import Exchange, Tuner, outer_constants
 from eddl.codecs.wire import Indexes
 from eddl.config import Config
-from eddl.node.ledger import Ledger, by_epoch
+from eddl.node.ledger import Ledger, by_epoch, entries_of
+from eddl.node.messages import NO_INDEXES
 from eddl.node.protocol import Observer
 from eddl.protocols.jobs.messages import Report
 
@@ -228,6 +230,36 @@ class Federated(Dispatch):
         self._handed_out = spans[-1].stop
 
 
+class Cycling(Federated):
+    """The dispatch in which each node goes through its rows pass after pass, at its own rate."""
+
+    def __init__(self, ledger: Ledger, size_of: Sizes, in_rounds: bool) -> None:
+        super().__init__(ledger, size_of, in_rounds)
+        assert ledger.holdings
+        self._holdings = ledger.holdings
+        epochs = ceil(self._handed_out / ledger.rows)
+        self._drawn = {rank: epochs * rows for rank, rows in ledger.holdings.by_rank.items()}
+        self._own_spans: dict[range, range] = {}  # by the ledger's: in their node's passes
+
+    def entries(self, owner: Tree, spans: Spans, seed: int) -> Indexes:
+        named = [NO_INDEXES]
+        for rank, span in zip(owner.ranks, spans, strict=False):
+            rows = entries_of(self._own_spans[span], seed + rank, self._holdings.by_rank[rank])
+            named.append(self._holdings.first_row(rank) + rows)
+        return np.concatenate(named)
+
+    def apply(self, spans: Spans) -> None:
+        super().apply(spans)
+        for span in spans:
+            del self._own_spans[span]
+
+    def _remove(self, member: Tree, spans: Spans) -> None:
+        super()._remove(member, spans)
+        for rank, span in zip(member.ranks, spans, strict=True):
+            self._own_spans[span] = range(self._drawn[rank], self._drawn[rank] + len(span))
+            self._drawn[rank] += len(span)
+
+
 class Profiler:
     """Each worker's speed, as its reports show it."""
 
@@ -280,16 +312,35 @@ class JobSizer:
         self._speeds = dict.fromkeys(self._workers, 1.0)
         self._announced = False
         steps = ledger.total / config.batch_size / len(self._workers)
-        self.tuner = Tuner(config.method, model_bytes, steps)
+        self.tuner = Tuner(config.method, model_bytes, steps, config.adapts_to_drift)
+        self._overlaps = config.method.overlaps
 
     def employ(self, workers: Sequence[int]) -> None:
         self._workers, self._speeds = workers, dict.fromkeys(workers, 1.0)
         self.follow_speeds()
 
+    def fit_gradients(self) -> None:
+        self.tuner.fit_gradients()
+        self._overlaps = self._announced = False
+
+    @property
+    def effective_workers(self) -> int:
+        """Whose noise a round's mean averages out."""
+        if not (self._config.adapts_to_drift and (held := self._ledger.holdings)):
+            return len(self._workers)
+        nodes = effective_nodes([held.by_rank[rank] for rank in self._workers])
+        return self._config.method.sample_size(nodes)
+
+    @property
+    def equal_steps(self) -> int:
+        """0 if each worker's batches have `batch_size`."""
+        return max(1, round(self.tuner.plan.steps)) if self._config.takes_equal_steps else 0
+
     def new_dispatch(self, in_rounds: bool) -> Dispatch:
         """What workers have trained ahead is dropped, and handed out again."""
         if self._config.is_federated:
-            return Federated(self._ledger, self.job_size, in_rounds)
+            kind = Cycling if self._config.takes_equal_steps else Federated
+            return kind(self._ledger, self.job_size, in_rounds)
         if self._ledger.holdings:
             return OwnRows(self._ledger, self._workers, self.job_size)
         if self._config.dispatch == "static":
@@ -310,11 +361,14 @@ class JobSizer:
 
     def follow_speeds(self) -> None:
         """But a node's own rows must count in proportion, however slow it is."""
-        method = self._config.method
-        if method.follows_speed and not self._ledger.holdings:
+        method, held = self._config.method, self._ledger.holdings
+        if self._config.takes_equal_steps if held else method.follows_speed:
             speeds = self.profiler.relative_speeds(self._workers)
-            usual = 1 if method.local_steps == 1 else fmean(speeds.values())
-            self._speeds = {rank: speed / usual for rank, speed in speeds.items()}
+            usual = 1 if method.local_steps == 1 and not held else fmean(speeds.values())
+            self._speeds = {
+                rank: job_share(speed / usual, held.weight(rank)) if held else speed / usual
+                for rank, speed in speeds.items()
+            }
 
     def tune(self, exchanges: deque[Exchange], members: int) -> bool:
         """Uses up the exchanges once there is one for each member. True if the plan has changed."""
@@ -342,14 +396,14 @@ class JobSizer:
 
     def _announce(self, step_seconds: float) -> None:
         method, plan = self._config.method, self.tuner.plan
-        momentum, boost = outer_constants(method, len(self._workers))
+        momentum, boost = outer_constants(method, self.effective_workers)
         self._announced = True
         self._observer.event(
             "tuned",
             local_steps=plan.steps,
             codec=method.codec,
             update_bytes=plan.budget if method.has_budget else self.tuner.exchange_bytes // 2,
-            overlap=method.overlaps,
+            overlap=self._overlaps,
             lr=self._config.learning_rate,
             outer_momentum=momentum,
             outer_boost=boost,

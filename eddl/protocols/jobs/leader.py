@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from eddl.algorithms.aggregation import GlobalModel
+from eddl.algorithms.drift import Drift
 from eddl.algorithms.topology import Tree
 from eddl.errors import Diverged
 from eddl.node.ledger import Ledger
@@ -30,7 +31,7 @@ from eddl.protocols.jobs.scheduler import (
     Scheduler,
     Timeouts,
 )
-from eddl.protocols.jobs.steering import Plan, Steering
+from eddl.protocols.jobs.steering import Plan, Steering, settled
 from eddl.protocols.jobs.subleader import group_aggregator
 from eddl.protocols.jobs.survey import Dialogue, Requests
 
@@ -126,7 +127,8 @@ class Leader:
 
     def job_for(self, member: Tree, assignment: Assignment, wants_gradient: bool) -> Job:
         is_own = member is assignment.owner
-        runs_ahead = self._config.method.overlaps and is_own and not self._sizer.is_new(member)
+        overlaps = self._config.method.overlaps and not wants_gradient
+        runs_ahead = overlaps and is_own and not self._sizer.is_new(member)
         entries = partial(self._dispatch.entries, assignment.owner, seed=self._config.seed)
         return Job(
             next(self._ids),
@@ -137,6 +139,7 @@ class Leader:
             upcoming=entries(self._dispatch.reserve(member) if runs_ahead else ()),
             budget=self._sizer.tuner.plan.budget,
             extras=self._model.aggregators[self._steering.mode].extras(),
+            steps=self._sizer.equal_steps,
         )
 
     def issued(self, attempt: Attempt) -> None:
@@ -169,8 +172,18 @@ class Leader:
             self._steering.new_window()  # earlier readings were of other jobs
         # Waiting for a member that stood in would pass for a slow link.
         undisturbed = all(answer.member is answer.assignment.owner for answer in answers)
+        if self.phase is Phase.TRAINING and self._model.drift:
+            self._follow_drift(self._model.drift)
         if self.phase is Phase.TRAINING and undisturbed:
             self._steering.steer(jobs)
+
+    def _follow_drift(self, drift: Drift) -> None:
+        ledger, rounds = self._ledger, self._config.last_round
+        drift.progress = self._model.version / rounds if rounds else ledger.frontier / ledger.total
+        if drift.is_too_large:
+            drift.takes_gradients = True
+            self._observer.event("drift", drift=drift.value)
+            self._plan(settled(self._tree))
 
     @property
     def _is_regrouping(self) -> bool:
@@ -234,7 +247,7 @@ class Leader:
                 self._observer.event("refit", workers=len(workers), topology=tree.name)
             self._sizer.employ(workers)
             if self._model.outer:
-                self._model.outer.resize(len(workers))
+                self._model.outer.resize(self._sizer.effective_workers)
             self._requests.run(self._adopt(tree, anew=True))
         else:
             seconds = self._config.recovery.wait_seconds
@@ -266,6 +279,8 @@ class Leader:
         model, node = self._model, self._node
         gradients = self._tree.is_flat or group_aggregator(node).takes_gradients
         aggregation = Aggregation(model.aggregators[self._steering.mode], model, node, gradients)
+        if model.drift and aggregation.wants_gradients:
+            self._sizer.fit_gradients()
         self._dispatch = self._sizer.new_dispatch(aggregation.in_rounds)
         self._scheduler = Scheduler(node, self, self._ledger, aggregation, self._dispatch)
         self._steering.take_on(self._scheduler, self._tree, aggregation.in_rounds)

@@ -36,6 +36,7 @@ class Job(Message):
     origin: int = 0
     weights: Vector = field(kw_only=False)
     extras: Arrays = field(default_factory=dict, metadata=OPTIONAL)
+    steps: int = field(default=0, metadata=OPTIONAL)  # of each worker, if not by `batch_size`
 
     def check(self, limits: Limits) -> None:
         named = (
@@ -44,7 +45,7 @@ class Job(Message):
         inside = len(self.indexes) and named.min() >= 0 and named.max() < limits.rows
         expect(inside, "it names no entries, or some that do not exist")
         limits.require_model(self.weights, may_be_coded=True)
-        expect(self.budget >= 0, "its budget is negative")
+        expect(min(self.budget, self.steps) >= 0, "its budget or its steps are negative")
 
 
 class Report(NamedTuple):

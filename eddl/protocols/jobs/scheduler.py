@@ -90,15 +90,19 @@ class Aggregation:
         model: GlobalModel,
         node: Node,
         groups_pass_gradients: bool = True,
-        in_group: bool = False,
+        group_job: Job | None = None,
     ) -> None:
-        config, method = node.config, node.config.method
+        """`group_job` is what a sub-leader was given from above."""
+        config, method, in_group = node.config, node.config.method, group_job is not None
         self.aggregator, self.model = aggregator, model
         self.in_rounds = aggregator.buffer is None
         # Whoever has already stepped can only send weights.
-        self.wants_gradients = (
-            aggregator.takes_gradients and groups_pass_gradients and not method.steps_locally
+        may_take_gradients = aggregator.takes_gradients and groups_pass_gradients
+        is_asked = (
+            group_job.wants_gradient if group_job else model.drift and model.drift.takes_gradients
         )
+        self.wants_gradients = may_take_gradients and (is_asked or not method.steps_locally)
+        self._drift = model.drift if may_take_gradients and not is_asked else None
         # Or else a job ends where its epoch does.
         self.crosses_epochs = method.steps_locally or config.is_federated
         self.sample_size: Callable[[int], int] = int if in_group else method.sample_size
@@ -147,6 +151,8 @@ class Aggregation:
             gradient, combined = combined, model.weights.copy()
             model.optimizer.step(combined, gradient)
         model.advance(combined)
+        if self._drift:
+            self._drift.end_round()
         for assignment, update in waiting.items():
             assignment.staleness = update.staleness
         return list(waiting)
@@ -174,6 +180,8 @@ class Aggregation:
             weight=self._weight_of(assignment),
             round_weight=self._round_weight,
         )
+        if self._drift:
+            self._drift.add(update.worker, update.values, update.weight)
         self.waiting[assignment] = self.aggregator.add(update) or update
         answer.base = NO_VALUES
         return []

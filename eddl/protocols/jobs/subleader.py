@@ -121,7 +121,7 @@ class GroupJob:
         spans = _spans(members, shares, len(job.indexes))
         dispatch = Static(self._ledger, {rank: iter([span]) for rank, span in spans.items()})
         # A group's job is one job a member, so nothing in it is stale enough to be queued again.
-        aggregation = Aggregation(head.aggregator, model, head.node, in_group=True)
+        aggregation = Aggregation(head.aggregator, model, head.node, group_job=job)
         self.scheduler = Scheduler(head.node, self, self._ledger, aggregation, dispatch)
         self.scheduler.admit(*members)
         self.scheduler.go_on()

@@ -56,7 +56,7 @@ class Worker:
 
     def receive(self, source: int, message: Message) -> None:
         if isinstance(message, Job) and not message.for_group:
-            if self._job:  # it was given up on
+            if self._job or message.wants_gradient:  # it was given up on, or steps are of no use
                 self._run = None
             self._leader, self._job, self._extras = source, message, message.extras
             if not self._is_busy:
@@ -66,7 +66,7 @@ class Worker:
         job, run = self._job, self._run
         if job and not (run and run.is_for(job)):
             # A gradient is of the whole job, which may have many batches' rows.
-            batches = [job.indexes] if job.wants_gradient else self._batches(job.indexes)
+            batches = [job.indexes] if job.wants_gradient else self._batches(job.indexes, job.steps)
             run = self._run = LocalRun(job.indexes, job.weights, batches)
         if not run:
             return
@@ -77,8 +77,10 @@ class Worker:
         elif job:
             self._reply(job, run)
 
-    def _batches(self, indexes: Indexes) -> list[Indexes]:
+    def _batches(self, indexes: Indexes, steps: int) -> list[Indexes]:
         """A short rest joins the last batch, but a local epoch ends with it, as in PyTorch."""
+        if steps:
+            return np.array_split(indexes, min(steps, len(indexes)))
         size, rows = self._node.config.batch_size, len(self._node.context.entries)
         if self._node.config.method.epochs_a_job:
             passes = np.split(indexes, range(rows, len(indexes), rows))
@@ -119,7 +121,7 @@ class Worker:
         self._node.send(self._leader, Result.of(job.id, [report], run.values, extras or {}))
         self._job = self._run = None
         if len(job.upcoming):
-            self._run = LocalRun(job.upcoming, run.values, self._batches(job.upcoming))
+            self._run = LocalRun(job.upcoming, run.values, self._batches(job.upcoming, job.steps))
             self._go_on()
         else:
             self._extras = {}

@@ -224,6 +224,7 @@ class MpiRuntime:
                 "schema": run.dataset.schema.to_dict(),
                 "hosts": hosts,
                 "holdings": holdings and list(holdings.by_rank.items()),
+                "class_shares": holdings and holdings.class_shares,
                 "version": run.model.version,
                 "probing": probing,
             }

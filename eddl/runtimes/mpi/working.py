@@ -74,7 +74,7 @@ class WorkerProcess:
             world.all_gather(None)
             probe_links(config)
         world.all_gather(None)
-        holdings = setup["holdings"] and Holdings(dict(setup["holdings"]))
+        holdings = setup["holdings"] and Holdings(dict(setup["holdings"]), setup["class_shares"])
         self._rank = MpiRank(config, setup["hosts"], model, data, holdings, self._noticed)
         self._port = self._rank.port
         self._store = NodeStore(self._rank.node, setup["version"])

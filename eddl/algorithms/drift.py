@@ -1,0 +1,96 @@
+"""What `method=auto` does when nodes keep rows that differ. docs/auto.md has the reasons.
+
+Local steps pull each node towards its own optimum, and the mean of those is not the optimum of all
+rows. A correction removes what comes from unequal classes. For the rest, the run ends with
+gradients, whose mean is that of the pooled rows however they are divided.
+"""
+
+from collections import defaultdict, deque
+from collections.abc import Collection, Mapping, Sequence
+from functools import partial
+from math import sqrt
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eddl.nn import Vector
+from eddl.parts import Arrays, Part
+
+SMOOTHING = 0.1  # a class that a node lacks counts as this much rarer there, not as impossible
+SAMPLED_WEIGHTS = 2048
+WINDOW = 4  # rounds
+NEGLIGIBLE = 0.15  # rows that are divided at random give about 0.1
+GRADIENT_SHARE = 3.0  # of the run, for a drift of 1
+DECAY_SHARE = 0.5  # of the run
+SHARE_RANGE = (0.5, 2.0)  # of a node's samples in a round, over its share of the rows
+
+
+def score_shift(own_counts: NDArray[np.integer[Any]], class_shares: Sequence[float]) -> Vector:
+    """What a node adds to the scores in training: log of its class shares over those of all rows.
+
+    By Bayes' rule the model that suits all rows then suits its own (Menon et al., 2021).
+    """
+    ratios = own_counts / own_counts.sum() / np.maximum(class_shares, 1e-12)
+    return np.asarray(np.log(SMOOTHING + (1 - SMOOTHING) * ratios), np.float32)
+
+
+def job_share(speed: float, rows: float) -> float:
+    """A node's samples in a round. It, its speed and its rows are over those of the mean node."""
+    return min(max(speed, SHARE_RANGE[0] * rows), SHARE_RANGE[1] * rows)
+
+
+def effective_nodes(rows: Collection[int]) -> int:
+    """How many equal nodes would average out as much noise as these, each weighted by its rows."""
+    return round(sum(rows) ** 2 / sum(each**2 for each in rows))
+
+
+class Drift(Part):
+    """The leader's measure of drift, and its decision to go on with gradients.
+
+    Noise takes a node's update away from the mean in a new direction in every round, and drift in
+    the same one. So the drift is the correlation of those deviations between two windows of rounds.
+    """
+
+    def __init__(self, trainable: int) -> None:
+        self.value = self.progress = 0.0  # the second is the share of the run that is done
+        self.takes_gradients = False
+        count = min(trainable, SAMPLED_WEIGHTS)
+        self._sampled = np.random.default_rng(0).choice(trainable, count, replace=False)
+        self._round: dict[int, tuple[float, Vector]] = {}
+        self._deviations: dict[int, deque[Vector]] = defaultdict(partial(deque, maxlen=2 * WINDOW))
+
+    def add(self, worker: int, weights: Vector, rows: float) -> None:
+        self._round[worker] = rows, weights[self._sampled]
+
+    def end_round(self) -> None:
+        arrived, self._round = self._round, {}
+        rows, samples = zip(*arrived.values(), strict=True)
+        mean, products = np.average(samples, axis=0, weights=rows), np.zeros((2, 2))
+        for worker, (weight, sample) in arrived.items():
+            deviations = self._deviations[worker]
+            deviations.append((sample - mean).astype(np.float32))
+            if len(deviations) == 2 * WINDOW:
+                windows = np.reshape(deviations, (2, WINDOW, -1)).sum(axis=1, dtype=np.float64)
+                products += weight * (windows @ windows.T)
+        if len(arrived) > 1 and products.diagonal().all():
+            reading = float(products[0, 1] / sqrt(products.diagonal().prod()))
+            self.value += (reading - self.value) / (2 * WINDOW)  # a small model's readings scatter
+
+    @property
+    def is_too_large(self) -> bool:
+        """For local steps to go on."""
+        is_due = GRADIENT_SHARE * self.value > 1 - self.progress > 0
+        return is_due and self.value > NEGLIGIBLE and not self.takes_gradients
+
+    @property
+    def step_length(self) -> float:
+        """A step for every batch adds more noise in an epoch, so the steps decay to nothing."""
+        return min(1, (1 - self.progress) / DECAY_SHARE) if self.takes_gradients else 1
+
+    def state(self) -> Arrays:
+        """A resumed run that still takes local steps measures anew."""
+        return {"progress": np.array([self.progress])} if self.takes_gradients else {}
+
+    def load(self, state: Mapping[str, NDArray[Any]]) -> None:
+        self.takes_gradients, self.progress = True, float(state["progress"][0])
