@@ -200,12 +200,13 @@ class Config:
     def is_federated(self) -> bool:
         """Whether a job's rows are drawn anew from its node's, so that the ledger only counts."""
         method = self.method
-        drawn = method.local_epochs is not None or method.fraction < 1 or method.adapt_to_drift
+        drawn = method.local_epochs is not None or method.fraction < 1 or self.adapts_to_drift
         return self.keeps_data_on_nodes and drawn
 
     @property
     def adapts_to_drift(self) -> bool:
-        return self.keeps_data_on_nodes and self.method.adapt_to_drift
+        """Without rounds, no update is weighted by its node's rows."""
+        return self.keeps_data_on_nodes and self.method.adapt_to_drift and self.method.has_rounds
 
     @property
     def takes_equal_steps(self) -> bool:

@@ -104,6 +104,11 @@ def test_a_job_that_the_user_has_sized_is_kept(method):
     assert bench.ledger.complete and not bench.logged("drift")
 
 
+def test_without_rounds_each_row_is_trained_once_an_epoch():
+    bench = auto("dirichlet", {"aggregation": "async"}, epochs=2).run()
+    assert sorted(bench.positions()) == list(range(1200))
+
+
 def test_a_slow_node_takes_as_many_steps_on_smaller_batches(monkeypatch):
     steps, rows, step = Counter(), [], Learner.step
 
