@@ -19,8 +19,8 @@ from eddl.errors import BadInput, EddlError, report, require
 
 ROOT = Path(__file__).resolve().parent.parent
 OPENING = (
-    "The claims of the EDDL paper (SEC 2021), of two companion systems and of FedAvg, "
-    "against this implementation. "
+    "The claims of the EDDL paper (SEC 2021), of two companion systems and of two "
+    "federated benchmarks, against this implementation. "
     "`python experiments/report.py` writes this page from the tables in `results/`. "
     "To change it, edit `experiments/claims/`."
 )

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 NEEDS = ("part", "case", "method", "lr", "partition", "fraction", "shows", "rounds", "accuracy")
 PARTS = {"mcmahan": "McMahan et al.", "niid_bench": "NIID-Bench"}
+BY_PART = ("data", "data.path", "model", "workers", "batch_size")
 
 
 def draw(rows: pd.DataFrame) -> Figure:
@@ -27,4 +28,4 @@ def draw(rows: pd.DataFrame) -> Figure:
 
 
 if __name__ == "__main__":
-    sys.exit(script.run("federated_tables", draw, NEEDS, apart=("data", "model")))
+    sys.exit(script.run("federated_tables", draw, NEEDS, apart=BY_PART))

@@ -1,4 +1,4 @@
-"""FedAvg (McMahan et al., 2017)."""
+"""Two tables of federated learning: McMahan et al. (2017), and NIID-Bench (Li et al., 2022)."""
 
 from collections.abc import Iterator
 from math import inf
@@ -15,11 +15,16 @@ ROUNDS = {
     "shards_tenth": ("Non-IID, C = 0.1", 664),
     "shards_all": ("Non-IID, C = 1", 380),
 }
+PERCENT = {"fedavg": 88.4, "scaffold": 88.4, "fedprox": 88.6}
+
+
+def results(rows: pd.DataFrame, part: str) -> pd.DataFrame:
+    return select(rows, part=part, shows="result")
 
 
 def rounds_by_rate(rows: pd.DataFrame, case: str) -> dict[float, float]:
     """Infinite for a rate that missed the target."""
-    runs = select(rows, case=case, shows="result").fillna({"rounds_to_target": inf})
+    runs = select(results(rows, "mcmahan"), case=case).fillna({"rounds_to_target": inf})
     return dict(runs.groupby("lr")["rounds_to_target"].mean())
 
 
@@ -35,6 +40,16 @@ def rounds_match(rows: pd.DataFrame) -> Finding:
     return finding([1 / 1.5 <= ratio <= 1.5 for ratio in ratios.values()], "; ".join(texts))
 
 
+def accuracies_match(rows: pd.DataFrame) -> Finding:
+    ours = 100 * results(rows, "niid_bench").groupby("method")["accuracy"].mean()
+    if not PERCENT.keys() <= {*ours.index}:
+        raise NotMeasured
+    texts = [f"{method} {ours[method]:.1f}%" for method in PERCENT]
+    return finding(
+        [abs(ours[name] - each) <= 1 for name, each in PERCENT.items()], ", ".join(texts)
+    )
+
+
 def exhibits(rows: pd.DataFrame) -> Iterator[Exhibit]:
     found = {case: each for case in ROUNDS if (each := rounds_by_rate(rows, case))}
     rates = sorted({rate for each in found.values() for rate in each})
@@ -48,9 +63,9 @@ def exhibits(rows: pd.DataFrame) -> Iterator[Exhibit]:
 
 TOPIC = Topic(
     section="9",
-    paper="FedAvg",
-    title="rounds to a target",
-    introduction="The table counts rounds, so no device or link matters. Each cell is one "
+    paper="Federated baselines",
+    title="two published tables",
+    introduction="These count rounds and accuracy, so no device or link matters. Each cell is one "
     "seed. [Federated methods](federated.md) has the rules.",
     exhibits=exhibits,
     claims=(
@@ -66,6 +81,16 @@ TOPIC = Topic(
             why="We need fewer rounds than the paper, and the count depends heavily on the rate. "
             "At 0.05, both cells with C = 0.1 are within a factor of 1.3. We do not know the "
             "paper's rates or its first weights.",
+        ),
+        Claim(
+            title="FedAvg, SCAFFOLD and FedProx reach NIID-Bench's accuracy",
+            statement="LeNet on Fashion-MNIST, with 10 nodes under Dirichlet 0.5, and 50 rounds of "
+            "10 local epochs.",
+            paper="88.4%, 88.4% and 88.6%, as Flower's baseline reran it, with μ tuned. Ours is 0.01.",
+            criterion="Each within a point.",
+            table="federated_tables",
+            judge=accuracies_match,
+            why="Our split of the rows is another draw, and μ is not tuned.",
         ),
     ),
 )
