@@ -194,10 +194,11 @@ class GlobalModel:
 
     def advance(self, proposed: Vector) -> None:
         """Make the next version from these weights, which become this model's to change."""
-        if self.outer and not self.outer.is_idle:
+        outer = None if self.outer and self.outer.is_idle else self.outer
+        if outer or self.drift:
             proposed -= self.weights
             measured = proposed[len(proposed) - self.buffers :].copy()
-            proposed = self.outer.step(proposed)
+            proposed = outer.step(proposed) if outer else proposed
             if self.drift:
                 proposed *= self.drift.step_length
             proposed[len(proposed) - self.buffers :] = measured
@@ -213,7 +214,8 @@ class GlobalModel:
         return self.optimizer.state() | state_of(self._parts) | average
 
     def load(self, state: Mapping[str, NDArray[Any]]) -> None:
-        rest = load_state(self._parts, state)
+        # A run may go on with pooled rows, or with local steps that the user has fixed.
+        rest = load_state({"drift": Part()} | self._parts, state)
         self._average = rest.pop(AVERAGE, None)
         if rest:
             self.optimizer.load(rest)

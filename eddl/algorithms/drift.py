@@ -90,7 +90,7 @@ class Drift(Part):
 
     def state(self) -> Arrays:
         """A resumed run that still takes local steps measures anew."""
-        return {"progress": np.array([self.progress])} if self.takes_gradients else {}
+        return {"takes_gradients": np.ones(1, np.int8)} if self.takes_gradients else {}
 
     def load(self, state: Mapping[str, NDArray[Any]]) -> None:
-        self.takes_gradients, self.progress = True, float(state["progress"][0])
+        self.takes_gradients = True

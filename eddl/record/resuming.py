@@ -46,11 +46,13 @@ def resume(folder: RunFolder, config: Config, now: Identity) -> tuple[Checkpoint
         ]
     assert now.rows
     applied = checkpoint.applied
+    rows = then.rows or (summary["train_rows"] if summary else now.rows)
+    # These two ledgers count epochs, which have other rows once a node's file has grown or gone.
     if config.method.protocol == "gossip" and applied:
-        # Its ledger counts whole epochs, and those have fewer rows once a node's file is gone.
-        rows = then.rows or (summary["train_rows"] if summary else now.rows)
         applied = [range(applied[0].stop // rows * now.rows)]
-    elif then.holdings != now.holdings and not config.is_federated:
+    elif config.is_federated and applied:
+        applied = [range(applied[-1].stop * now.rows // rows)]
+    elif then.holdings != now.holdings:
         applied = _divided_anew(applied, then, now)
     _require_not_past(config, checkpoint.progress, applied, now.rows, summary)
     identity = replace(now, run_id=then.run_id, constants=then.constants or now.constants)

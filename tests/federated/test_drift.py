@@ -147,6 +147,54 @@ def test_a_resumed_run_goes_on_with_gradients(train, small):
     assert not [each for each in events if each["kind"] == "tuned"][-1]["overlap"]
 
 
+def test_a_run_that_took_gradients_goes_on_with_pooled_rows(train, small):
+    settings = ("method=auto", "data.partition=shards", "cluster=sim", "step_ms=100", "workers=4")
+    rounds = train(*small, *settings, "epochs=10").succeeds().summary["rounds"]
+    resumed = train("resume=true", "epochs=12", "data.partition=null").succeeds()
+    assert resumed.summary["rounds"] > rounds
+
+
+def test_the_steps_decay_without_an_outer_optimiser_too():
+    bench, lengths = auto(method={"outer_boost": 1, "outer_momentum": 0}), []
+    advance = bench.model.advance
+
+    def noting(proposed):
+        before, full = bench.model.weights, np.linalg.norm(proposed - bench.model.weights)
+        advance(proposed)
+        lengths.append(np.linalg.norm(bench.model.weights - before) / full)
+
+    bench.model.advance = noting
+    bench.run()
+    quarter = len(lengths) // 4
+    assert lengths[quarter] == pytest.approx(1, abs=1e-3) and lengths[-1] < 0.02
+    assert lengths[-quarter] == pytest.approx(0.45, abs=0.1)
+
+
+def test_a_node_that_comes_and_goes_does_not_make_the_others_repeat_rows(monkeypatch):
+    rows, step = [], Learner.step
+
+    def noting(learner, weights, batch):
+        rows.extend(batch if learner._rank == 1 else ())
+        return step(learner, weights, batch)
+
+    monkeypatch.setattr(Learner, "step", noting)
+    faults = [{"kind": "leave", "rank": 3, "at": at, "seconds": 0.3} for at in (0.3, 0.9)]
+    method = {"local_steps": 4, "overlap": False}
+    bench = auto("uniform", method, epochs=1, step_ms=1000, faults=faults).run()
+    assert bench.logged("join") and len({*rows}) > 190
+
+
+@pytest.mark.parametrize("method", ["auto", "fedavg"])
+def test_resuming_with_fewer_nodes_trains_the_epochs_that_are_left(train, table, tmp_path, method):
+    for rank in range(1, 5):
+        pd.read_csv(table).iloc[rank::4].to_csv(tmp_path / f"{rank}.csv", index=False)
+    own = ("data=file", f"data.path={tmp_path}/{{rank}}.csv", "model=mlp", "model.hidden=[8]")
+    first = train(*own, f"method={method}", "cluster=sim", "step_ms=100", "workers=4", "epochs=6")
+    before = first.succeeds().summary["samples_trained"]
+    after = train("resume=true", "epochs=8", "workers=3").succeeds().summary
+    assert (after["samples_trained"] - before) / after["train_rows"] == pytest.approx(2, abs=0.5)
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_it_ends_under_random_faults(seed):
     check(seed, drifts=True)

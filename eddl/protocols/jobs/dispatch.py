@@ -237,8 +237,8 @@ class Cycling(Federated):
         super().__init__(ledger, size_of, in_rounds)
         assert ledger.holdings
         self._holdings = ledger.holdings
-        epochs = ceil(self._handed_out / ledger.rows)
-        self._drawn = {rank: epochs * rows for rank, rows in ledger.holdings.by_rank.items()}
+        epochs = self._handed_out / ledger.rows
+        self._drawn = {rank: round(epochs * rows) for rank, rows in ledger.holdings.by_rank.items()}
         self._own_spans: dict[range, range] = {}  # by the ledger's: in their node's passes
 
     def entries(self, owner: Tree, spans: Spans, seed: int) -> Indexes:

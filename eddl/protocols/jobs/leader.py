@@ -178,12 +178,16 @@ class Leader:
             self._steering.steer(jobs)
 
     def _follow_drift(self, drift: Drift) -> None:
-        ledger, rounds = self._ledger, self._config.last_round
-        drift.progress = self._model.version / rounds if rounds else ledger.frontier / ledger.total
+        drift.progress = self._progress
         if drift.is_too_large:
             drift.takes_gradients = True
             self._observer.event("drift", drift=drift.value)
             self._plan(settled(self._tree))
+
+    @property
+    def _progress(self) -> float:
+        ledger, rounds = self._ledger, self._config.last_round
+        return self._model.version / rounds if rounds else ledger.frontier / ledger.total
 
     @property
     def _is_regrouping(self) -> bool:
@@ -280,6 +284,7 @@ class Leader:
         gradients = self._tree.is_flat or group_aggregator(node).takes_gradients
         aggregation = Aggregation(model.aggregators[self._steering.mode], model, node, gradients)
         if model.drift and aggregation.wants_gradients:
+            model.drift.progress = self._progress
             self._sizer.fit_gradients()
         self._dispatch = self._sizer.new_dispatch(aggregation.in_rounds)
         self._scheduler = Scheduler(node, self, self._ledger, aggregation, self._dispatch)
