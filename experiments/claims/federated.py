@@ -86,7 +86,8 @@ TOPIC = Topic(
             title="FedAvg, SCAFFOLD and FedProx reach NIID-Bench's accuracy",
             statement="LeNet on Fashion-MNIST, with 10 nodes under Dirichlet 0.5, and 50 rounds of "
             "10 local epochs.",
-            paper="88.4%, 88.4% and 88.6%, as Flower's baseline reran it, with μ tuned. Ours is 0.01.",
+            paper="88.4%, 88.4% and 88.6%, as Flower's baseline reran it, with μ tuned. "
+            "Our μ is 0.01.",
             criterion="Each within a point.",
             table="federated_tables",
             judge=accuracies_match,
