@@ -21,6 +21,7 @@ SMOOTHING = 0.1  # a class that a node lacks counts as this much rarer there, no
 SAMPLED_WEIGHTS = 2048
 WINDOW = 4  # rounds
 NEGLIGIBLE = 0.15  # rows that are divided at random give about 0.1
+UNEQUAL_CLASSES = 0.2  # the share of all rows whose class would have to change to even them out
 GRADIENT_SHARE = 3.0  # of the run, for a drift of 1
 DECAY_SHARE = 0.5  # of the run
 SHARE_RANGE = (0.5, 2.0)  # of a node's samples in a round, over its share of the rows
@@ -55,10 +56,18 @@ class Drift(Part):
     def __init__(self, trainable: int) -> None:
         self.value = self.progress = 0.0  # the second is the share of the run that is done
         self.takes_gradients = False
+        self._measured = self._least = 0.0
         count = min(trainable, SAMPLED_WEIGHTS)
         self._sampled = np.random.default_rng(0).choice(trainable, count, replace=False)
         self._round: dict[int, tuple[float, Vector]] = {}
         self._deviations: dict[int, deque[Vector]] = defaultdict(partial(deque, maxlen=2 * WINDOW))
+
+    def expect(self, class_counts: Collection[NDArray[np.int64]]) -> None:
+        """Each node's. The correction for unequal classes is not exact, but hides their drift."""
+        counts = np.array([*class_counts], np.float64)
+        even = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
+        is_unequal = np.abs(counts - even).sum() / 2 > UNEQUAL_CLASSES * counts.sum()
+        self._least = NEGLIGIBLE if is_unequal else 0.0
 
     def add(self, worker: int, weights: Vector, rows: float) -> None:
         self._round[worker] = rows, weights[self._sampled]
@@ -75,13 +84,14 @@ class Drift(Part):
                 products += weight * (windows @ windows.T)
         if len(arrived) > 1 and products.diagonal().all():
             reading = float(products[0, 1] / sqrt(products.diagonal().prod()))
-            self.value += (reading - self.value) / (2 * WINDOW)  # a small model's readings scatter
+            self._measured += (reading - self._measured) / (2 * WINDOW)  # small models scatter
+        self.value = max(self._measured, self._least)
 
     @property
     def is_too_large(self) -> bool:
         """For local steps to go on."""
         is_due = GRADIENT_SHARE * self.value > 1 - self.progress > 0
-        return is_due and self.value > NEGLIGIBLE and not self.takes_gradients
+        return is_due and self.value >= NEGLIGIBLE and not self.takes_gradients
 
     @property
     def step_length(self) -> float:

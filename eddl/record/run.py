@@ -72,6 +72,8 @@ class Run:
         self.start, warnings = self._starting_point(run_id)
         held = self.start.identity.holdings
         holdings = Holdings(held, self.dataset.class_shares) if held else None
+        if self.model.drift and self.dataset.holdings:
+            self.model.drift.expect(self.dataset.holdings.values())
         self.ledger = Ledger.of_run(config, self.model, self.dataset.rows, holdings)
         self.ledger.load(self.start.applied)
         self.about = describe_run(

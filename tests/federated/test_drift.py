@@ -53,6 +53,16 @@ def test_more_drift_ends_the_local_steps_earlier(value, switches_at):
     assert next(iter(due), None) == switches_at
 
 
+@pytest.mark.parametrize(("counts", "least"), [([[9, 1], [2, 8]], 0.15), ([[6, 4], [40, 60]], 0)])
+def test_unequal_classes_count_as_drift_even_if_none_shows(counts, least):
+    drift = Drift(1)
+    drift.expect(np.array(counts))
+    drift.add(1, np.zeros(1), rows=1)
+    drift.end_round()
+    drift.progress = 0.6
+    assert (drift.value, drift.is_too_large) == (least, bool(least))
+
+
 def test_the_shift_is_bayes_rule_and_nothing_for_a_typical_node():
     shares = [0.5, 0.3, 0.2, 0]
     assert np.allclose(score_shift(np.array([50, 30, 20, 0]), shares)[:3], 0, atol=1e-6)
