@@ -102,6 +102,12 @@ SERIES = {
         ["part", "case", "pipeline", "aggregation_ratio"],
         ["train_seconds", PERCENT],
     ),
+    "federated": (
+        "shows == 'score' and method == 'auto' and seed == 0",
+        ["data", "partition"],
+        "at",
+        [f"100 - {PERCENT}"],
+    ),
     "federated_tables": ("shows == 'score'", ["part", "case", "method", "lr"], "rounds", [PERCENT]),
     "lrs": ("", ["method", "is_planned"], "workers", ["train_seconds", PERCENT]),
     "methods": ("seed == 0", ["method", "stragglers"], "at", [PERCENT]),

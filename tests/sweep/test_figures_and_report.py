@@ -1,5 +1,6 @@
 """The plot scripts and the report, on the committed tables and on damaged ones."""
 
+import runpy
 import shutil
 import subprocess
 import sys
@@ -73,3 +74,43 @@ def test_a_verdict_follows_the_data(tmp_path):
         table["train_seconds"] = table.dispatch.map({"dynamic": 100, "static": static_seconds})
         table.to_csv(tmp_path / "results" / "static_dynamic.csv", index=False)
         assert heading + verdict in report(tmp_path)
+
+
+def federated_rows(*runs):
+    """Each is a method, a partition, a seed, and its accuracy after 1, 2 and 3 units of cost."""
+    rows = []
+    for number, (method, partition, seed, unit, accuracies) in enumerate(runs):
+        about = {"data": "d", "method": method, "partition": partition, "seed": seed, "run": number}
+        rows.append(about | {"shows": "result", "accuracy": accuracies[-1]})
+        for step, accuracy in enumerate(accuracies, 1):
+            cost = {"at": step * unit, "bytes_up": step * unit**2, "bytes_down": step * unit**2}
+            rows.append(about | cost | {"shows": "score", "accuracy": accuracy})
+    return pd.DataFrame(rows)
+
+
+def test_each_federated_method_is_drawn_at_its_best(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "plots")
+    best_curves = runpy.run_path(str(ROOT / "plots" / "federated.py"))["best_curves"]
+    rows = federated_rows(
+        ("fedavg", "shards", 0, 1, [0.5, 0.9, 0.6]),
+        ("fedavg", "shards", 0, 1, [0.1, 0.2, 0.7]),
+        ("fedavg", "shards", 1, 1, [0.9, 0.9, 0.9]),
+    )
+    assert best_curves(rows).accuracy.tolist() == [0.1, 0.2, 0.7]
+
+
+@pytest.mark.parametrize(("last", "sooner"), [(0.85, 20 / 3), (0.75, 0)])
+def test_a_baseline_is_charged_until_it_first_reaches_its_final_accuracy(last, sooner):
+    margins = runpy.run_path(str(ROOT / "experiments" / "federated_margins.py"))["margins"]
+    rows = federated_rows(
+        ("fedavg", "shards", 0, 10, [0.9, 0.9, 0.99]),
+        ("fedavg", "shards", 1, 10, [0.5, 0.6, 0.7]),
+        ("fedadam", "shards", 1, 10, [0.5, 0.82, 0.8]),
+        ("auto", "shards", 1, 1, [0.5, 0.7, last]),
+        ("auto", None, 1, 1, [0.5, 0.7, 0.9]),
+    )
+    [found] = margins(rows)
+    assert (found["best baseline"], found["fedavg %"], found["pooled %"]) == ("fedadam", 70, 90)
+    assert (found["times sooner"], found["times fewer bytes"]) == pytest.approx(
+        (sooner, 10 * sooner)
+    )

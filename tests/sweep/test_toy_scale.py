@@ -7,8 +7,8 @@ import pytest
 from eddl.cli.compose import SWEEPS
 
 NAMES = sorted({path.stem for path in SWEEPS.glob("*.yaml")} - {"all"})
-ON_MNIST = ("adaptive_tau", "edgegossip", "federated_tables")
-ONLY_SIMULATED = ("ablation", "federated_tables", "methods", "motivation")
+ON_MNIST = ("adaptive_tau", "edgegossip", "federated", "federated_tables")
+ONLY_SIMULATED = ("ablation", "federated", "federated_tables", "methods", "motivation")
 
 
 @pytest.mark.parametrize("name", NAMES)
