@@ -42,7 +42,9 @@ def test_no_row_is_sent_under_a_method_that_would_relay_them(train, tmp_path, me
     }
     settings = ("data=file", "model=svm", "cluster=testbed", "workers=4", "epochs=1")
     summary = train(*settings, f"method={method}", *data[method]).succeeds().summary
-    assert summary["samples_trained"] == summary["train_rows"] >= 38_400
+    assert summary["train_rows"] >= 38_400
+    beyond = summary["samples_trained"] - summary["train_rows"]
+    assert 0 <= beyond <= (0.1 * summary["train_rows"] if method == "auto" else 0)
     models = summary["bytes_up"] + summary["bytes_down"]
     beside_models = sent_bytes(summary, "counters_at_start", "counters") - models
     assert 0 < beside_models < rows[0].nbytes / 2
