@@ -69,7 +69,7 @@ def test_the_shift_is_bayes_rule_and_nothing_for_a_typical_node():
     assert np.allclose(np.exp(score_shift(np.array([9, 0, 0, 0]), shares)), [1.9, 0.1, 0.1, 0.1])
 
 
-@pytest.mark.parametrize("name", ["mlp", "torch"])
+@pytest.mark.parametrize("name", ["mlp", pytest.param("torch", marks=pytest.mark.long)])
 def test_a_shift_of_the_scores_is_one_of_the_last_bias(name):
     options = {}
     if name == "torch":
