@@ -11,19 +11,20 @@ defaults:
 dispatch: dynamic         # or static: batches are dealt out beforehand
 topology: null            # such as 1-4-16, or auto. Unset, it is flat, or auto for method=lrs.
 workers: 2                # under mpirun, the number of ranks less one
-epochs: 10
+epochs: 10                # or more, for a small table of your own
 rounds: null              # end after this many, in place of the epochs
 batch_size: 128           # of one worker's job
 lr: null                  # 0.01 for SGD, 0.001 for Adam. method=auto scales it with the workers.
 seed: 0                   # of the first weights and the shuffles
-target_accuracy: null     # stop once the global model reaches it, such as 0.97
+target_accuracy: null     # stop once the global model reaches it, such as 0.97. In regression: R².
+target_loss: null         # or once its loss on the test rows is this low
 stop_after_jobs: null     # finish once every worker has done this many jobs, to time a few rounds
 score_every_epochs: null  # 1, or 0.1 with a target
 checkpoint_seconds: 15
 threads: null             # BLAS threads a rank: its share of the machine's fast cores
 out: null                 # the run's folder: a new one under runs/
 resume: false             # continue the run in `out`
-init: null                # start from this model.h5 or run, not from random weights
+init: null                # start from this model.h5, run or state dict, not from random weights
 traceback: false          # show where an error arose
 
 leader: null              # rank 0, or auto: the device with the most to spare

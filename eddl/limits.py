@@ -18,12 +18,14 @@ def number(
     below: float = inf,
     hint: str = "",
 ) -> Any:
-    """A dataclass field for a finite number. Give it `least` or `above`."""
+    """A dataclass field for a finite number. Give it `least` or `above`, or no bound."""
 
     def allows(value: float) -> bool:
         return above < value < below and least <= value <= most
 
     is_open = above > least
+    if max(above, least) == -inf:
+        return field(default=default, metadata={"limit": (allows, "must be a finite number.")})
     if most < inf:
         words = f"above {above}, up to {most:,}" if is_open else f"from {least} to {most:,}"
     elif below < inf:
@@ -39,6 +41,11 @@ def choice(default: str | None, known: Collection[str]) -> Any:
     """A dataclass field for one of these names."""
     refusal = f"is unknown. Choose from {', '.join(known)}."
     return field(default=default, metadata={"limit": (known.__contains__, refusal)})
+
+
+def earlier(value: Any, setting: Any) -> Any:
+    """A field that a stored run may lack. Such a run behaved as under this value."""
+    return field(default=setting.default, metadata={**setting.metadata, "earlier": value})
 
 
 def require_limits(settings: Any, prefix: str = "") -> None:

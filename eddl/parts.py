@@ -107,7 +107,7 @@ def find(key: str, name: str, folder: str | None = None) -> Any:
     except Exception as error:
         raise BadInput(
             f"{key}={name} cannot be imported: {error}. Install its module on every host, or keep "
-            f"it beside the method's file or in the working folder.{_own_frames(error)}"
+            f"it beside the method's file or in the working folder.{own_frames(error)}"
         ) from error
     beside = PathFinder.find_spec(module, [folder]) if folder else None
     loaded = getattr(sys.modules[module], "__file__", None)
@@ -133,7 +133,7 @@ class Guard:
             except (EddlError, MemoryError):
                 raise
             except Exception as error:
-                cause = f"raised {type(error).__name__}: {error}{_own_frames(error)}"
+                cause = f"raised {type(error).__name__}: {error}{own_frames(error)}"
                 raise self.failure(cause) from error
 
         return guarded
@@ -177,14 +177,15 @@ def _on_copies(method: Callable[..., Any], name: str) -> Callable[..., Any]:
     return method if name == "step" else call
 
 
-def _own_frames(error: BaseException) -> str:
-    """Those of the traceback that are not EDDL's, nor Python's import machinery."""
+def own_frames(error: BaseException, library: str = "") -> str:
+    """Those of the traceback that are not EDDL's, the library's, or Python's own machinery."""
     frames = [
         frame
         for frame in traceback.extract_tb(error.__traceback__)
         if PACKAGE not in Path(frame.filename).parents
         and not frame.filename.startswith("<frozen")
-        and not frame.filename.endswith(("pkgutil.py", "importlib/__init__.py"))
+        and not frame.filename.endswith(("pkgutil.py", "contextlib.py", "importlib/__init__.py"))
+        and library not in Path(frame.filename).parts
     ]
     return "".join(["\n", *traceback.format_list(frames)]).rstrip()
 

@@ -19,7 +19,16 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 ROOT = Path(__file__).parent.parent
 IS_32_BIT = sys.maxsize < 2**32
-NO_32_BIT_BUILD = ("androguard", "flwr", "libmpi.so.40", "onnxruntime", "torch", "[peers]")
+NO_32_BIT_BUILD = (
+    "androguard",
+    "flwr",
+    "libmpi.so.40",
+    "onnxruntime",
+    "pyarrow",
+    "safetensors",
+    "torch",
+    "[peers]",
+)
 
 # Starting processes is what takes time, so a test that uses one of these fixtures is `long`.
 LONG_FIXTURES = {"boards", "browser", "lab", "namespaces", "serve", "shared_lab", "train"}

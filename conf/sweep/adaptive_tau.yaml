@@ -3,6 +3,7 @@
 settings:
   method: adaptive_tau
   model: svm
+  model.bias: false  # as in the paper
   data: mnist
   data.even_odd: true
   data.on_leader: true

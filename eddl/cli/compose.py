@@ -2,8 +2,10 @@
 
 import difflib
 import hashlib
+import json
 import os.path
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import asdict, fields, is_dataclass, replace
 from functools import cache, reduce
@@ -25,7 +27,7 @@ from eddl.config import Config, from_dict
 from eddl.config.devices import DeviceSettings
 from eddl.config.effect import unmet
 from eddl.config.faults import EXAMPLE, FROM_OUTSIDE
-from eddl.config.run import PLUGIN_KEYS
+from eddl.config.run import OPEN_TO_FIT, PLUGIN_KEYS, from_stored
 from eddl.errors import BadInput, require
 from eddl.parts import is_plugin
 from eddl.record.folder import RunFolder
@@ -35,7 +37,8 @@ _PACKAGE = Path(eddl.__file__).parent
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
 SWEEPS = CONF / "sweep"  # whole experiments, not a group of one run's settings
 
-DERIVED = ("without_effect", "method.folder", "data.facts")  # stored, but no settings
+# Stored, but no settings.
+DERIVED = ("without_effect", "left_open", "method.folder", "model.folder", "data.facts")
 REJECTIONS = (HydraException, OmegaConfBaseException, ValueError)
 LIKELY_SPELLING = 0.75  # as difflib measures likeness
 # A resumed run keeps these, or its checkpoint would mean something else. Its data is compared.
@@ -64,7 +67,9 @@ LITERAL_KEYS = {key for key, kind in KEYS.items() if kind == str | None}
 
 def configure(arguments: Sequence[str], world_size: int | None = None) -> Config:
     """Under mpirun, pass the world's size: it decides the number of workers."""
-    given = dict(map(_known_setting, arguments))
+    typed = dict(map(_known_setting, arguments))
+    task = _path(typed.pop("task")) if "task" in typed else None
+    given = _task_settings(task, typed) | typed if task else dict(typed)
     files = {key: _path(value) for key, value in given.items() if _is_file(key, value)}
     given |= {group: _as_option(group, path) for group, path in files.items()}
     values = _compose(given)
@@ -81,6 +86,9 @@ def configure(arguments: Sequence[str], world_size: int | None = None) -> Config
         values["workers"] = sum(host.slots for host in read_hostfile(values["hostfile"])) - 1
         given["workers"] = str(values["workers"])
     idle = _only_named(given, values)
+    values["left_open"] = sorted({*OPEN_TO_FIT} - {key.partition(".")[0] for key in given})
+    if values["init"] and "model" in values["left_open"]:
+        values["model"] |= _widths_of(values["init"])
     if values["resume"]:
         require(values["out"], "resume=true needs the run's folder. Add out=FOLDER.")
         folder = RunFolder(values["out"])
@@ -107,6 +115,7 @@ def configure(arguments: Sequence[str], world_size: int | None = None) -> Config
         )
         values["workers"] = world_size - 1
     values["method"]["folder"] = str(files["method"].parent) if "method" in files else None
+    values["model"]["folder"] = task and str(task.parent)
     values["data"]["facts"] = {}
     config = from_dict(Config, values)
     if _has_braces_in_its_name(config):
@@ -125,8 +134,47 @@ def configure(arguments: Sequence[str], world_size: int | None = None) -> Config
                 f"A {fault.kind} fault of rank {fault.rank} needs eddl-train to launch the ranks. "
                 "Run it without mpirun.",
             )
-    config.without_effect = _without_effect(config, given, idle)
+    chosen = {
+        key: text for key, text in given.items() if key in typed or key in groups() or not task
+    }
+    config.without_effect = _without_effect(config, chosen, idle)
     return config
+
+
+def _task_settings(path: Path, typed: dict[str, str]) -> dict[str, str]:
+    """Those in a task's file, less the parts of a group for which the command chose otherwise."""
+
+    def flat(values: dict[str, Any], prefix: str = "") -> Iterator[str]:
+        for key, value in values.items():
+            if isinstance(value, dict):
+                yield from flat(value, f"{prefix}{key}.")
+            else:
+                yield f"{prefix}{key}={value if isinstance(value, str) else json.dumps(value)}"
+
+    try:
+        values = yaml.safe_load(path.read_bytes())
+        require(isinstance(values, dict) and "task" not in values, "It must hold settings.")
+        settings = dict(map(_known_setting, flat(values)))
+    except OSError as error:
+        raise BadInput(f"Cannot read the task {path}: {error.strerror}.") from error
+    except (BadInput, yaml.YAMLError, TypeError) as error:
+        raise BadInput(f"{path} is not a task. {_cause(error)}") from error
+    replaced = {
+        group
+        for group in groups()
+        if group in typed and typed[group] != settings.get(group, typed[group])
+    }
+    return {key: text for key, text in settings.items() if key.partition(".")[0] not in replaced}
+
+
+def _widths_of(init: str) -> dict[str, Any]:
+    """An MLP may have been chosen for a small table, so training on need not name it."""
+    from eddl.record.model import SavedModel
+
+    with suppress(BadInput):  # it is a state dict, or rank 0 will say what is wrong with it
+        if (model := SavedModel.read(init).settings).name == "mlp":
+            return {"name": model.name, "hidden": model.hidden}
+    return {}
 
 
 def _has_braces_in_its_name(config: Config) -> bool:
@@ -200,7 +248,7 @@ def _known_setting(argument: str) -> tuple[str, str]:
             f"{key}={value} is unknown. Choose from {', '.join(options[key])}"
             + (", or name a YAML file." if key in _FILES else "."),
         )
-    elif key not in KEYS and key not in options and not key.startswith(OPTIONS):
+    elif key not in (*KEYS, *options, "task") and not key.startswith(OPTIONS):
         meant = _likely_key(key, value)
         hint = f"Did you mean {meant}?" if meant else "See eddl-train --help."
         raise BadInput(f"{key} is not a setting. {hint}")
@@ -219,6 +267,8 @@ def _could_take(key: str, value: str) -> bool:
     """Any of a sweep's values will do."""
     if key in groups():
         return True
+    if key in ("model.loss", "model.metrics"):
+        return is_plugin(value)
     return key in LITERAL_KEYS or any(
         not _blame([f"{key}={each}"])
         for each in (value, value.split(",")[0].removeprefix("range("))
@@ -348,10 +398,10 @@ def _literal(text: str) -> str | None:
 def _continued(stored: dict[str, Any], fresh: dict[str, Any], given: list[str]) -> dict[str, Any]:
     """The run's stored settings, under those given now."""
     try:
-        before = asdict(from_dict(Config, stored))
+        before = asdict(from_stored(Config, stored))
     except (KeyError, TypeError) as error:
         raise BadInput(f"The config.yaml in {fresh['out']} has been changed: {error}.") from error
-    values = asdict(from_dict(Config, stored))
+    values = deepcopy(before)
     values["faults"] = []  # or the blow that ended the run would fall again
     for key in given:
         # Naming the same group again does not reset what was changed within it.

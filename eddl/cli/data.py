@@ -13,7 +13,7 @@ from eddl.errors import printable, require
 if TYPE_CHECKING:
     from eddl.data import DataSettings
 
-_FORMATS = "CSV, ARFF, libsvm, JSON lines, NPZ, HDF5, APKs, IDX, CIFAR-10 or an entry store"
+_FORMATS = "a table, arrays, images, APKs or an entry store: docs/data.md lists the formats"
 
 
 def add_commands(subparsers: Commands) -> None:
@@ -23,12 +23,13 @@ def add_commands(subparsers: Commands) -> None:
     looking = add_command(commands, "inspect", about)
     looking.add_argument("file", metavar="FILE", help=_FORMATS)
     looking.add_argument("--no-label", action="store_true", help="no column is the label")
+    looking.add_argument("--task", choices=("classification", "regression"))
     looking.set_defaults(run=inspect)
     adding = add_command(commands, "import", "add files to an entry store: all of them or none")
     adding.add_argument("files", metavar="FILE", nargs="+", help=_FORMATS)
     adding.add_argument("--class", dest="all_of", metavar="NAME", help="every entry's class")
     adding.add_argument("--origin", help="where the entries came from (default: the file's path)")
-    adding.set_defaults(run=store)
+    adding.set_defaults(run=store, task=None)
     listing = add_command(commands, "batches", "list an entry store's batches")
     listing.set_defaults(run=list_batches)
     removing = add_command(commands, "withdraw", "take batches out of an entry store, for good")
@@ -40,6 +41,10 @@ def add_commands(subparsers: Commands) -> None:
         parser.add_argument("--label", metavar="COLUMN", help="the column that holds the classes")
         parser.add_argument("--columns", help="the only features to use: a,b,first..last,READ_*")
         parser.add_argument("--drop", metavar="COLUMNS", help="columns to leave out")
+        parser.add_argument(
+            "--categorical", metavar="COLUMNS", help="those whose numbers are codes"
+        )
+        parser.add_argument("--encoding", help="of a text file, such as shift_jis")
     for parser in (looking, adding, listing, removing):
         parser.add_argument("--json", action="store_true", help="print JSON")
 
@@ -60,7 +65,7 @@ def inspect(args: argparse.Namespace) -> None:
         source = read_for(purpose, path, _settings(args))
     schema = source.schema
     labels = np.concatenate([part.labels for part in (source.entries, source.test) if part])
-    counts = np.bincount(labels, minlength=len(schema.classes)).tolist()
+    counts = np.bincount(labels, minlength=len(schema.classes)).tolist() if schema.classes else []
     benign = find_benign(schema.classes, None)
     alone = ["There is only one class, which is too few to train on."] * (len(schema.classes) == 1)
     report = {
@@ -70,7 +75,12 @@ def inspect(args: argparse.Namespace) -> None:
         "label": schema.label or None,
         "classes": dict(zip(schema.classes, counts, strict=False)),
         "benign": None if benign is None else schema.classes[benign],
+        "categorical": schema.categorical,
+        **(
+            {"range": [labels.min(), labels.max()]} if schema.is_regression and schema.label else {}
+        ),
         "notes": [with_options(note) for note in (*source.notes, *alone)],
+        "warnings": [with_options(warning) for warning in source.warnings],
         **({"origins": origins_of(path)} if is_store(path) else {}),
     }
     print(json.dumps(report, indent=2) if args.json else printable(_as_text(report)))
@@ -134,7 +144,10 @@ def _path(given: str) -> Path:
 def _settings(args: argparse.Namespace) -> "DataSettings":
     from eddl.data import DataSettings
 
-    return DataSettings("file", "-", args.label, columns=args.columns, drop=args.drop)
+    keys = ("label", "columns", "drop", "categorical", "encoding", "task")
+    return DataSettings(
+        "file", "-", **{key: v for key in keys if (v := getattr(args, key)) is not None}
+    )
 
 
 def _as_text(report: dict[str, Any]) -> str:
@@ -144,7 +157,9 @@ def _as_text(report: dict[str, Any]) -> str:
         f"rows      {report['rows']:,}",
         f"features  {report['features']:,}{image}",
         f"label     {report['label'] or 'none'}",
-        f"classes   {len(report['classes']):,}",
+        "range     {:.6g} to {:.6g}".format(*report["range"])
+        if "range" in report
+        else f"classes   {len(report['classes']):,}",
     ]
     for name, count in report["classes"].items():
         mark = "  (benign)" if name == report["benign"] else ""
@@ -152,4 +167,5 @@ def _as_text(report: dict[str, Any]) -> str:
     if origins := report.get("origins"):
         lines.append(f"origins   {len(origins):,}")
         lines += [f"  {each['entries']:>9,}  {each['last']}  {each['origin']}" for each in origins]
-    return "\n".join(lines + [f"note: {note}" for note in report["notes"]])
+    lines += [f"{kind}: {text}" for kind in ("note", "warning") for text in report[f"{kind}s"]]
+    return "\n".join(lines)

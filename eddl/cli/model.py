@@ -22,9 +22,13 @@ _NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
 
 
 def add_commands(commands: Commands) -> None:
-    predicting = add_command(commands, "predict", "give each entry's class and probabilities")
+    predicting = add_command(
+        commands, "predict", "give each entry's class and probabilities, or its value"
+    )
     scoring = add_command(commands, "evaluate", "score a model on labelled entries")
-    exporting = add_command(commands, "export", "write a model as ONNX")
+    exporting = add_command(
+        commands, "export", "write a model as ONNX, or its state dict as .safetensors"
+    )
     for parser, run in ((predicting, predict), (scoring, evaluate), (exporting, export)):
         parser.add_argument("model", metavar="MODEL", help="a model.h5, or its run's folder")
         parser.add_argument("--module", help="for model=torch: the import path, which you trust")
@@ -32,6 +36,7 @@ def add_commands(commands: Commands) -> None:
     for parser in (predicting, scoring):
         parser.add_argument("file", metavar="FILE", help="anything that eddl data inspect reads")
         parser.add_argument("--json", action="store_true", help="print JSON")
+        parser.add_argument("--encoding", help="of a text file, such as shift_jis")
     predicting.add_argument("--out", metavar="FILE", help="write here, not to standard output")
     predicting.add_argument("--label", metavar="NUMBER", help="without a header: a column to skip")
     scoring.add_argument("--label", metavar="COLUMN", help="if not the one that it was trained on")
@@ -45,7 +50,9 @@ def predict(args: argparse.Namespace) -> None:
     if args.out:
         _require_writable(Path(args.out), args.file, _model_file(args))
     with options_in_errors():
-        prediction = Classifier(args.model, args.module).predict(args.file, args.label)
+        prediction = Classifier(args.model, args.module).predict(
+            args.file, args.label, args.encoding
+        )
     remark(prediction.notes)
     text = _as_json(prediction) if args.json else _as_csv(prediction)
     if args.out:
@@ -60,7 +67,9 @@ def evaluate(args: argparse.Namespace) -> None:
     from eddl.use.classifier import Classifier
 
     with options_in_errors():
-        evaluation = Classifier(args.model, args.module).evaluate(args.file, args.label)
+        evaluation = Classifier(args.model, args.module).evaluate(
+            args.file, args.label, args.encoding
+        )
     if args.json:
         notes = list(map(with_options, evaluation.notes))
         print(json.dumps({**asdict(evaluation), "notes": notes}, indent=2))
@@ -70,14 +79,14 @@ def evaluate(args: argparse.Namespace) -> None:
 
 
 def export(args: argparse.Namespace) -> None:
-    from eddl.use.classifier import Classifier, misnaming
+    from eddl.use.classifier import Classifier, export_warning
 
     model = Classifier(args.model, args.module)
     out = Path(args.out) if args.out else _model_file(args).with_suffix(".onnx")
     _require_writable(out, _model_file(args))
     with warnings.catch_warnings(action="ignore"):
         model.export(out)
-    _warn(misnaming(out, "ONNX", ".onnx"))
+    _warn(export_warning(out))
     print(printable(f"Wrote {out}."))
 
 
@@ -113,8 +122,8 @@ def _as_csv(prediction: "Prediction") -> str:
 
 def _cell(value: object) -> str:
     """A spreadsheet would run text that looks like a formula, even the part after a semicolon."""
-    if not isinstance(value, str):
-        return f"{value:.6f}"
+    if not isinstance(value, str):  # a probability is float32, and a regression's value a float
+        return f"{value:.10g}" if isinstance(value, float) else f"{value:.6f}"
     if _NUMBER.fullmatch(value):
         return value
     parts = printable(" ".join(value.split())).split(";")
@@ -122,24 +131,25 @@ def _cell(value: object) -> str:
 
 
 def _as_json(prediction: "Prediction") -> str:
+    import numpy as np
+
     ids = next(iter(prediction.ids.values()), None)
-    entries = [
-        {
-            "entry": row + 1,
-            **({"id": ids[row]} if ids else {}),
-            "class": predicted,
-            "probabilities": dict(zip(prediction.classes, probabilities, strict=True)),
-        }
-        for row, (predicted, probabilities) in enumerate(
-            zip(prediction.predicted, prediction.probabilities.tolist(), strict=True)
-        )
-    ]
+    entries: list[dict[str, object]] = []
+    for row, predicted in enumerate(prediction.predicted):
+        entries.append({"entry": row + 1, **({"id": ids[row]} if ids else {})})
+        entries[-1]["class" if prediction.classes else "value"] = predicted
+        if prediction.classes:
+            probabilities = np.moveaxis(prediction.probabilities[row], -1, 0).tolist()
+            entries[-1]["probabilities"] = dict(zip(prediction.classes, probabilities, strict=True))
     return "[\n" + ",\n".join(map(json.dumps, entries)) + "\n]\n"
 
 
 def _as_text(evaluation: "Evaluation") -> str:
     lines = [f"{'rows':<20}{evaluation.rows:,}"]
-    lines += [f"{name:<20}{x:.2%}" for name, x in evaluation.metrics.items() if x is not None]
+    form = ".2%" if evaluation.confusion else ".4g"
+    lines += [f"{name:<20}{x:{form}}" for name, x in evaluation.metrics.items() if x is not None]
+    if not evaluation.confusion:
+        return "\n".join(lines)
     width = max(len("class"), *map(len, evaluation.confusion))
     lines += ["", f"{'class':<{width}}  {'rows':>9}  {'right':>7}  most often taken for"]
     for name, guesses in evaluation.confusion.items():

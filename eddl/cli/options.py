@@ -11,7 +11,7 @@ from eddl.errors import BadInput, printable
 
 Commands: TypeAlias = "argparse._SubParsersAction[Any]"
 
-_SETTING = re.compile(r"\bdata\.(label|columns|drop)\b(=?)")
+_SETTING = re.compile(r"\bdata\.(label|columns|drop|categorical|encoding|task)\b(=?)")
 
 
 def add_command(commands: Commands, name: str, about: str) -> argparse.ArgumentParser:

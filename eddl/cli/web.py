@@ -51,6 +51,9 @@ def manage(args: argparse.Namespace) -> None:
     path = Path(args.folder).expanduser().absolute()
     settings = ["data=file", f"data.path={path / 'entries.db'}", *args.settings]
     config = configure(settings)
+    require(
+        not config.data.is_regression, "The manager's store holds classes. Leave out data.task."
+    )
     server = Server(args.host, args.port, args.tls_cert, args.tls_key)
     folder = ManagerFolder(path)
     token, entries = folder.token(), contents_of(folder.store).entries

@@ -55,6 +55,12 @@ CONDITIONS = [
         lambda c: c.model.name in ("pernet", "lenet", "mlp") and not c.init,
     ),
     Condition("model.svm_lambda", "to model=svm", lambda c: c.model.name == "svm"),
+    Condition("model.bias", "to model=svm", lambda c: c.model.name == "svm"),
+    Condition("model.send_frozen", "to a PyTorch model", lambda c: c.model.module),
+    Condition("optimizer.final_share", "where optimizer.schedule is set", lambda c: c.has_schedule),
+    Condition(
+        "data.max_categories", "to a table", lambda c: c.data.name in ("file", "naticusdroid")
+    ),
     Condition(
         "model.default_weight_decay",
         "while optimizer.weight_decay is not set",

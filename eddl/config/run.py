@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, is_dataclass, replace
+from math import inf
 from operator import attrgetter
 from types import SimpleNamespace
 from typing import Any, TypeVar
@@ -36,7 +37,10 @@ PLUGIN_KEYS = (
     *(f"method.{key}" for key in ("selector", "local_rule", "outer", "protocol")),
     "optimizer.name",
     "data.loader",
+    "model.loss",
+    "model.metrics",
 )
+OPEN_TO_FIT = ("epochs", "model", "optimizer", "lr", "method")
 CLUSTERS = ("local", "testbed", "sim", "hosts")
 # Settings that only some clusters can honour. Elsewhere they are an error, never ignored.
 ONLY_ON = {
@@ -110,6 +114,9 @@ class Config:
     # Not a setting: the keys that were given to no effect, each with the warning about it.
     without_effect: dict[str, str] = field(default_factory=dict)
     rounds: int | None = number(None, least=1, most=LARGEST)  # in place of the epochs
+    target_loss: float | None = number(None)
+    # Not a setting: those of OPEN_TO_FIT that nobody has set, until the data is known.
+    left_open: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         require_limits(self)
@@ -125,7 +132,10 @@ class Config:
             f"leader={self.leader} is unknown. Leave it out for rank 0, or set leader=auto.",
         )
         if self.data.loader:
-            facts = {"folder": self.method.folder, "workers": len(self.holders)}
+            facts = {
+                "folder": self.model.folder or self.method.folder,
+                "workers": len(self.holders),
+            }
             self.data = replace(self.data, facts=self.data.facts | facts)
 
     def _require_storable_options(self) -> None:
@@ -225,8 +235,27 @@ class Config:
         return ("rounds", self.last_round) if self.last_round else ("epochs", self.epochs)
 
     @property
+    def has_target(self) -> bool:
+        return self.target_accuracy is not None or self.target_loss is not None
+
+    def is_on_target(self, accuracy: Any, r2: Any, loss: Any) -> Any:
+        """For numbers or for arrays, where a figure that does not apply is NaN."""
+        least = inf if self.target_accuracy is None else self.target_accuracy
+        most = -inf if self.target_loss is None else self.target_loss
+        return (accuracy >= least) | (r2 >= least) | (loss <= most)
+
+    @property
+    def has_schedule(self) -> bool:
+        return self.optimizer.schedule != "constant"
+
+    def follow_schedule(self, optimizer: Optimizer, progress: float) -> None:
+        """`progress` is the share of the run that is done."""
+        if self.has_schedule:
+            optimizer.lr = self.learning_rate * self.optimizer.lr_share(progress)
+
+    @property
     def plugins(self) -> dict[str, str]:
-        """The settings that name code of the user's, other than a model."""
+        """The settings that name code of the user's, other than a model's module."""
         named = {key: attrgetter(key)(self) for key in PLUGIN_KEYS}
         return {key: name for key, name in named.items() if is_plugin(name)}
 
@@ -302,7 +331,7 @@ class Config:
             "cluster=hosts needs the machines' names. Add hostfile=FILE.",
         )
         require(
-            not (self.cluster.timing_only and (self.target_accuracy or self.resume)),
+            not (self.cluster.timing_only and (self.has_target or self.resume)),
             "cluster.timing_only=true trains no model, so it has no target_accuracy or resume.",
         )
         require(
@@ -360,7 +389,7 @@ class Config:
         has_short_rounds = self.takes_equal_steps and not self.last_round
         if self.is_federated and not (self.score_every_epochs or has_short_rounds):
             return 1.0  # each round
-        return max(1.0, rows * (self.score_every_epochs or (0.1 if self.target_accuracy else 1)))
+        return max(1.0, rows * (self.score_every_epochs or (0.1 if self.has_target else 1)))
 
     def build_part(self, kind: Kind[T], network: Model, rank: int, name: str | None = None) -> T:
         """The one that its setting names, unless `name` is given."""
@@ -428,3 +457,17 @@ def from_dict(kind: type[T], values: Mapping[str, Any]) -> T:
             for key, value in values.items()
         }
     )
+
+
+def from_stored(kind: type[T], values: Mapping[str, Any]) -> T:
+    """A stored run's settings. One that it lacks is as it was before it could be set."""
+
+    def completed(kind: Any, values: Mapping[str, Any]) -> dict[str, Any]:
+        own = fields(kind)
+        earlier = {
+            each.name: each.metadata["earlier"] for each in own if "earlier" in each.metadata
+        }
+        groups = (each for each in own if is_dataclass(each.type) and each.name in values)
+        return {**earlier, **values, **{g.name: completed(g.type, values[g.name]) for g in groups}}
+
+    return from_dict(kind, completed(kind, values))

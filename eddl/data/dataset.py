@@ -1,26 +1,33 @@
-"""A data set: its entries, the schema that describes them, and both splits together."""
+"""A data set: its entries, and both splits together."""
 
 import hashlib
 import json
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
-Labelled = tuple[ArrayLike, ArrayLike]  # features, and a label for each of their rows
-# What `data.loader` names. It returns all rows, or those for training and those for testing.
-DataLoader = Callable[..., Labelled | tuple[Labelled, Labelled]]
+from eddl.data.schema import Rows, Schema
+
+# What `data.loader` names. docs/data.md lists what it may return.
+DataLoader = Callable[..., Any]
+
+STRATA = 10  # into which the labels of a regression are binned, where classes are called for
+_TOLERATED_ROUNDING = 1e-3  # of a column's spread
+_SAMPLE_ROWS = 200
 
 
 @dataclass(frozen=True, eq=False)
 class Entries:
-    """Unscaled features and their classes. `Schema.inputs` turns them into a model's input."""
+    """Unscaled features and their labels. `Schema.batch` turns them into what a model takes."""
 
-    features: NDArray[Any]  # (rows, *shape), C-contiguous, uint8 or float32
-    labels: NDArray[np.int32]  # indexes into the schema's classes
+    features: NDArray[Any]  # (rows, *shape), C-contiguous, of the type that `compact` chose
+    labels: NDArray[Any]  # int32 indexes into the schema's classes, or in regression float64
+
+    is_lazy = False  # `features` is empty, and only `read` gives them
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -38,65 +45,40 @@ class Entries:
         """A copy of these rows."""
         return Entries(self.features[indexes], self.labels[indexes])
 
+    def read(self, indexes: Rows) -> tuple[NDArray[Any], NDArray[Any]]:
+        return self.features.take(indexes, axis=0), self.labels.take(indexes, axis=0)
+
+    def relabelled(self, places: Sequence[int] | NDArray[np.integer[Any]]) -> "Entries":
+        """With class i as class `places[i]`."""
+        return replace(self, labels=np.asarray(places, np.int32)[self.labels])
+
 
 def compact(values: NDArray[Any]) -> NDArray[Any]:
-    """Store finite values as uint8 if that loses nothing, else as float32."""
+    """Store finite values as uint8 if that loses nothing, else as float32.
+
+    A table takes float64 where float32 would blur a column, as it does Unix times.
+    """
     with np.errstate(invalid="ignore"):
         small = values.astype(np.uint8, order="C")
-    if np.array_equal(small, values):
+    if values.dtype == np.uint8 or np.array_equal(small, values):
         return small
+    sample = values[:_SAMPLE_ROWS].astype(np.float64)
+    spread = np.ptp(np.quantile(sample, [0.25, 0.75], axis=0), axis=0)
+    rounding = np.abs(sample - sample.astype(np.float32))
+    is_blurred = (rounding > _TOLERATED_ROUNDING * np.where(spread, spread, 1)).any()
+    kind: Any = np.float64 if is_blurred and values.ndim == 2 else np.float32
     # Adding zero turns -0.0 into 0.0, so that equal rows have equal bytes.
-    return values.astype(np.float32, order="C") + np.float32(0)
+    return np.add(values.astype(kind, order="C"), kind(0))  # type: ignore[no-any-return]
 
 
-@dataclass(frozen=True)
-class Schema:
-    """A data set's names and scaling: `input = clip((feature - offset) / scale, -limit, limit)`.
-
-    `offset` and `scale` hold one number a feature, one for all features, or none to skip the step.
-    """
-
-    shape: tuple[int, ...]  # (features,) or (channels, height, width)
-    feature_names: tuple[str, ...]  # empty for images
-    label: str
-    classes: tuple[str, ...]
-    benign: int | None = None  # an index into classes
-    offset: tuple[float, ...] = ()
-    scale: tuple[float, ...] = ()
-    limit: float | None = None
-
-    def to_dict(self) -> dict[str, Any]:
-        return {k: list(v) if isinstance(v, tuple) else v for k, v in asdict(self).items()}
-
-    @classmethod
-    def from_dict(cls, stored: Mapping[str, Any]) -> "Schema":
-        values: dict[str, Any] = {
-            k: tuple(v) if isinstance(v, list) else v for k, v in stored.items()
-        }
-        return cls(**values)
-
-    def inputs(
-        self,
-        entries: Entries,
-        indexes: Sequence[int] | NDArray[np.integer[Any]],
-        out: NDArray[np.float32] | None = None,
-    ) -> NDArray[np.float32]:
-        """Gather and scale a batch. `out` may be longer than it: its first rows are returned."""
-        rows = len(indexes)
-        batch = np.empty((rows, *self.shape), np.float32) if out is None else out[:rows]
-        np.copyto(batch, entries.features.take(indexes, axis=0))
-        offset, scale = self._scaling
-        if self.offset:
-            batch -= offset
-        if self.scale:
-            batch /= scale
-        if self.limit is not None:
-            np.clip(batch, -self.limit, self.limit, out=batch)
-        return batch
-
-    @cached_property
-    def _scaling(self) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-        return np.array(self.offset, np.float32), np.array(self.scale, np.float32)
+def strata_of(labels: NDArray[Any], like: NDArray[Any] | None = None) -> NDArray[np.int32]:
+    """The classes, or in regression which tenth of the labels `like` each lies in."""
+    if labels.dtype.kind != "f":
+        return labels
+    like = labels if like is None else like
+    count = min(STRATA, max(1, len(like) // STRATA))
+    edges = np.unique(np.quantile(like, np.arange(1, count) / count))
+    return np.searchsorted(edges, labels).astype(np.int32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,23 +91,25 @@ class Dataset:
     train: Entries
     test: Entries
     notes: tuple[str, ...] = ()
-    strata: NDArray[np.int32] | None = None  # the training rows' classes before data.even_odd
+    strata: NDArray[np.int32] | None = None  # what divides the training rows, if not their classes
     strata_names: tuple[str, ...] = ()
     holdings: Mapping[int, NDArray[np.int64]] | None = None  # if nodes keep it: their rows by class
     pooled: bool = False  # the splits are empty, since each node has a file of its own
     test_holdings: Mapping[int, NDArray[np.int64]] = field(default_factory=dict)  # if pooled
     test_parts: Mapping[int, NDArray[np.integer]] | None = None  # or else each node's test rows
     groups: tuple[NDArray[np.integer], ...] = ()  # by `data.groups`, of both splits' rows
+    warnings: tuple[str, ...] = ()  # reasons not to trust a result on it
+    vocabulary: int = 0  # if the features could be tokens, one more than the largest
 
     @property
-    def test_counts(self) -> NDArray[np.int64]:
-        """The test rows of each class."""
-        own = np.bincount(self.test.labels, minlength=len(self.schema.classes))
-        return sum(self.test_holdings.values(), own.astype(np.int64))
+    def test_rows(self) -> int:
+        return len(self.test) + sum(int(counts.sum()) for counts in self.test_holdings.values())
 
     @property
     def class_shares(self) -> list[float]:
         """Of all training rows, wherever they are."""
+        if not self.schema.has_one_class_a_row:
+            return []
         own = np.bincount(self.train.labels, minlength=len(self.schema.classes))
         counts = sum(self.holdings.values(), own) if self.holdings and self.pooled else own
         return [float(count / counts.sum()) for count in counts]
@@ -136,20 +120,28 @@ class Dataset:
         held = sum(int(counts.sum()) for counts in (self.holdings or {}).values())
         return held or len(self.train)
 
+    def as_tokens(self) -> "Dataset":
+        """With features that reach a model as the whole numbers that they are."""
+        unscaled = replace(self.schema, offset=(), scale=(), limit=None, logged=(), precise=False)
+        return replace(self, schema=replace(unscaled, tokens=self.vocabulary))
+
     def fingerprint(self) -> str:
         """SHA-256 of both splits and the classes. It does not depend on how a file was saved."""
         arrays = [self.train.features, self.train.labels, self.test.features, self.test.labels]
+        classes = [re.sub(r"^0+(?=\d+$)", "", name) for name in self.schema.classes]  # 010 is 10
         if self.pooled:  # the files change as their nodes gather rows
-            names = [self.schema.classes, self.schema.feature_names, self.schema.shape]
+            names = [classes, self.schema.feature_names, self.schema.shape]
             return hashlib.sha256(json.dumps(names).encode()).hexdigest()
         layout = [(array.dtype.str, array.shape) for array in arrays]
-        digest = hashlib.sha256(json.dumps([self.schema.classes, layout]).encode())
+        digest = hashlib.sha256(json.dumps([classes, layout]).encode())
         for array in arrays:
             digest.update(array.data)
         return digest.hexdigest()
 
     def unseen(self) -> NDArray[np.bool_]:
         """For each test row, whether its features have no duplicate in training."""
+        if self.test.is_lazy:  # finding out would read them all
+            return np.zeros(len(self.test), np.bool_)
         unseen = set(_digests(self.test.features))
         unseen.difference_update(_digests(self.train.features))
         return np.array([digest in unseen for digest in _digests(self.test.features)], np.bool_)

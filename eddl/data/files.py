@@ -1,53 +1,72 @@
-"""Open a file as plain bytes, whether or not it is compressed, and as lines of text."""
+"""Open a file as plain bytes, whether or not it is compressed, and as text."""
 
-import codecs
+import bz2
 import gzip
 import io
+import lzma
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import replace
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path, PurePosixPath
-from typing import IO, cast
+from typing import IO, Any
 
-from eddl.data.source import MOST_LINE_BYTES, Source, require_unpackable, require_within
-from eddl.errors import BadInput, require
+from eddl.data.source import MOST_LINE_BYTES, require_unpackable, require_within
+from eddl.errors import BadInput, listed, require
 
-_TABLE_SUFFIXES = {".csv", ".tsv", ".gz"}
-_OTHER_SUFFIXES = {".arff", ".jsonl", ".libsvm"}
-_CHUNK_BYTES = 1 << 20
-
-_BOMS = {
-    codecs.BOM_UTF32_LE: "utf-32",  # first, since it starts like UTF-16's
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+DAMAGE = (EOFError, OSError, RuntimeError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
+_UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
+_TABLE_SUFFIXES = {".csv", ".tsv", ".gz"}, {".arff", ".jsonl", ".libsvm"}
+_ENCODINGS = "ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1252 latin-1"
 
 
 @contextmanager
 def open_bytes(path: Path) -> Iterator[IO[bytes]]:
-    """Unpack gzip, or a zip's one table. A failure to read, now or later, becomes BadInput."""
+    """Unpack it, or a zip's one table. A failure to read, now or later, becomes BadInput."""
     try:
         with ExitStack() as stack:
-            stream: IO[bytes] = stack.enter_context(path.open("rb"))
-            if _starts_with(stream, b"PK\x03\x04"):
+            stream: Any = stack.enter_context(path.open("rb"))
+            if stream.peek(4).startswith(b"PK\x03\x04"):
                 archive = stack.enter_context(zipfile.ZipFile(stream))
-                stream = stack.enter_context(_only_table(archive, path))
-            if _starts_with(stream, b"\x1f\x8b"):
-                stream = cast(IO[bytes], stack.enter_context(gzip.GzipFile(fileobj=stream)))
+                stream = stack.enter_context(archive.open(_only_table(archive, path)))
+            for magic, unpack in _UNPACKERS.items():
+                if stream.peek(len(magic)).startswith(magic):
+                    stream = stack.enter_context(unpack(stream))
             yield stream
-    except (
-        EOFError,
-        gzip.BadGzipFile,
-        zipfile.BadZipFile,
-        zlib.error,
-        NotImplementedError,
-    ) as error:
+    except DAMAGE as error:
+        if cause := getattr(error, "strerror", None):
+            raise BadInput(f"Cannot read {path}: {cause}. Check the path.") from error
         raise damaged(path, str(error)) from error
-    except OSError as error:
-        raise BadInput(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+
+
+@contextmanager
+def open_text(path: Path, encoding: str) -> Iterator[IO[str]]:
+    try:
+        with open_bytes(path) as stream:
+            yield io.TextIOWrapper(stream, encoding)
+    except UnicodeError as error:
+        raise BadInput(
+            f"{path} is not all {encoding}. Set data.encoding, or save it as UTF-8."
+        ) from error
+
+
+def encoding_of(path: Path) -> str:
+    """It unpacks the whole file, so one that is past a limit is refused before it is parsed."""
+    import chardet
+
+    with open_bytes(path) as stream:
+        telling = max(chunks(stream, path), key=lambda chunk: not chunk.isascii(), default=b"")
+    found = chardet.detect(telling, max_bytes=1 << 20, include_encodings=_ENCODINGS.split())
+    return found["encoding"] or "utf-8"
+
+
+def lines(path: Path, encoding: str) -> Iterator[str]:
+    with open_text(path, encoding) as text:
+        while line := text.readline(MOST_LINE_BYTES + 1):
+            if len(line) > MOST_LINE_BYTES:
+                require_within(len(line), MOST_LINE_BYTES, "characters in a line", path)
+                line += "" if line.endswith("\n") else text.readline()
+            yield line
 
 
 def head(path: Path, size: int = 4096) -> bytes:
@@ -56,28 +75,11 @@ def head(path: Path, size: int = 4096) -> bytes:
         return stream.read(size)
 
 
-def require_bounded(path: Path) -> None:
-    """Unpacking is many times faster than parsing, so a file past a limit is refused sooner."""
-    require_unpackable(path.stat().st_size, path)
-    with open_bytes(path) as stream:
-        if not isinstance(stream, io.BufferedReader):
-            for _ in chunks(stream, path):
-                pass
-
-
 def chunks(stream: IO[bytes], path: Path) -> Iterator[bytes]:
     size = 0
-    while chunk := stream.read(_CHUNK_BYTES):
+    while chunk := stream.read(1 << 20):
         require_unpackable(size := size + len(chunk), path)
         yield chunk
-
-
-def read_whole(path: Path) -> bytearray:
-    content = bytearray()
-    with open_bytes(path) as stream:
-        for chunk in chunks(stream, path):
-            content += chunk
-    return content
 
 
 def damaged(path: Path, detail: str) -> BadInput:
@@ -89,62 +91,31 @@ def visible_files(folder: Path, pattern: str = "*") -> list[Path]:
     return sorted(p for p in folder.glob(pattern) if p.is_file() and not p.name.startswith("."))
 
 
-def _starts_with(stream: IO[bytes], magic: bytes) -> bool:
-    return cast(io.BufferedReader, stream).peek(len(magic)).startswith(magic)
+def _only_table(archive: zipfile.ZipFile, path: Path) -> str:
+    files = [PurePosixPath(each.filename) for each in archive.infolist() if not each.is_dir()]
+    files = [file for file in files if not file.name.startswith(".")]
+    is_document = {"[Content_Types].xml", "content.xml"} & {*map(str, files)}
+    require(not is_document, f"{path} is a document. Save the table as CSV or xlsx.")
+    likely = ([file for file in files if file.suffix.lower() in kind] for kind in _TABLE_SUFFIXES)
+    tables = next(filter(None, likely), files)
+    require(len(tables) == 1, f"{path} holds {len(files)} files, not one table. Unzip it first.")
+    return str(tables[0])
 
 
-def _only_table(archive: zipfile.ZipFile, path: Path) -> IO[bytes]:
-    names = [
-        member.filename
-        for member in archive.infolist()
-        if not member.is_dir() and not PurePosixPath(member.filename).name.startswith(".")
-    ]
-    require(
-        not {"[Content_Types].xml", "content.xml"}.intersection(names),
-        f"{path} is a workbook or a document. Save the table as CSV.",
-    )
-    tables = [name for name in names if PurePosixPath(name).suffix.lower() in _TABLE_SUFFIXES]
-    tables = tables or [n for n in names if PurePosixPath(n).suffix in _OTHER_SUFFIXES] or names
-    require(
-        len(tables) == 1,
-        f"{path} holds {len(names)} files, not one table. Unzip it and name the one to read.",
-    )
-    try:
-        return archive.open(tables[0])
-    except RuntimeError as error:
-        raise BadInput(
-            f"{path} has a password or an unusual compression. Unzip it first."
-        ) from error
+def zip_members(path: Path) -> list[str]:
+    """None if it is no zip, or a damaged one, which opening it will say."""
+    with suppress(*DAMAGE, ValueError), path.open("rb") as file:
+        return zipfile.ZipFile(file).namelist() if file.peek(2).startswith(b"PK") else []
+    return []
 
 
-def encodings(start: bytes) -> list[str]:
-    """The encodings to try, in order, on a file that starts so."""
-    for bom, encoding in _BOMS.items():
-        if start.startswith(bom):
-            return [encoding]
-    for encoding, high_bytes in [("utf-16-le", start[1::2]), ("utf-16-be", start[::2])]:
-        if high_bytes.count(0) > 0.9 * len(high_bytes):
-            return [encoding]
-    return ["utf-8-sig", "cp1252", "latin-1"]
-
-
-def decoded(path: Path, read: Callable[[IO[bytes], str], Source]) -> Source:
-    """What `read` makes of the file, in the first encoding that fits all of it."""
-    for attempt, encoding in enumerate(encodings(head(path))):
-        try:
-            with open_bytes(path) as stream:
-                source = read(stream, encoding)
-        except UnicodeError:
-            continue
-        guessed = [f"The file is not UTF-8, so it was read as {encoding}."] if attempt else []
-        return replace(source, notes=(*guessed, *source.notes))
-    raise damaged(path, f"it is not valid {encoding}")
-
-
-def lines(stream: IO[bytes], encoding: str, path: Path) -> Iterator[str]:
-    text = io.TextIOWrapper(stream, encoding, newline=None)
-    while line := text.readline(MOST_LINE_BYTES + 1):
-        if len(line) > MOST_LINE_BYTES:
-            require_within(len(line), MOST_LINE_BYTES, "characters in a line", path)
-            line += "" if line.endswith("\n") else text.readline()
-        yield line
+def own_datasets(file: Any, path: Path) -> dict[str, Any]:
+    """Those of an HDF5 file. A link is not followed, and one that lives elsewhere is refused."""
+    items: dict[str, Any] = {}
+    file.visititems(items.__setitem__)
+    found = {name: item for name, item in items.items() if hasattr(item, "is_virtual")}
+    outside = [name for name, each in found.items() if each.external or each.is_virtual]
+    require(not outside, f"{path} keeps {listed(outside)} in other files. Save it as one file.")
+    # A dataset that was never written takes no space, whatever its shape.
+    require_unpackable(sum((each.size or 0) * each.dtype.itemsize for each in found.values()), path)
+    return found

@@ -2,19 +2,23 @@
 
 import os.path
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from eddl.data.community import population_of, share_of, synthetic
-from eddl.data.dataset import Dataset, Entries
+from eddl.data.dataset import Dataset, Entries, strata_of
 from eddl.data.download import NAMED_SETS
 from eddl.data.formats import checked, read_for
 from eddl.data.formats.plugin import read_loader
 from eddl.data.population import Population, generate
-from eddl.data.preprocessing import lasting, stratified, stratified_rows, with_scaling
+from eddl.data.scaling import with_scaling
+from eddl.data.schema import Schema
 from eddl.data.settings import DataSettings
 from eddl.data.source import Purpose, Source
+from eddl.data.splits import lasting, stratified, stratified_rows
 from eddl.data.table.names import class_key
 from eddl.errors import listed, require
 
@@ -34,9 +38,7 @@ def _even_or_odd(dataset: Dataset) -> Dataset:
         f"data.even_odd needs classes that are whole numbers, not {listed(list(classes))}.",
     )
     is_even = np.array([int(name) % 2 == 0 for name in classes], np.int32)
-    train, test = (
-        Entries(each.features, is_even[each.labels]) for each in (dataset.train, dataset.test)
-    )
+    train, test = dataset.train.relabelled(is_even), dataset.test.relabelled(is_even)
     schema = replace(dataset.schema, classes=("odd", "even"), benign=None)
     return replace(
         dataset,
@@ -54,11 +56,11 @@ def _load(settings: DataSettings, rank: int) -> Dataset:
     if settings.name == "synthetic":
         return synthetic(settings)
     source = load_source(settings, rank=rank)
-    notes = list(source.notes)
+    notes, schema, is_official = list(source.notes), source.schema, source.test is not None
     if source.test is None:
         split = lasting if source.grows else stratified
         train, test = split(source.entries, settings.test_fraction, settings.seed)
-        if not (source.schema.feature_names or settings.loader):
+        if len(schema.shape) == 3 and not settings.loader:
             notes.append(f"Found no test files, so {len(test):,} of the images are held out.")
     else:
         train, test = source.entries, source.test
@@ -68,16 +70,71 @@ def _load(settings: DataSettings, rank: int) -> Dataset:
                 f"data.{key} does not apply: {settings.loader or settings.path} has an official "
                 "test split. Leave the setting out.",
             )
-    untested = [source.schema.classes[c] for c in np.setdiff1d(train.labels, test.labels)]
-    if untested:
-        notes.append(f"These classes have no test rows: {listed(untested)}.")
-    schema = with_scaling(source.schema, train)
-    dataset = Dataset(settings.loader or settings.name, False, schema, train, test, tuple(notes))
+    if schema.categorical:
+        schema, train, test = _without_unseen(schema, train, test, notes)
+    if schema.has_one_class_a_row:
+        for lack, some, others in ("no test", train, test), ("only test", test, train):
+            if names := [schema.classes[c] for c in np.setdiff1d(some.labels, others.labels)]:
+                notes.append(f"These classes have {lack} rows: {listed(names)}.")
+    dataset = Dataset(
+        settings.loader or settings.name,
+        False,
+        with_scaling(schema, train, settings.scaling),
+        train,
+        test,
+        tuple(notes),
+        warnings=source.warnings,
+        vocabulary=vocabulary_of(source),
+    )
+    if not schema.has_one_class_a_row:
+        strata = strata_of(train.labels)
+        dataset = replace(dataset, strata=strata, strata_names=strata_names(strata.max() + 1))
     if not source.groups:
         return dataset
     groups = np.unique(source.groups, return_inverse=True)[1]
+    if is_official:
+        return replace(dataset, groups=(groups[: len(train)], groups[len(train) :]))
     splits = stratified_rows(source.entries.labels, settings.test_fraction, settings.seed)
     return replace(dataset, groups=tuple(groups[rows] for rows in splits))
+
+
+def strata_names(count: int) -> tuple[str, ...]:
+    return tuple(f"bin {place + 1} of {count}" for place in range(count)) if count > 1 else ("all",)
+
+
+def vocabulary_of(source: Source) -> int:
+    """One more than the largest feature, if all are whole numbers from 0 and no category."""
+    schema, arrays = (
+        source.schema,
+        [each.features for each in (source.entries, source.test) if each],
+    )
+    if source.entries.is_lazy or schema.categorical or len(schema.shape) > 2:
+        return source.vocabulary
+    are_whole = all(
+        each.dtype == np.uint8 or (each.min() >= 0 and (each == each // 1).all()) for each in arrays
+    )
+    return int(max(each.max() for each in arrays)) + 1 if are_whole else 0
+
+
+def _without_unseen(
+    schema: Schema, train: Entries, test: Entries, notes: list[str]
+) -> tuple[Schema, Entries, Entries]:
+    """A category that only test rows have would meet weights that were never trained."""
+    is_kept = np.array([value is None for _, value in schema.origins]) | train.features.any(axis=0)
+    if is_kept.all() or not is_kept.any():
+        return schema, train, test
+    unseen = list(compress(schema.feature_names, ~is_kept))
+    notes.append(f"Only test rows have {listed(unseen)}, so there it counts as missing.")
+    names = tuple(compress(schema.feature_names, is_kept))
+    schema = replace(schema, shape=(len(names),), feature_names=names)
+    train, test = (
+        Entries(each.features.compress(is_kept, 1), each.labels) for each in (train, test)
+    )
+    return (
+        replace(schema, categorical=tuple(c for c in schema.categorical if c in schema.columns)),
+        train,
+        test,
+    )
 
 
 def load_source(settings: DataSettings, one_class_will_do: bool = False, rank: int = 0) -> Source:
@@ -89,12 +146,49 @@ def load_source(settings: DataSettings, one_class_will_do: bool = False, rank: i
     else:
         path = _path(settings)
         source = read_for(purpose, path, settings)
+        source = _with_test_file(source, settings) if settings.test_path else source
+    if settings.scaling == "standard" and source.entries.features.dtype == np.float64:
+        test = source.test and _as_type(source.test, np.float32)
+        source = replace(source, entries=_as_type(source.entries, np.float32), test=test)
     benign = settings.benign
     if named:
         source = named.adopt(source, settings.name, path)
         benign = benign or (None if one_class_will_do else named.benign)
     schema = replace(source.schema, benign=find_benign(source.schema.classes, benign))
     return replace(source, schema=schema)
+
+
+def _with_test_file(source: Source, settings: DataSettings) -> Source:
+    """It is read as for a model of the training file. Its new classes join the others."""
+    path, schema = Path(os.path.expanduser(str(settings.test_path))), source.schema  # noqa: PTH111
+    like = with_scaling(schema, source.entries, settings.scaling)
+    own = DataSettings(
+        "file", str(path), groups=settings.groups, encoding=settings.encoding, task=settings.task
+    )
+    other = read_for(Purpose(partial=True, like=like), path, own)
+    require(
+        other.schema.shape == schema.shape,
+        f"{path} has entries of shape {other.schema.shape}, and training has {schema.shape}.",
+    )
+    test, names = other.test or other.entries, {class_key(name): name for name in schema.classes}
+    if not schema.is_regression:
+        require(
+            names.keys() & map(class_key, other.schema.classes),
+            f"The classes of {path}, {listed(other.schema.classes)}, are not those of training: "
+            f"{listed(schema.classes)}.",
+        )
+        keys = [class_key(name) for name in other.schema.classes]
+        names |= {k: n for k, n in zip(keys, other.schema.classes, strict=True) if k not in names}
+        test = test.relabelled([list(names).index(key) for key in keys])
+    kind = np.result_type(source.entries.features, test.features)
+    train, test = _as_type(source.entries, kind), _as_type(test, kind)
+    notes = (*source.notes, *(f"{path.name}: {note}" for note in other.notes))
+    schema, groups = replace(schema, classes=tuple(names.values())), source.groups + other.groups
+    return replace(source, schema=schema, entries=train, test=test, notes=notes, groups=groups)
+
+
+def _as_type(entries: Entries, kind: DTypeLike) -> Entries:
+    return Entries(np.asarray(entries.features, kind), entries.labels)
 
 
 def _path(settings: DataSettings) -> Path:
@@ -121,7 +215,7 @@ def _community(settings: DataSettings, rank: int) -> Dataset:
     population, notes = load_population(settings, rank)
     share = share_of(population, settings)
     train, test = share.split(population, settings.seed)
-    schema = with_scaling(population.schema, train)
+    schema = with_scaling(population.schema, train, settings.scaling)
     notes = (*notes, *share.notes(population))
     name = settings.loader or settings.name
     return Dataset(name, name == "synthetic", schema, train, test, notes)

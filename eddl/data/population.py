@@ -9,7 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from eddl.data.dataset import Entries, Schema
+from eddl.data.dataset import Entries
+from eddl.data.schema import Schema
 
 PERMISSIONS = 427
 FAMILIES, MALWARE_APPS = 70, 16_710

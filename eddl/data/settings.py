@@ -4,14 +4,17 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 from eddl.data.partition import PARTITIONS
-from eddl.errors import require
+from eddl.errors import BadInput, require
+from eddl.limits import choice, earlier, number, require_limits
 from eddl.parts import is_plugin
 
 _SPLIT = {"test_fraction", "seed"}
-_TABLE = {"path", "label", "benign", "columns", "drop", "groups"}
+_TABLE = {"path", "label", "benign", "columns", "drop", "groups", "encoding", "categorical"}
+_ANY = {"even_odd", "partition", "alpha", "shards", "on_leader", "loader_options", "facts"}
+_ANY |= {"max_categories", "scaling", "flip", "shift"}
 _APPLICABLE = {
     "synthetic": _SPLIT,
-    "file": _SPLIT | _TABLE | {"first", "loader"},
+    "file": _SPLIT | _TABLE | {"first", "loader", "task", "test_path", "image_size"},
     "mnist": {"path"},
     "fashion_mnist": {"path"},
     "cifar10": {"path"},
@@ -46,8 +49,24 @@ class DataSettings:
     # Not a setting: what the readers need to know of the rest of the config, and of the disk.
     facts: dict[str, Any] = field(default_factory=dict)
     shards: int = 2  # of each node, under that partition
+    task: str = choice("classification", ("classification", "regression"))
+    test_path: str | None = None  # a file to test on, in place of held-out rows
+    encoding: str | None = None  # of a text file, such as shift_jis
+    categorical: str | None = None  # columns whose numbers are codes, written as for `columns`
+    max_categories: int = earlier(0, number(100, least=0, most=100_000))  # of one column
+    scaling: str = earlier("standard", choice("robust", ("robust", "standard", "none")))
+    image_size: int | None = number(None, least=1, most=10_000)  # that a folder's are resized to
+    flip: bool = False  # mirror half of the training images, left to right
+    shift: int = number(0, least=0, most=10_000)  # and move each by up to this many pixels
 
     def __post_init__(self) -> None:
+        require_limits(self, "data.")
+        try:
+            "a".encode(self.encoding or "utf-8")
+        except (LookupError, ValueError) as error:
+            raise BadInput(
+                f"data.encoding={self.encoding} is unknown. Use a name such as cp1252."
+            ) from error
         if self.loader and self.name == "synthetic":  # the default, so the loader alone will do
             self.name = "file"
         require(
@@ -94,8 +113,7 @@ class DataSettings:
         )
         # A community is always split here, even where there is an official test split.
         applicable = _APPLICABLE[self.name] | ({"community", *_SPLIT} if self.community else set())
-        applicable |= {"even_odd", "partition", "alpha", "shards", "on_leader"}
-        applicable |= {"loader_options", "facts"}
+        applicable |= _ANY
         for key in self.changed():
             value = getattr(self, key)
             require(value != "", f"data.{key} is empty. Give it a value or leave it out.")
@@ -112,6 +130,16 @@ class DataSettings:
             self.name != "file" or self.path or self.loader,
             "data=file needs a file or folder. Add data.path=FILE.",
         )
+        for key in {"benign", "even_odd", "community"}.intersection(self.changed()):
+            require(not self.is_regression, f"data.{key} needs classes, which regression has not.")
+        require(
+            not (self.test_path and self.community),
+            "A community tests on rows of its own. Leave out data.test_path.",
+        )
+
+    @property
+    def is_regression(self) -> bool:
+        return self.task == "regression"
 
     @property
     def path_is_templated(self) -> bool:

@@ -5,15 +5,18 @@ Nodes with files of their own agree on one schema. Only names and totals leave a
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import count
 from typing import Any
 
 import numpy as np
 
-from eddl.data.dataset import Dataset, Entries, Schema
-from eddl.data.load import find_benign, load_dataset, load_source
+from eddl.data.dataset import Dataset, Entries, strata_of
+from eddl.data.load import find_benign, load_dataset, load_source, strata_names, vocabulary_of
 from eddl.data.partition import divide, divide_alike
-from eddl.data.preprocessing import Moments, moments_of, scaled_by, stratified
+from eddl.data.scaling import Moments, Statistics, scaled_by, statistics_of, target_moments
+from eddl.data.schema import Schema
 from eddl.data.settings import DataSettings
+from eddl.data.splits import stratified
 from eddl.data.table.names import class_key
 from eddl.errors import BadInput, listed, require
 
@@ -26,50 +29,87 @@ class Description:
     schema: Schema
     counts: list[int]  # of its training rows, by class
     test_counts: list[int]
-    moments: list[Moments]  # by column
+    statistics: list[Statistics]  # by feature, or by a tensor's channel
+    target: Moments | None  # in regression
+    vocabulary: int
+    is_lazy: bool
     notes: Sequence[str]
+    warnings: Sequence[str]
 
     def to_dict(self) -> dict[str, Any]:
         return {**vars(self), "schema": self.schema.to_dict()}
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "Description":
-        moments = [Moments(*each) for each in stored["moments"]]
-        return cls(**{**stored, "schema": Schema.from_dict(stored["schema"]), "moments": moments})
+        statistics = [
+            Statistics(Moments(*a), Moments(*b), *rest) for a, b, *rest in stored["statistics"]
+        ]
+        target = stored["target"] and Moments(*stored["target"])
+        parsed = {
+            "schema": Schema.from_dict(stored["schema"]),
+            "statistics": statistics,
+            "target": target,
+        }
+        return cls(**{**stored, **parsed})
 
 
-def reconcile(nodes: Mapping[int, Description]) -> Schema:
-    """Columns may come in any order, and a node may lack any class."""
+def reconcile(nodes: Mapping[int, Description], scaling: str) -> Schema:
+    """Columns may come in any order, and a node may lack any class or category."""
     (first_rank, first), *_ = nodes.items()
-    names = first.schema.feature_names
     for rank, node in nodes.items():
-        own = node.schema.feature_names
         differences = [
-            f"{verb} the columns {listed([name for name in some if name not in others])}"
-            for verb, some, others in (("lacks", names, {*own}), ("also has", own, {*names}))
+            f"{verb} {listed([name for name in some if name not in others])}"
+            for verb, some, others in (
+                ("lacks the columns", _numeric(first.schema), {*_numeric(node.schema)}),
+                ("also has the columns", _numeric(node.schema), {*_numeric(first.schema)}),
+            )
             if not others.issuperset(some)
         ]
-        if not differences and node.schema.shape != first.schema.shape:
+        if not differences and _shapes(node.schema) != _shapes(first.schema):
             differences = [f"has entries of shape {node.schema.shape}, not {first.schema.shape}"]
         require(
             not differences,
             f"Rank {rank}'s {node.path} does not match rank {first_rank}'s {first.path}: it "
-            f"{' and '.join(differences)}. An empty column counts as lacking. Mend the files, "
-            "or set data.columns.",
+            f"{' and '.join(differences)}. An empty column counts as lacking, as does one of text. "
+            "Mend the files, or set data.columns or data.categorical.",
         )
-    classes = {class_key(name): name for node in nodes.values() for name in node.schema.classes}
-    require(len(classes) > 1, f"All nodes have just the class {listed([*classes])}.")
+    schemas = [node.schema for node in nodes.values()]
+    classes = {class_key(name): name for schema in schemas for name in schema.classes}
+    require(len(classes) != 1, f"All nodes have just the class {listed([*classes])}.")
     ordered = tuple(classes[key] for key in sorted(classes, key=lambda key: (_number(key), key)))
-    columns = [
-        dict(zip(each.schema.feature_names, each.moments, strict=True)) for each in nodes.values()
+    if first.is_lazy:  # a Dataset's numbers are the user's, whose loss may depend on them
+        ordered = max((schema.classes for schema in schemas), key=len)
+        require(
+            len(ordered) == len(classes),
+            "The nodes' Datasets have other classes. Give all the same.",
+        )
+        return replace(first.schema, classes=ordered)
+    names = tuple(dict.fromkeys(name for schema in schemas for name in schema.feature_names))
+    categorical = tuple(dict.fromkeys(name for schema in schemas for name in schema.categorical))
+    schema = replace(first.schema, classes=ordered, feature_names=names, categorical=categorical)
+    # A tensor's channels have no names.
+    known = [
+        dict(zip(each.schema.feature_names or count(), each.statistics, strict=False))
+        for each in nodes.values()
     ]
-    pooled = [Moments.pooled([each[name] for each in columns]) for name in names]
-    return scaled_by(replace(first.schema, classes=ordered), pooled)
+    keys = dict.fromkeys(key for own in known for key in own)
+    pooled = [Statistics.pooled([own[key] for own in known if key in own]) for key in keys]
+    targets = [node.target for node in nodes.values() if node.target]
+    schema = replace(schema, shape=(len(names),)) if names else schema
+    return scaled_by(schema, pooled, Moments.pooled(targets) if targets else None, scaling)
+
+
+def _numeric(schema: Schema) -> list[str]:
+    return [column for column, value in schema.origins if value is None]
+
+
+def _shapes(schema: Schema) -> tuple[Any, ...]:
+    return () if schema.feature_names else (schema.shape, schema.target_shape)
 
 
 def fits(own: Schema, common: Schema) -> bool:
     classes = {*map(class_key, own.classes)} <= {*map(class_key, common.classes)}
-    return classes and (own.shape, {*own.feature_names}) == (common.shape, {*common.feature_names})
+    return classes and (_shapes(own), {*_numeric(own)}) == (_shapes(common), {*_numeric(common)})
 
 
 def class_places(own: Schema, common: Schema) -> list[int]:
@@ -78,11 +118,14 @@ def class_places(own: Schema, common: Schema) -> list[int]:
 
 
 def conform(entries: Entries, own: Schema, common: Schema) -> Entries:
-    features = entries.features
+    """A category that this node lacks is 0."""
     if own.feature_names != common.feature_names:
         places = {name: place for place, name in enumerate(own.feature_names)}
-        features = np.ascontiguousarray(features[:, [places[n] for n in common.feature_names]])
-    return Entries(features, np.array(class_places(own, common), np.int32)[entries.labels])
+        padded = np.pad(entries.features, [(0, 0), (0, 1)])
+        entries = Entries(
+            padded.take([places.get(n, -1) for n in common.feature_names], 1), entries.labels
+        )
+    return entries.relabelled(class_places(own, common)) if own.classes else entries
 
 
 def _number(key: str) -> float:
@@ -108,8 +151,11 @@ class Shard:
 
 def read_shard(settings: DataSettings, rank: int, host: str) -> Shard:
     """A node may well have one class only, and not the benign one."""
-    path = settings.path and settings.path.replace("{rank}", str(rank)).replace("{host}", host)
-    own = replace(settings, path=path, benign=None, partition="own")
+    path, test_path = (
+        each and each.replace("{rank}", str(rank)).replace("{host}", host)
+        for each in (settings.path, settings.test_path)
+    )
+    own = replace(settings, path=path, test_path=test_path, benign=None, partition="own")
     source = load_source(own, one_class_will_do=True, rank=rank)
     name = f"{settings.loader}(rank={rank})" if settings.loader else str(path)
     schema, train, test = source.schema, source.entries, source.test
@@ -119,10 +165,24 @@ def read_shard(settings: DataSettings, rank: int, host: str) -> Shard:
         except BadInput as error:
             raise BadInput(f"{name}: {error}") from error
     counts, test_counts = (
-        np.bincount(each.labels, minlength=len(schema.classes)).tolist() for each in (train, test)
+        np.bincount(each.labels, minlength=len(schema.classes)).tolist()
+        if schema.has_one_class_a_row
+        else [len(each)]
+        for each in (train, test)
     )
-    moments = moments_of(train) if schema.feature_names else []
-    return Shard(Description(name, schema, counts, test_counts, moments, source.notes), train, test)
+    description = Description(
+        name,
+        schema,
+        counts,
+        test_counts,
+        statistics_of(schema, train, settings.scaling),
+        target_moments(schema, train),
+        vocabulary_of(source),
+        train.is_lazy,
+        source.notes,
+        source.warnings,
+    )
+    return Shard(description, train, test)
 
 
 def pooled(
@@ -133,17 +193,28 @@ def pooled(
     if earlier and all(fits(each.schema, earlier) for each in nodes.values()):
         schema = earlier  # a resumed run keeps its classes and scaling, whichever nodes are left
     else:
-        schema = reconcile(nodes)
+        schema = reconcile(nodes, settings.scaling)
     schema = replace(schema, benign=find_benign(schema.classes, settings.benign))
     holdings, test_holdings = {}, {}
     for rank, node in nodes.items():
-        counts = np.zeros((2, len(schema.classes)), np.int64)
-        counts[:, class_places(node.schema, schema)] = node.counts, node.test_counts
+        counts = np.array([node.counts, node.test_counts], np.int64)
+        if schema.has_one_class_a_row:
+            counts = np.zeros((2, len(schema.classes)), np.int64)
+            counts[:, class_places(node.schema, schema)] = node.counts, node.test_counts
         holdings[rank], test_holdings[rank] = counts
     notes = dict.fromkeys(f"{each.path}: {note}" for each in nodes.values() for note in each.notes)
     none = Entries(np.zeros((0, *schema.shape), np.uint8), np.zeros(0, np.int32))
     dataset = Dataset(settings.loader or settings.name, False, schema, none, none, tuple(notes))
-    return replace(dataset, holdings=holdings, test_holdings=test_holdings, pooled=True)
+    vocabularies = [node.vocabulary for node in nodes.values()]
+    return replace(
+        dataset,
+        strata_names=() if schema.has_one_class_a_row else strata_names(1),
+        holdings=holdings,
+        test_holdings=test_holdings,
+        pooled=True,
+        warnings=tuple(dict.fromkeys(text for node in nodes.values() for text in node.warnings)),
+        vocabulary=max(vocabularies) if all(vocabularies) else 0,
+    )
 
 
 def partitioned(
@@ -156,8 +227,8 @@ def partitioned(
     if name == "by_group":
         parts, tests = (divide(each, len(holders), name, 0, seed) for each in dataset.groups)
     else:
-        parts = divide(labels, len(holders), name, parameter, seed)
-        tests = divide_alike(dataset.train.labels, parts, dataset.test.labels)
+        parts, known = divide(labels, len(holders), name, parameter, seed), dataset.train.labels
+        tests = divide_alike(strata_of(known), parts, strata_of(dataset.test.labels, known))
     if name == "full":
         tests = divide(dataset.test.labels, len(holders), name, 0, seed)
     held = dict(zip(holders, parts, strict=True))

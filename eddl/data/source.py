@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from eddl.data.dataset import Entries, Schema
+from eddl.data.dataset import Entries
+from eddl.data.schema import Schema
 from eddl.errors import require
 
 MOST_BYTES = 2_000_000_000  # unpacked
@@ -42,6 +43,8 @@ class Purpose:
     partial: bool = False  # it joins other entries or is only scored, so any classes will do
     like: Schema | None = None  # a model's or a store's: read these features, in this order
     most_cells: int = MOST_CELLS
+    # What becomes of a category that `like` lacks. With "never", no column is categorical.
+    new_categories: Literal["none", "added", "never"] = "none"
 
 
 TRAINING = Purpose()
@@ -51,7 +54,7 @@ TRAINING = Purpose()
 class Source:
     """A file's entries, before they are split and before the schema has learnt its scaling.
 
-    Entries without labels have no classes, and all their labels are 0.
+    If the schema names no label, the entries' labels are all 0.
     """
 
     schema: Schema
@@ -62,6 +65,9 @@ class Source:
     ids: Mapping[str, Sequence[str]] = field(default_factory=dict)  # a column that names them
     sparse: bool = False  # it names only what its entries have, so any other feature is 0
     grows: bool = False  # entries are added at its end, which must not move others between splits
+    label_is_guessed: bool = False  # it is merely the last column
+    warnings: tuple[str, ...] = ()  # reasons not to trust a model of it
+    vocabulary: int = 0  # of a user's Dataset whose inputs may be tokens
 
     def everything(self) -> Entries:
         return self.entries if self.test is None else Entries.joined([self.entries, self.test])

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from eddl.data import DataSettings
 from eddl.data.files import head
-from eddl.data.formats import read_text
+from eddl.data.formats.tables import read_text
 from eddl.data.store import (
     Batch,
     NoSuchBatch,

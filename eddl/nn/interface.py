@@ -2,21 +2,41 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 Vector = NDArray[np.float32]  # flat: all the weights of a model, or their gradient
 Tensor = NDArray[np.float32]
-Labels = NDArray[np.int32]
+Labels = NDArray[Any]  # int32 classes, or in regression float32 values
 Shape = tuple[int, ...]
 
 SCORING_ROWS = 128  # at a time, so that a whole test set does not grow the work buffers to its size
 
 
+def softmax(scores: Tensor) -> Tensor:
+    odds: Tensor = np.exp(scores - scores.max(axis=-1, keepdims=True))
+    odds /= odds.sum(axis=-1, keepdims=True)
+    return odds
+
+
+class Task(NamedTuple):
+    """What a model takes and gives."""
+
+    shape: Shape  # of an entry
+    outputs: int  # its classes, or its values in regression
+    is_regression: bool = False
+    target_shape: Shape = ()  # of an entry's label
+    tokens: int = 0  # if the inputs are integer tokens, how many different ones there can be
+
+    @classmethod
+    def of(cls, schema: Any) -> "Task":
+        return cls._make(getattr(schema, name) for name in cls._fields)
+
+
 class Model(Protocol):
-    """A classifier that holds no weights, only work buffers: use it from one thread at a time.
+    """A model that holds no weights, only work buffers: use it from one thread at a time.
 
     `inputs` has the shape (rows, *shape). Neither it nor `weights` is ever changed.
     """
@@ -40,14 +60,11 @@ class Model(Protocol):
         """
 
     def scores(self, weights: Vector, inputs: Tensor) -> Tensor:
-        """A new (rows, classes) array. The highest score of a row is its predicted class."""
+        """A new (rows, outputs) array. Among classes, a row's highest is its prediction."""
 
     def probabilities(self, weights: Vector, inputs: Tensor) -> Tensor:
         """The softmax of the scores."""
-        scores = self.scores(weights, inputs)
-        odds: Tensor = np.exp(scores - scores.max(axis=1, keepdims=True))
-        odds /= odds.sum(axis=1, keepdims=True)
-        return odds
+        return softmax(self.scores(weights, inputs))
 
 
 class Optimizer(Protocol):

@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 
 from eddl.errors import require
-from eddl.limits import choice, number, require_limits
+from eddl.limits import choice, earlier, number, require_limits
 from eddl.nn.arrays import Multiplier
-from eddl.nn.interface import Labels, Model, Shape, Tensor, Vector
+from eddl.nn.interface import Labels, Model, Shape, Task, Tensor, Vector
 from eddl.nn.layers import ConvolutionBlock, Dense
 from eddl.nn.network import Network
 from eddl.nn.svm import Svm
+from eddl.parts import is_plugin
 
 PERNET_HIDDEN = (512, 512, 256, 256, 128)
 LENET_HIDDEN = (120, 84)
@@ -39,6 +40,11 @@ class ModelSettings:
     arguments: dict[str, Any] = field(default_factory=dict)
     padding: bool = True  # of images under 32 pixels, for LeNet
     first_weights: str = choice("he", ("he", "pytorch"))
+    bias: bool = False  # of the SVM
+    loss: str | None = None  # for PyTorch: package.module:function, of the outputs and the targets
+    metrics: str | None = None  # the same, returning a number or a dict of them
+    send_frozen: bool = earlier(True, field(default=False))  # as part of the weights, in each job
+    folder: str | None = None  # not a setting: that of the task's file, where its modules may lie
 
     def __post_init__(self) -> None:
         require(
@@ -59,14 +65,54 @@ class ModelSettings:
             not self.hidden if is_torch else not (self.module or self.arguments),
             "model.module and model.arguments go with model=torch, and model.hidden does not.",
         )
+        for key in ("loss", "metrics"):
+            name = getattr(self, key)
+            require(
+                is_torch or not name, f"model.{key} needs a PyTorch model, such as model=torch."
+            )
+            require(
+                name is None or is_plugin(name),
+                f"model.{key}={name} names no function. Write it as package.module:function.",
+            )
         require_limits(self, "model.")
 
 
 def build_model(settings: ModelSettings, shape: Sequence[int], classes: int) -> Model:
-    """The model for entries of shape (features,) or (channels, height, width)."""
-    require(classes >= 2, f"A model needs at least 2 classes, but the data has {classes}.")
-    require(prod(shape) > 0, "A model needs at least 1 feature, but the data has none.")
-    return MODELS[settings.name](settings, tuple(shape), classes)
+    """A classifier for entries of shape (features,), (channels, height, width) or any other."""
+    return _build(settings, Task(tuple(shape), classes))
+
+
+def model_for(settings: ModelSettings, schema: Any) -> Model:
+    """The model for the data that a `Schema` describes."""
+    return _build(settings, Task.of(schema))
+
+
+def _build(settings: ModelSettings, task: Task) -> Model:
+    require(
+        task.outputs >= 2 or task.is_regression,
+        f"A model needs at least 2 classes, but the data has {task.outputs}.",
+    )
+    require(prod(task.shape) > 0, "A model needs at least 1 feature, but the data has none.")
+    if MODELS[settings.name] is _torch:
+        return _module(settings, task)
+    require(
+        task.is_regression or not task.target_shape,
+        f"model={settings.name} gives one class an entry, but the labels have the shape "
+        f"{task.target_shape}. Use model=torch.",
+    )
+    if settings.name == "svm":
+        features, penalty = prod(task.shape), settings.svm_lambda
+        return Svm(features, task.outputs, penalty, settings.bias, task.is_regression)
+    return MODELS[settings.name](settings, task.shape, task.outputs)
+
+
+def takes_tokens(settings: ModelSettings, schema: Any) -> bool:
+    """Whether a user's module asks for the integers that `schema` describes."""
+    if not (settings.name == "torch" and settings.module and schema.tokens and find_spec("torch")):
+        return False
+    from eddl.nn import modules
+
+    return modules.takes_tokens(settings, Task.of(schema))
 
 
 def _dense_layers(shape: Shape, hidden: Sequence[int], classes: int) -> list[Dense]:
@@ -84,7 +130,8 @@ def _pernet(settings: ModelSettings, shape: Shape, classes: int) -> Model:
 def _lenet(settings: ModelSettings, shape: Shape, classes: int) -> Model:
     require(
         len(shape) == 3,
-        f"model=lenet needs images, but the data is a table of {prod(shape)} features. "
+        f"model=lenet needs images, but the data is "
+        f"{f'a table of {shape[0]} features' if len(shape) == 1 else f'of shape {shape}'}. "
         "Use model=pernet, mlp or svm.",
     )
     _, height, width = shape
@@ -106,10 +153,14 @@ def _mlp(settings: ModelSettings, shape: Shape, classes: int) -> Model:
 
 
 def _svm(settings: ModelSettings, shape: Shape, classes: int) -> Model:
-    return Svm(prod(shape), classes, settings.svm_lambda)
+    return Svm(prod(shape), classes, settings.svm_lambda, settings.bias)
 
 
 def _torch(settings: ModelSettings, shape: Shape, classes: int) -> Model:
+    return _module(settings, Task(shape, classes))
+
+
+def _module(settings: ModelSettings, task: Task) -> Model:
     require(settings.module, "model=torch needs a module. Add model.module=package.module:Class.")
     require(
         find_spec("torch"),
@@ -117,7 +168,7 @@ def _torch(settings: ModelSettings, shape: Shape, classes: int) -> Model:
     )
     from eddl.nn.pytorch import TorchModel
 
-    return TorchModel(str(settings.module), settings.arguments, shape, classes)
+    return TorchModel(settings, task)
 
 
 MODELS: dict[str, Callable[[ModelSettings, Shape, int], Model]] = {
@@ -163,10 +214,14 @@ def transferred(
     before, after = _matrices(old, weights), _matrices(new, fresh)
     if features:
         before[0] = _gathered(before[0].T, features, np.zeros((len(features), len(before[0])))).T
-    if isinstance(new, Svm):  # two classes share one plane
-        planes = before[0] if len(before[0]) > 1 else np.vstack([-before[0], before[0]])
-        planes = _gathered(planes, classes, np.zeros((len(classes), planes.shape[1])))
-        before = [planes[-len(after[0]) :]]
+    if isinstance(old, Svm):
+        bias = before[1].T if before[1:] else np.zeros((len(before[0]), 1))
+        planes: Any = np.hstack([before[0], bias])
+        planes = np.vstack([-planes, planes]) if old.is_shared else planes
+        planes = _gathered(planes, classes, np.zeros((len(classes), planes.shape[1])))[
+            -len(after[0]) :
+        ]
+        before = [planes[:, :-1], planes[:, -1]][: len(after)]
     else:
         before[-2] = _gathered(before[-2], classes, after[-2])
         before[-1] = _gathered(before[-1].T, classes, after[-1].T).T

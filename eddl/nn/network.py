@@ -1,4 +1,4 @@
-"""A NumPy network: a chain of layers, trained on softmax cross-entropy."""
+"""A NumPy network: a chain of layers, trained on cross-entropy or on the squared error."""
 
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
@@ -7,13 +7,11 @@ import numpy as np
 
 from eddl.nn.interface import SCORING_ROWS, Labels, Model, Tensor, Vector
 from eddl.nn.layers import Layer
-
-# Smaller probabilities would turn denormal on their way back, which is slow on many CPUs.
-LEAST_LOG_PROBABILITY = -40.0
+from eddl.nn.losses import usual_loss
 
 
 class Network(Model):
-    """A classifier made of layers, each of which owns a span of the flat weights."""
+    """A model made of layers, each of which owns a span of the flat weights."""
 
     def __init__(self, layers: Sequence[Layer], first_weights: str = "he") -> None:
         self._first_weights = first_weights
@@ -32,6 +30,10 @@ class Network(Model):
             layer.initialize(weights[span], random, self._first_weights)
         return weights
 
+    def split(self, weights: Vector) -> list[tuple[Tensor, Vector]]:
+        """Views of each layer's kernel and bias."""
+        return [layer.split(weights[span]) for layer, span in self.layers]
+
     def gradient(
         self,
         weights: Vector,
@@ -43,7 +45,7 @@ class Network(Model):
         delta = self._forward(weights, inputs)
         if shift is not None:
             delta += shift[:, None]
-        loss = cross_entropy(delta, labels)
+        loss = usual_loss(delta, labels)
         for layer, span in reversed(self.layers):
             layer.backward(delta, out[span])
             if span.start > 0:
@@ -62,18 +64,3 @@ class Network(Model):
         for layer, span in self.layers:
             activations = layer.forward(weights[span], activations)
         return activations
-
-
-def cross_entropy(scores: Tensor, labels: Labels) -> float:
-    """Return the mean loss, and replace the (classes, rows) scores with its gradient."""
-    rows = len(labels)
-    truth = labels, np.arange(rows)
-    scores -= scores.max(axis=0)
-    true_scores = scores[truth]
-    np.maximum(scores, LEAST_LOG_PROBABILITY, out=scores)
-    np.exp(scores, out=scores)
-    totals = scores.sum(axis=0)
-    scores /= totals
-    scores[truth] -= 1
-    scores /= rows
-    return float((np.log(totals) - true_scores).sum()) / rows

@@ -3,14 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from math import sqrt
+from math import cos, pi, sqrt
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from eddl.errors import require
-from eddl.limits import number, require_limits
+from eddl.limits import choice, number, require_limits
 from eddl.nn.arrays import Scratch
 from eddl.nn.interface import Optimizer, Vector
 from eddl.parts import Kind
@@ -22,6 +22,14 @@ BLOCK = 65_536
 # cannot have the CPU flush them, so every few steps values on their way there are set to zero.
 FLUSH_STEPS = 32
 NEGLIGIBLE = 1e-15
+
+# From the share of the run that is done to how far the learning rate still has to fall.
+SCHEDULES: dict[str, Callable[[float], float]] = {
+    "constant": lambda done: 1.0,
+    "linear": lambda done: 1 - done,
+    "cosine": lambda done: (1 + cos(pi * done)) / 2,
+    "step": lambda done: 0.1 ** ((done >= 0.5) + (done >= 0.75)),
+}
 
 
 @dataclass
@@ -37,10 +45,16 @@ class OptimizerSettings:
     epsilon: float = number(1e-8, least=NEGLIGIBLE)
     warmup_steps: int = number(0, least=0)  # over which the learning rate rises to its value
     options: dict[str, Any] = field(default_factory=dict)  # for a class of the user's
+    schedule: str = choice("constant", SCHEDULES)
+    final_share: float = number(0.0, least=0, most=1)  # of the learning rate, that it falls towards
 
     def __post_init__(self) -> None:
         OPTIMIZER.require_known(self.name)
         require_limits(self, "optimizer.")
+
+    def lr_share(self, progress: float) -> float:
+        left = SCHEDULES[self.schedule](min(max(progress, 0), 1))
+        return self.final_share + (1 - self.final_share) * left
 
 
 class Elementwise(ABC):

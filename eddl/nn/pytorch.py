@@ -1,81 +1,93 @@
 """Any `torch.nn.Module` as a model on one flat buffer. Only models that need it import this."""
 
-import inspect
-import random
-import sys
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from math import prod
-from pathlib import Path
-from pkgutil import resolve_name
-from typing import Any
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from threadpoolctl import threadpool_info
+from torch.nn import functional
 
-from eddl.errors import BadInput, require
+from eddl.errors import require
+from eddl.nn import modules
 from eddl.nn.buffers import Constants
-from eddl.nn.interface import SCORING_ROWS, Labels, Model, Shape, Tensor, Vector
+from eddl.nn.interface import SCORING_ROWS, Labels, Model, Task, Tensor, Vector
+from eddl.nn.modules import Tensors, blamed, named
+from eddl.nn.noise import seeded
+
+if TYPE_CHECKING:
+    from eddl.nn.models import ModelSettings
 
 
 class TorchModel(Model):
     """A PyTorch module as a `Model`.
 
-    The trainable parameters come first, and then `buffers` values that no gradient moves.
+    The trainable parameters come first, and then `buffers` values that a step measures.
     A buffer's "gradient" is its value less the one that the batch gives it. So averaging
     gradients averages the statistics, and `WithBuffers` applies them as they are.
     """
 
-    def __init__(self, path: str, arguments: Mapping[str, Any], shape: Shape, classes: int) -> None:
-        self._build = _builder(path, arguments, shape, classes)
-        self._module = self._build(0)
-        trained, kept = _tensors(self._module)
-        require(trained, f"model.module={path} has no parameters to train.")
-        self.size = sum(each.numel() for each in (*trained.values(), *kept.values()))
-        self.buffers = sum(each.numel() for each in kept.values())
+    draws_noise = True
+
+    def __init__(self, settings: "ModelSettings", task: Task) -> None:
+        self._settings, self._task = settings, task
+        self._name = f"model.module={settings.module}"
+        self._module = module = modules.built(settings, task, 0)
+        self._trained = {
+            n: each for n, each in named(module).items() if each.requires_grad and each.numel()
+        }
+        require(self._trained, f"{self._name} has no parameters to train.")
+        self._kept = {
+            name: named(module)[name] for name in modules.measured(settings, task, module)
+        }
+        tensors = [*self._trained.values(), *self._kept.values()]
+        self.size = sum(each.numel() for each in tensors)
+        self.buffers = sum(each.numel() for each in self._kept.values())
         self.blocks = [
-            (len(each), each[0].numel()) if each.ndim > 1 else (1, each.numel())
-            for each in (*trained.values(), *kept.values())
+            (len(each), each[0].numel()) if each.ndim > 1 else (1, each.numel()) for each in tensors
         ]
-        self._trained, self._kept = list(trained.values()), kept
         pools = [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
         self._threads = min(pools, default=1)
+        self._own_loss = modules.function("loss", settings)
+        self._own_metrics = modules.function("metrics", settings)
+        with seeded(0):
+            outputs = module(modules.example(task))
+        self.scoring = modules.Scoring(settings, task, outputs)
+        kind = np.float32 if task.is_regression else np.int32
+        loss = self._loss(self.scoring(outputs), np.zeros((2, *task.target_shape), kind))
+        require(
+            loss.requires_grad or not self._own_loss,
+            f"model.loss={settings.loss} gives a value with no gradient. Compute it in PyTorch.",
+        )
 
     @property
     def constants(self) -> Constants:
-        return {name: each.numpy().copy() for name, each in self._constants().items()}
+        """Views, since frozen weights may be most of a model."""
+        return {name: each.numpy() for name, each in self._constants().items()}
 
     def load_constants(self, constants: Constants) -> None:
         own = self._constants()
         for name, values in constants.items():
             require(
                 name in own and own[name].shape == values.shape,
-                f"The module has no buffer {name} of shape {values.shape}, as the one that was "
+                f"The module has no constant {name} of shape {values.shape}, as the one that was "
                 "trained has. Use the same module, on every host.",
             )
             own[name].copy_(torch.tensor(values))
 
-    def _constants(self) -> dict[str, torch.Tensor]:
+    def _constants(self) -> Tensors:
         """Batch norm counts its steps on each rank."""
-        trained, kept = _tensors(self._module)
         return {
             name: each.detach()
-            for name, each in _named(self._module).items()
-            if name not in trained and name not in kept and each.layout == torch.strided
+            for name, each in named(self._module).items()
+            if name not in self._trained and name not in self._kept and each.layout == torch.strided
             if each.numel() and not name.endswith("num_batches_tracked")
         }
 
-    @staticmethod
-    def seed(seed: int) -> None:
-        """A module may draw from any of these."""
-        torch.default_generator.manual_seed(seed)
-        np.random.seed(seed)
-        random.seed(seed)
-
     def initial_weights(self, seed: int) -> Vector:
-        trained, kept = _tensors(self._build(seed))
-        return _flat([*trained.values(), *kept.values()])
+        fresh = named(modules.built(self._settings, self._task, seed))
+        return _flat([fresh[name] for name in (*self._trained, *self._kept)])
 
     def gradient(
         self,
@@ -90,14 +102,14 @@ class TorchModel(Model):
         for part in self._module.modules() if len(inputs) == 1 else ():
             if isinstance(part, torch.nn.modules.batchnorm._BatchNorm):
                 part.eval()  # one row has no batch statistics
-        scores = self._module(torch.tensor(inputs))
-        if shift is not None:
-            scores = scores + torch.tensor(shift)
-        loss = torch.nn.functional.cross_entropy(scores, torch.tensor(labels, dtype=torch.long))
-        slopes = torch.autograd.grad(loss, self._trained, allow_unused=True, materialize_grads=True)
+        with blamed(f"{self._name} failed in a step"):
+            scores = self.scoring(self._module(torch.tensor(inputs)))
+            loss = self._loss(scores if shift is None else scores + torch.tensor(shift), labels)
+            trained = list(self._trained.values())
+            slopes = torch.autograd.grad(loss, trained, allow_unused=True, materialize_grads=True)
         # A module may have replaced a buffer instead of changing it.
-        named = _named(self._module)
-        self._kept = {name: named[name] for name in self._kept}
+        tensors = named(self._module)
+        self._kept = {name: tensors[name] for name in self._kept}
         out[:] = _flat([*slopes, *self._kept.values()])
         trainable = self.size - self.buffers
         np.subtract(weights[trainable:], out[trainable:], out=out[trainable:])
@@ -105,18 +117,66 @@ class TorchModel(Model):
 
     def scores(self, weights: Vector, inputs: Tensor) -> Tensor:
         module = self.loaded(weights)
-        with torch.no_grad():
+        with torch.no_grad(), blamed(f"{self._name} failed on these entries"):
             parts = [module(part) for part in torch.split(torch.tensor(inputs), SCORING_ROWS)]
-        return np.asarray(torch.cat(parts).numpy(), np.float32)
+        return np.asarray(self.scoring(torch.cat(parts)).numpy(), np.float32)
+
+    def loss(self, scores: Tensor, labels: Labels) -> float:
+        return float(self._loss(torch.tensor(scores), labels).detach())
+
+    def _loss(self, scores: torch.Tensor, labels: Labels) -> torch.Tensor:
+        targets, outputs = _targets(labels), self.scoring.as_given(scores)
+        if self._own_loss:
+            loss = self._own_loss(outputs, targets)
+            is_tensor = isinstance(loss, torch.Tensor)
+            what = f"a tensor of shape {tuple(loss.shape)}" if is_tensor else type(loss).__name__
+            require(
+                is_tensor and loss.numel() == 1,
+                f"model.loss={self._settings.loss} returned {what}, not a scalar tensor. "
+                "Return the mean over the batch.",
+            )
+            return loss.reshape(())  # type: ignore[no-any-return]
+        if self._task.is_regression:
+            return functional.mse_loss(outputs, targets)
+        return functional.cross_entropy(scores.flatten(0, -2), targets.flatten())
+
+    @property
+    def has_metrics(self) -> bool:
+        return self._own_metrics is not None
+
+    def metrics(self, scores: NDArray[Any], labels: Labels) -> dict[str, float]:
+        """The user's, on a whole test set."""
+        assert self._own_metrics
+        name = str(self._settings.metrics)
+        found = self._own_metrics(
+            self.scoring.as_given(torch.tensor(scores).float()), _targets(labels)
+        )
+        with blamed(f"model.metrics={name} returned neither a number nor a dict of numbers"):
+            values = found if isinstance(found, Mapping) else {name.partition(":")[2]: found}
+            return {str(key): float(value) for key, value in values.items()}
 
     def loaded(self, weights: Vector) -> torch.nn.Module:
         """Ready to predict, until this model is next used."""
         self._load(weights)
-        return self._module.eval()
+        self._module.eval()
+        return self._module
+
+    def state_dict(self, weights: Vector) -> dict[str, NDArray[Any]]:
+        return {
+            name: each.numpy().copy() for name, each in self.loaded(weights).state_dict().items()
+        }
+
+    def load_state_dict(self, weights: Vector, state: Mapping[str, NDArray[Any]]) -> Vector:
+        """`weights` with these in their places. The constants among them stay in this model."""
+        module = self.loaded(weights)
+        module.load_state_dict(
+            {name: torch.tensor(each) for name, each in state.items()}, strict=False
+        )
+        return _flat([*self._trained.values(), *self._kept.values()])
 
     def _load(self, weights: Vector) -> None:
         torch.set_num_threads(self._threads)  # each thread has its own setting
-        tensors = [*self._trained, *self._kept.values()]
+        tensors = [*self._trained.values(), *self._kept.values()]
         parts = torch.split(torch.tensor(weights), [each.numel() for each in tensors])
         with torch.no_grad():
             for tensor, part in zip(tensors, parts, strict=True):
@@ -126,77 +186,8 @@ class TorchModel(Model):
                     tensor.abs_()
 
 
-def _builder(
-    path: str, arguments: Mapping[str, Any], shape: Shape, classes: int
-) -> Callable[[int], torch.nn.Module]:
-    """From a seed to a new module that has been tried on the data's shape."""
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
-    try:
-        factory = resolve_name(path)
-        wanted = inspect.signature(factory).parameters
-    except (ImportError, AttributeError, ValueError, TypeError, SyntaxError) as error:
-        raise BadInput(
-            f"model.module={path} cannot be imported: {error}. Write it as package.module:Class, "
-            "and install it on every host or keep it in the working folder."
-        ) from error
-    known = {
-        "num_classes": classes,
-        "in_channels": shape[0],
-        "in_features": prod(shape),
-        "input_shape": shape,
-    }
-    given = {name: value for name, value in known.items() if name in wanted} | dict(arguments)
-
-    def build(seed: int) -> torch.nn.Module:
-        try:
-            with _seeded(seed):
-                module: torch.nn.Module = factory(**given).float().eval()
-                with torch.no_grad():  # this also gives lazy layers their sizes
-                    output = tuple(module(torch.zeros(2, *shape)).shape)
-        except Exception as error:
-            cause = f"{type(error).__name__}: {str(error).partition(chr(10))[0]}"
-            raise BadInput(
-                f"model.module={path} gives no module that takes entries of shape {shape} "
-                f"({cause}). Check it and model.arguments."
-            ) from error
-        require(
-            output == (2, classes),
-            f"model.module={path} gives scores of shape {output[1:]} for an entry, but the data "
-            f"has {classes} classes. Give it a num_classes argument, or set model.arguments.",
-        )
-        return module
-
-    return build
-
-
-@contextmanager
-def _seeded(seed: int) -> Iterator[None]:
-    """The caller's own random numbers go on as if nothing had been drawn."""
-    states = torch.get_rng_state(), np.random.get_state(), random.getstate()
-    TorchModel.seed(seed)
-    try:
-        yield
-    finally:
-        torch.set_rng_state(states[0])
-        np.random.set_state(states[1])
-        random.setstate(states[2])
-
-
-def _named(module: torch.nn.Module) -> dict[str, torch.Tensor]:
-    return {**dict(module.named_parameters()), **dict(module.named_buffers())}
-
-
-def _tensors(module: torch.nn.Module) -> tuple[dict[str, torch.Tensor], dict[str, torch.Tensor]]:
-    """Those that are trained, and those that are only kept.
-
-    Whole numbers are constants, and so is a mask of infinities, which has no differences.
-    """
-    named = _named(module)
-    real = {name: each for name, each in named.items() if each.is_floating_point() and each.numel()}
-    trained = {name: each for name, each in real.items() if each.requires_grad}
-    kept = {name: each for name, each in real.items() if name not in trained}
-    return trained, {name: each for name, each in kept.items() if each.isfinite().all()}
+def _targets(labels: Labels) -> torch.Tensor:
+    return torch.tensor(labels, dtype=torch.float32 if labels.dtype.kind == "f" else torch.long)
 
 
 def _flat(tensors: list[torch.Tensor]) -> Vector:

@@ -130,6 +130,10 @@ class Ledger:
         return self.applied[0].stop if self.applied and self.applied[0].start == 0 else 0
 
     @property
+    def share_applied(self) -> float:
+        return sum(span.stop - span.start for span in self.applied) / self.total
+
+    @property
     def complete(self) -> bool:
         return self.frontier >= self.total or self._is_enough()
 

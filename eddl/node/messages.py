@@ -7,7 +7,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from eddl.codecs.wire import DamagedFrame, Indexes
+from eddl.codecs.wire import DamagedFrame, Doubles, Indexes
 from eddl.nn import Vector
 
 NO_INDEXES: Indexes = np.zeros(0, np.int32)
@@ -108,14 +108,15 @@ class ScoreThis(Message):
         limits.require_model(self.weights)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Scored(Control):
-    """The answer to either: how many rows the model put in their own class."""
+    """The answer to either: the model's totals on the node's test rows."""
 
-    right: int
+    totals: Doubles
 
     def check(self, limits: Limits) -> None:
-        expect_amounts(self.right)
+        expect(len(self.totals) > 2, "its totals are cut short")
+        expect_amounts(self.totals[0] - 1, self.totals[2])
 
 
 COMMON_MESSAGES = (Ping, Status, Gone, Traffic, ScoreNext, ScoreThis, Scored)

@@ -12,8 +12,10 @@ from eddl.algorithms.built_ins import LOCAL_RULES
 from eddl.algorithms.drift import score_shift
 from eddl.config import Config
 from eddl.data import Entries, Schema
+from eddl.data.augmentation import augmented
 from eddl.nn import Model, Optimizer, Vector
-from eddl.nn.buffers import buffers_of, seed_noise
+from eddl.nn.buffers import buffers_of
+from eddl.nn.noise import seed_generators, step_seed
 from eddl.node.compression import Compression, Origin
 from eddl.node.held_out import HeldOut
 from eddl.node.ledger import Holdings
@@ -151,6 +153,7 @@ class Learner:
     def __init__(self, context: NodeContext, rank: int) -> None:
         config, self._network = context.config, context.network
         self.rule = config.build_part(LOCAL_RULES, self._network, rank)
+        self.progress = 0.0  # the share of the run that is done, which the protocol keeps current
         self._context = context
         self._rank = rank
         self._trainable = self._network.size - buffers_of(self._network)
@@ -173,7 +176,7 @@ class Learner:
     @cached_property
     def _shift(self) -> Vector | None:
         holdings, labels = self._context.holdings, self._context.entries.labels
-        if not (self._context.config.adapts_to_drift and holdings):
+        if not (self._context.config.adapts_to_drift and holdings and len(holdings.class_shares)):
             return None
         shares = holdings.class_shares
         return score_shift(np.bincount(labels, minlength=len(shares)), shares)
@@ -195,10 +198,14 @@ class Learner:
     ) -> float:
         if not len(weights):  # the run only keeps time
             return 0.0
-        entries, rows = self._context.entries, batch - self._first_row
-        inputs = self._context.schema.inputs(entries, rows)
-        seed_noise(self._network, weights, batch, *self._noise_key)
-        return self._network.gradient(weights, inputs, entries.labels[rows], out, shift)
+        entries, data = self._context.entries, self._context.config.data
+        seed = partial(step_seed, weights, batch, *self._noise_key)
+        if entries.is_lazy or getattr(self._network, "draws_noise", False):
+            seed_generators(seed())
+        inputs, labels = self._context.schema.batch(entries, batch - self._first_row)
+        if data.flip or data.shift:
+            inputs = augmented(inputs, data.flip, data.shift, np.random.default_rng(seed()))
+        return self._network.gradient(weights, inputs, labels, out, shift)
 
     def adjust(self, gradient: Vector, weights: Vector) -> Vector:
         """Apply the local rule, but not to the buffers, which are measured and not learnt."""
@@ -209,6 +216,7 @@ class Learner:
 
     def apply(self, weights: Vector, gradient: Vector) -> None:
         """Take the optimiser's step, in place. `gradient` is overwritten."""
+        self._context.config.follow_schedule(self.optimizer, self.progress)
         self.optimizer.step(weights, self.adjust(gradient, weights))
 
     def step(self, weights: Vector, batch: Batch) -> float:

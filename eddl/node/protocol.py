@@ -151,6 +151,7 @@ class Protocol(Part, ABC):
     node_class: type[Node] = Node
     takes_codec = False  # it uses `node.compression`
     takes_own_data = False  # it gives each node only its own rows, if there are `holdings`
+    takes_schedule = False  # it keeps `node.learner.progress` current
 
     @abstractmethod
     def coordinator(self, node: Node, run: RunState) -> Coordinator:

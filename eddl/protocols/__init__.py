@@ -74,6 +74,11 @@ def build_protocol(config: Config, network: Model, rank: int) -> Protocol:
         f"method.protocol={config.method.protocol} does not say that it works where rows stay on "
         "their nodes. Leave out data.partition, or use context.holdings and set takes_own_data.",
     )
+    require(
+        protocol.takes_schedule or not config.has_schedule,
+        f"method.protocol={config.method.protocol} does not say that it follows a schedule. "
+        "Leave out optimizer.schedule, or keep learner.progress current and set takes_schedule.",
+    )
     wire_format(protocol)
     return protocol
 

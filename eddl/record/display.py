@@ -3,6 +3,7 @@
 import time
 from contextlib import suppress
 from datetime import timedelta
+from math import isnan
 from pathlib import PurePath
 from typing import Any
 
@@ -12,6 +13,7 @@ from rich.progress import Progress as Bar
 
 from eddl.errors import printable
 from eddl.record.hdf5 import Progress
+from eddl.record.journal import Score
 
 BAR_SECONDS = 0.2
 LINE_SECONDS = 10.0  # between plain lines within an epoch
@@ -24,6 +26,7 @@ METRICS = {
     "precision": "precision",
     "detection_accuracy": "detection accuracy",
 }
+OTHER_METRICS = {"r2": "R²", "rmse": "RMSE", "mae": "MAE", "test_loss": "test loss"}
 
 ANNOUNCEMENTS = {
     "saturation": "the leader's link saturates at {size} workers",
@@ -78,7 +81,7 @@ class Display:
             )
             self._task = self._bar.add_task("starting", total=self._total)
 
-    def update(self, progress: Progress, loss: float | None, accuracy: float | None) -> None:
+    def update(self, progress: Progress, loss: float | None, score: Score | None) -> None:
         epochs = progress.samples / self._rows
         done = {"epochs": epochs, "rounds": progress.rounds}.get(self._unit, progress.seconds)
         stage = int(done if self._unit == "epochs" else 10 * done / self._total)
@@ -91,8 +94,9 @@ class Display:
             text += f"/{self._total}"
         if loss is not None:
             text += f"  loss {loss:.3f}"
-        if accuracy is not None:
-            text += f"  last score {accuracy:.1%}"
+        if score:
+            shown = f"R² {score.r2:.3f}" if isnan(score.accuracy) else f"{score.accuracy:.1%}"
+            text += f"  last score {shown}"
         if self._bar:
             with suppress(OSError):
                 if not self._bar.live.is_started:
@@ -148,12 +152,16 @@ def describe_end(summary: dict[str, Any]) -> str:
         for key, name in METRICS.items()
         if summary["metrics"].get(key) is not None
     }
+    others = {k: x for k, x in summary["metrics"].items() if k not in (*METRICS, "largest_class")}
+    rows |= {
+        printable(OTHER_METRICS.get(k, k)): f"{x:.4g}" for k, x in others.items() if x is not None
+    }
     if known := [each for each in summary.get("node_accuracy") or () if each is not None]:
         rows["on each node"] = f"{min(known):.2%} to {max(known):.2%}"
     rows[seconds] = f"{summary['train_seconds']:,.1f}"
-    if target := summary["config"]["target_accuracy"]:
+    if target := _target(summary["config"]):
         reached = summary["seconds_to_target"]
-        rows[f"to {target:.1%}"] = "not reached" if reached is None else f"{reached:,.1f} {seconds}"
+        rows[f"to {target}"] = "not reached" if reached is None else f"{reached:,.1f} {seconds}"
     if summary["topology"].count("-") > 1:
         rows["topology"] = summary["topology"]
     if summary["saturation_size"]:
@@ -166,10 +174,17 @@ def describe_end(summary: dict[str, Any]) -> str:
     return "\n".join(
         [
             f"Finished on {_data_name(summary)}",
-            *(f"  {name:<20}{value}" for name, value in rows.items()),
+            *(f"  {name:<19} {value}" for name, value in rows.items()),
             *describe_warnings(summary["warnings"]),
         ]
     )
+
+
+def _target(config: dict[str, Any]) -> str | None:
+    score, loss = config["target_accuracy"], config.get("target_loss")
+    if score:
+        return f"R² {score:g}" if config["data"].get("task") == "regression" else f"{score:.1%}"
+    return None if loss is None else f"loss {loss:g}"
 
 
 def describe_warnings(warnings: list[str]) -> list[str]:

@@ -34,6 +34,7 @@ class RunFolder:
         self.history = self.path / "run.h5"
         self.journal = self.path / HISTORY
         self.model = self.path / "model.h5"
+        self.constants = self.path / "constants.h5"
         self.events = self.path / "events.jsonl"
         self.summary = self.path / "summary.json"
         self.copy = copy_path(self.path)

@@ -22,7 +22,8 @@ from eddl.parts import Arrays
 from eddl.record.files import replacing, require_known_version
 from eddl.record.journal import BLOCK_ROWS, Event, Journal
 
-VERSIONS = {"model": 1, "run": 1, "checkpoint": 2}
+VERSIONS = {"model": 2, "run": 1, "checkpoint": 2, "constants": 1}
+MOST_CONSTANT_BYTES = 64_000  # in each checkpoint. More, such as frozen weights, are stored once.
 SIGNATURE = b"\x89HDF\r\n\x1a\n"
 
 
@@ -82,6 +83,7 @@ class Identity:
     rows: int | None = None  # of an epoch
     constants: Arrays = field(default_factory=dict)
     holdings: dict[int, int] = field(default_factory=dict)  # if the ledger is divided among nodes
+    checksums: dict[str, int] = field(default_factory=dict)  # of constants that are stored apart
 
 
 @dataclass(frozen=True)
@@ -109,7 +111,8 @@ def write_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
         file.create_dataset("weights", data=checkpoint.weights, fletcher32=True)
         for name, values in checkpoint.optimizer.items():
             file.create_dataset(f"optimizer/{quote(name)}", data=values, fletcher32=values.size > 1)
-        _put_constants(file, identity.constants)
+        _put_constants(file, {} if identity.checksums else identity.constants)
+        file["checksums"] = json.dumps(identity.checksums)
         spans = [(span.start, span.stop) for span in checkpoint.applied]
         file["applied"] = np.array(spans, np.int64).reshape(-1, 2)
         file["schema"] = json.dumps(identity.schema)
@@ -137,6 +140,7 @@ def read_checkpoint(path: Path) -> Checkpoint:
                 rows=int(about.get("train_rows", 0)) or None,
                 constants={name: each[...] for name, each in file.get("constants", {}).items()},
                 holdings=dict(file["holdings"][:].tolist()) if "holdings" in file else {},
+                checksums=json.loads(file["checksums"][()]) if "checksums" in file else {},
             ),
             weights=file["weights"][:],
             optimizer={unquote(n): each[...] for n, each in file.get("optimizer", {}).items()},
@@ -147,6 +151,17 @@ def read_checkpoint(path: Path) -> Checkpoint:
             events=json.loads(file["events"][()]),
             event_counts=json.loads(about.get("event_counts", "{}")),
         )
+
+
+def write_large_constants(path: Path, identity: Identity) -> None:
+    if identity.checksums and not path.exists():
+        with new_hdf5(path, "constants") as file:
+            _put_constants(file, identity.constants)
+
+
+def read_large_constants(path: Path) -> Arrays:
+    with open_hdf5(path, "constants") as file:
+        return {name: each[...] for name, each in file["constants"].items()}
 
 
 def migrate_history(path: Path, journal: Journal) -> None:

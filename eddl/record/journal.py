@@ -5,9 +5,10 @@ Memory, and the cost of a checkpoint, are the same on the last day of a run as o
 
 import os
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from heapq import merge
+from math import nan
 from pathlib import Path
 from threading import Lock
 from typing import Any, NamedTuple, get_type_hints
@@ -36,6 +37,8 @@ class Score(NamedTuple):
     bytes_up: int = 0
     bytes_down: int = 0
     rounds: int = 0
+    test_loss: float = nan
+    r2: float = nan  # in regression, where the accuracy is NaN
 
 
 class Table:
@@ -149,8 +152,10 @@ class Journal:
     def scores_until(self, samples: int) -> int:
         return sum(int((block["samples"] <= samples).sum()) for block in self.curve.blocks())
 
-    def first_score_at(self, accuracy: float) -> Score | None:
+    def first_on_target(self, is_on_target: Callable[[Any, Any, Any], Any]) -> Score | None:
         for block in self.curve.blocks():
-            if len(reached := block[block["accuracy"] >= accuracy]):
+            if len(
+                reached := block[is_on_target(block["accuracy"], block["r2"], block["test_loss"])]
+            ):
                 return Score._make(reached[0].tolist())
         return None

@@ -2,20 +2,21 @@
 
 import json
 import os.path
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from eddl.config import from_dict
+from eddl.config.run import from_stored
 from eddl.data import Schema
-from eddl.data.formats.arrays import own_datasets
+from eddl.data.files import own_datasets
 from eddl.data.table.names import class_key, match
 from eddl.errors import BadInput, require
-from eddl.nn import Model, ModelSettings, Vector, build_model
-from eddl.nn.buffers import Constants, with_constants
-from eddl.nn.models import transferred
+from eddl.nn import Model, ModelSettings, Vector
+from eddl.nn.buffers import Constants, constants_of, with_constants
+from eddl.nn.models import model_for, transferred
+from eddl.nn.state_dicts import state_dict
 from eddl.record.hdf5 import open_hdf5
 
 OWN_MODULES = {f"eddl.nn.zoo:{name}" for name in ("alexnet", "squeezenet", "mobilenet_v2")}
@@ -43,7 +44,7 @@ class SavedModel:
             stored = own_datasets(file, path)
             about = json.loads(stored["about"][()])
             schema = Schema.from_dict(json.loads(stored["schema"][()]))
-            settings = from_dict(ModelSettings, about["config"]["model"])
+            settings = from_stored(ModelSettings, about["config"]["model"] | {"folder": None})
             weights = stored["weights"][:].astype(np.float32, copy=False)
             constants = {
                 name.removeprefix("constants/"): values[...]
@@ -53,7 +54,7 @@ class SavedModel:
             _check(schema, weights)
         return cls(path, settings, schema, weights, about, constants)
 
-    def network(self, module: str | None = None) -> Model:
+    def network(self, module: str | None = None, folder: str | None = None) -> Model:
         """A file never decides which code runs: the caller must name any module but EDDL's own."""
         own = self.settings.module
         if own not in (None, module) and (own not in OWN_MODULES or self.settings.arguments):
@@ -61,7 +62,9 @@ class SavedModel:
                 f"{self.path} was trained with the PyTorch module {own}, and importing that runs "
                 f"its code. If you trust it, add --module {own}."
             )
-        network = build_model(self.settings, self.schema.shape, len(self.schema.classes))
+        network = model_for(
+            replace(self.settings, loss=None, metrics=None, folder=folder), self.schema
+        )
         require(
             (network.size,) == self.weights.shape,
             f"{self.path} has {self.weights.size:,} weights, but its model takes {network.size:,}. "
@@ -74,6 +77,8 @@ class SavedModel:
         for key in ("name", "hidden", "module", "arguments"):
             if (own := getattr(self.settings, key)) != getattr(settings, key):
                 return f"it has model.{key}={own}"
+        if self.schema.is_regression != schema.is_regression:
+            return "it has another data.task"
         own, places = self.schema, match(schema.feature_names, self.schema.feature_names)
         if not (own.feature_names and schema.feature_names):
             if (own.shape, own.feature_names) != (schema.shape, schema.feature_names):
@@ -91,25 +96,31 @@ class SavedModel:
         """First weights for a new run. Features and classes are matched by name."""
         why = self.misfit(settings, schema)
         require(not why, f"Training cannot start from {self.path}: {why}. Leave out init.")
-        old = self.network(settings.module)
-        if settings.module:
-            return self.weights
+        old = self.network(settings.module, settings.folder)
+        if settings.module:  # by name, since other parts of it may be frozen now
+            with_constants(new, {n: v for n, v in self.constants.items() if n in constants_of(new)})
+            return new.load_state_dict(new.initial_weights(seed), state_dict(old, self.weights))  # type: ignore[attr-defined, no-any-return]
         known = {class_key(name): place for place, name in enumerate(self.schema.classes)}
         features = match(schema.feature_names, self.schema.feature_names)
         classes = [known.get(class_key(name)) for name in schema.classes]
+        classes = classes or list(range(schema.outputs))
         return transferred(old, self.weights, new, new.initial_weights(seed), features, classes)
 
 
 def _check(schema: Schema, weights: Vector) -> None:
     names, scaling = schema.feature_names, np.array([*schema.offset, *schema.scale], float)
     is_sound = (
-        all(type(side) is int and side > 0 for side in schema.shape)
-        and (schema.shape == (len(names),) if names else len(schema.shape) == 3)
+        schema.axis in range(len(schema.shape))
+        and all(type(side) is int and side > 0 for side in schema.shape)
+        and (schema.shape == (len(names),) if names else schema.shape)
         and all(isinstance(name, str) for name in (*names, *schema.classes, schema.label))
-        and {len(schema.offset), len(schema.scale)} <= {0, 1, len(names)}
+        and {len(schema.offset), len(schema.scale)} <= {0, 1, schema.shape[schema.axis]}
         and schema.benign in (None, *range(len(schema.classes)))
         and (schema.limit is None or schema.limit > 0)
         and all(schema.scale)
+        and {*schema.logged} <= {*range(len(names))}
+        and np.isfinite([schema.target_offset, schema.target_scale or 0]).all()
+        and bool(schema.classes) != schema.is_regression
         and np.isfinite(scaling).all()
         and np.isfinite(weights).all()
     )

@@ -15,7 +15,14 @@ from eddl.errors import Diverged, EddlError, explain
 from eddl.nn import Vector
 from eddl.node.node import Node
 from eddl.node.protocol import JobRecord
-from eddl.record.hdf5 import Checkpoint, Progress, write_checkpoint, write_history, write_model
+from eddl.record.hdf5 import (
+    Checkpoint,
+    Progress,
+    write_checkpoint,
+    write_history,
+    write_large_constants,
+    write_model,
+)
 from eddl.record.journal import Event
 from eddl.record.run import Run
 from eddl.record.scoring import NodeScorer, Snapshot
@@ -56,8 +63,7 @@ class Recorder:
         run.open_journal()
         self.progress = self._snapshot_at = run.start.progress
         self._about = deepcopy(run.about)  # for the writer's thread
-        target = self._config.target_accuracy
-        self._reached_before = self._journal.first_score_at(target) if target else None
+        self._reached_before = self._journal.first_on_target(self._config.is_on_target)
         self._is_finished = False
         self._scoring_pause_seconds = 0.0
         self._jobs_done = self._journal.jobs_by_worker(self.progress.jobs)
@@ -75,6 +81,7 @@ class Recorder:
         self._log({"at": seconds, "kind": "started"})
         self._write_standing_summary(run.start, self._jobs_done)
         self._folder.write_config(self._config)
+        write_large_constants(self._folder.constants, run.start.identity)
         if run.about["clock"] == "wall":
             self._scorer.work_in_background()
         self._started_at = time.monotonic()
@@ -135,7 +142,7 @@ class Recorder:
         self.on_applied()
         timing_only = self._config.cluster.timing_only
         self._run.display.update(
-            self.progress, None if timing_only else jobs[-1].loss, self._scorer.latest_accuracy
+            self.progress, None if timing_only else jobs[-1].loss, self._scorer.latest
         )
         if timing_only:
             return

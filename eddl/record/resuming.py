@@ -3,8 +3,10 @@
 from dataclasses import asdict, replace
 from typing import Any
 
-from eddl.config import Config, from_dict
+from eddl.config import Config
+from eddl.config.run import from_stored
 from eddl.errors import listed, require
+from eddl.nn.buffers import Constants, checksums
 from eddl.node.ledger import ENDLESS, Holdings, Ledger
 from eddl.record.folder import RunFolder
 from eddl.record.hdf5 import (
@@ -13,14 +15,18 @@ from eddl.record.hdf5 import (
     Progress,
     open_hdf5,
     read_checkpoint,
+    read_large_constants,
     stored_schema,
 )
 
 # These decide what is learnt. They may change, but the run is then no longer one experiment.
-LEARNING = ("lr", "data.partition", "data.alpha", "data.shards", "data.on_leader")
+LEARNING = (
+    *("lr", "data.partition", "data.alpha", "data.shards", "data.on_leader"),
+    *("data.flip", "data.shift", "data.scaling"),
+)
 NOT_OF_THE_RESULT = (
     *("out", "resume", "traceback", "faults"),
-    *("data.path", "data.facts", "method.folder"),
+    *("data.path", "data.test_path", "data.facts", "method.folder", "model.folder"),
 )
 
 Summary = dict[str, Any] | None
@@ -55,8 +61,24 @@ def resume(folder: RunFolder, config: Config, now: Identity) -> tuple[Checkpoint
     elif then.holdings != now.holdings:
         applied = _divided_anew(applied, then, now)
     _require_not_past(config, checkpoint.progress, applied, now.rows, summary)
-    identity = replace(now, run_id=then.run_id, constants=then.constants or now.constants)
+    constants = _constants(folder, then, now)
+    identity = replace(now, run_id=then.run_id, constants=constants, checksums=then.checksums)
     return replace(checkpoint, identity=identity, applied=applied), warnings
+
+
+def _constants(folder: RunFolder, then: Identity, now: Identity) -> Constants:
+    """A copy on another host lacks the large ones, but the module may well build the same."""
+    if not then.checksums:
+        return then.constants or now.constants
+    constants = (
+        read_large_constants(folder.constants) if folder.constants.exists() else now.constants
+    )
+    require(
+        checksums(constants) == then.checksums,
+        f"{folder.constants} is missing or changed, and the module builds other frozen weights. "
+        "Copy the file from the host where the run began.",
+    )
+    return constants
 
 
 def _require_not_past(
@@ -68,7 +90,7 @@ def _require_not_past(
     done = {"epochs": epochs, "rounds": progress.rounds}.get(key, progress.seconds)
     if config.method.budget or config.is_federated:
         earlier_key, earlier = (
-            from_dict(Config, summary["config"]).length if summary else (key, length)
+            from_stored(Config, summary["config"]).length if summary else (key, length)
         )
         done = min(done, earlier) if earlier_key == key else done
     require(
@@ -97,7 +119,7 @@ def is_finished(config: Config, summary: Summary) -> bool:
     """Whether the run with this summary did all that `config` asks."""
     if not summary or summary["status"] != "finished":
         return False
-    ends = {config.length[0], "rounds", "target_accuracy", "stop_after_jobs"}
+    ends = {config.length[0], "rounds", "target_accuracy", "target_loss", "stop_after_jobs"}
     return not _changes(config, summary).keys() & ends
 
 
@@ -113,7 +135,7 @@ def unused_settings(config: Config, summary: dict[str, Any]) -> list[str]:
 
 
 def _changes(config: Config, summary: dict[str, Any]) -> dict[str, tuple[Any, Any]]:
-    old, new = _flat(asdict(from_dict(Config, summary["config"]))), _flat(asdict(config))
+    old, new = _flat(asdict(from_stored(Config, summary["config"]))), _flat(asdict(config))
     return {key: (old[key], value) for key, value in new.items() if old[key] != value}
 
 

@@ -1,23 +1,29 @@
 """Open a run: read its data, claim its folder, and find the point from which it starts."""
 
+import os.path
 import secrets
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+from h5py import is_hdf5
+
 from eddl.config import Config
+from eddl.config.small_tables import fitted
 from eddl.data import Dataset, Schema
 from eddl.data.load import load_dataset
 from eddl.errors import EddlError, require
-from eddl.nn import Model, build_model
-from eddl.nn.buffers import Constants, constants_of, with_constants
-from eddl.nn.models import Weightless
+from eddl.nn import Model, state_dicts
+from eddl.nn.buffers import Constants, checksums, constants_of, with_constants
+from eddl.nn.models import Weightless, model_for, takes_tokens
 from eddl.node.ledger import Holdings, Ledger
 from eddl.protocols import try_parts
 from eddl.record import resuming
 from eddl.record.display import Display, describe_end, describe_start, describe_warnings, say
 from eddl.record.folder import RunFolder
 from eddl.record.hdf5 import (
+    MOST_CONSTANT_BYTES,
     Checkpoint,
     Identity,
     migrate_history,
@@ -38,6 +44,28 @@ def resumed_schema(config: Config) -> Schema | None:
     return Schema.from_dict(stored) if stored else None
 
 
+def suited(dataset: Dataset, config: Config) -> Dataset:
+    """With whole numbers as tokens if the model asks for those. Settings must fit the data."""
+    if dataset.vocabulary and takes_tokens(config.model, dataset.as_tokens().schema):
+        dataset = dataset.as_tokens()
+    schema, method = dataset.schema, config.method
+    require(
+        len(schema.shape) == 3 or not (config.data.flip or config.data.shift),
+        f"data.flip and data.shift need images, but an entry has the shape {schema.shape}.",
+    )
+    require(
+        config.data.shift < min(schema.shape[-2:]) or not config.data.shift,
+        f"data.shift={config.data.shift} would move all of an image out of sight. Lower it.",
+    )
+    has_no_mean = schema.tokens or (schema.classes and schema.target_shape)
+    require(
+        not (has_no_mean and method.balance and method.selection == "points"),
+        "method.selection=points averages entries, and the mean of tokens is no token. "
+        "Set method.selection=random.",
+    )
+    return dataset
+
+
 class Run:
     """A run as rank 0 holds it: its data, model, ledger, history and folder."""
 
@@ -51,8 +79,9 @@ class Run:
     ) -> None:
         """Bad input is found before the folder is touched."""
         self.restart = restart
-        self.dataset = dataset or load_dataset(config.data)
-        self.config = config
+        dataset = suited(dataset or load_dataset(config.data), config)
+        config, notes = fitted(config, dataset)
+        self.config, self.dataset = config, replace(dataset, notes=(*dataset.notes, *notes))
         self._constants: Constants = {}
         network = self._build_real_network()
         self.parameters, self._constants = network.size, constants_of(network)
@@ -60,10 +89,7 @@ class Run:
             try_parts(config, network, 0)
         self.model = config.build_global_model(self.build_network())
         if config.init and not (config.resume and RunFolder(config.out or "").standing):
-            saved = SavedModel.read(config.init)
-            start = config.model, self.dataset.schema, self.build_network(), config.seed
-            self.model.weights = saved.start_for(*start)
-            self._constants = saved.constants or self._constants
+            self._start_from(Path(os.path.expanduser(config.init)), network)  # noqa: PTH111
         self.folder = RunFolder.claim(config.out, config.resume)
         if config.resume:
             self._find_checkpoint(run_id)
@@ -83,7 +109,7 @@ class Run:
         self.journal = Journal(self.folder.journal)
         self.display = Display(self.ledger.rows, config.length, columns)
         self.scorer = (NodeScorer if self.dataset.pooled else Scorer)(
-            self.build_network, self.dataset, self.journal.curve, config.target_accuracy
+            self.build_network, self.dataset, self.journal.curve, config.is_on_target
         )
         require(
             self.folder.checkpoint.exists() or self.is_finished or not self.folder.model.exists(),
@@ -92,13 +118,21 @@ class Run:
         if not (self.is_finished or restart):
             say(describe_start(self.about, config.length))
 
+    def _start_from(self, path: Path, network: Model) -> None:
+        """A state dict, or an earlier run's model."""
+        if path.suffix in state_dicts.SUFFIXES and not is_hdf5(path):
+            self.model.weights, notes = state_dicts.start_from(path, network, self.model.weights)
+            self.dataset = replace(self.dataset, notes=(*self.dataset.notes, *notes))
+        else:
+            start = self.config.model, self.dataset.schema, network, self.config.seed
+            self.model.weights = SavedModel.read(path).start_for(*start)
+        self._constants = constants_of(network)
+
     def build_network(self) -> Model:
         return Weightless() if self.config.cluster.timing_only else self._build_real_network()
 
     def _build_real_network(self) -> Model:
-        schema = self.dataset.schema
-        network = build_model(self.config.model, schema.shape, len(schema.classes))
-        return with_constants(network, self._constants)
+        return with_constants(model_for(self.config.model, self.dataset.schema), self._constants)
 
     @property
     def resumed_seconds(self) -> float:
@@ -170,7 +204,10 @@ class Run:
             self._constants,
             {rank: int(counts.sum()) for rank, counts in held.items()},
         )
+        if sum(each.nbytes for each in self._constants.values()) > MOST_CONSTANT_BYTES:
+            identity = replace(identity, checksums=checksums(self._constants))
         if not (self.config.resume and self.folder.checkpoint.exists()):
+            self.folder.constants.unlink(missing_ok=True)  # of a start that saved nothing
             return Checkpoint(identity, self.model.weights), []
         start, warnings = resuming.resume(self.folder, self.config, identity)
         self.model.weights, self.model.version = start.weights, start.version

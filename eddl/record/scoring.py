@@ -6,51 +6,23 @@ import threading
 from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from math import nan
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from eddl.codecs.wire import Doubles
 from eddl.data import Dataset
 from eddl.nn import Model, Vector
-from eddl.node.held_out import Classes, Tally, predict
+from eddl.node.held_out import HeldOut, Tally
 from eddl.node.messages import Message, Scored, ScoreNext, ScoreThis
 from eddl.node.node import Node
 from eddl.record.hdf5 import Progress
 from eddl.record.journal import Score, Table
+from eddl.record.metrics import from_tallies, from_totals
 
 Summary = dict[str, Any]
-
-
-def measure(
-    labels: Classes, predicted: Classes, benign: int | None, unseen: NDArray[np.bool_]
-) -> dict[str, float | None]:
-    """The paper's recall, precision and detection accuracy need to know the benign class."""
-    right = predicted == labels
-    f1 = [
-        2 * right[labels == label].sum() / ((labels == label).sum() + (predicted == label).sum())
-        for label in np.unique(labels)
-    ]
-    metrics = {
-        "accuracy": _share(right),
-        "unseen_accuracy": _share(right[unseen]),
-        "macro_f1": float(np.mean(f1)),
-        "recall": None,
-        "precision": None,
-        "detection_accuracy": None,
-    }
-    if benign is not None:
-        malware, flagged = labels != benign, predicted != benign
-        metrics["recall"] = _share(right[malware])
-        metrics["precision"] = _share(right[(malware & right) | (~malware & flagged)])
-        metrics["detection_accuracy"] = _share(malware == flagged)
-    return metrics
-
-
-def _share(hits: NDArray[np.bool_]) -> float | None:
-    return float(hits.mean()) if len(hits) else None
-
 
 BACKLOG_BYTES = 64e6
 BACKLOG_SNAPSHOTS = 32
@@ -73,15 +45,15 @@ class Scorer:
         build_network: Callable[[], Model],
         dataset: Dataset,
         curve: Table | list[Score],
-        target: float | None,
+        is_on_target: Callable[[float, float, float], bool],
     ) -> None:
-        self.reached: Snapshot | None = None  # the first at the target accuracy
-        self.latest_accuracy: float | None = None
+        self.reached: Snapshot | None = None  # the first at the target
+        self.latest: Score | None = None
         self._build_network = build_network
         self._network = build_network()
         self._dataset = dataset
         self._curve = curve
-        self._target = target
+        self._is_on_target = is_on_target
         self._backlog: deque[Snapshot] = deque()
         self._changed = threading.Condition()
 
@@ -103,14 +75,27 @@ class Scorer:
     def conclude(self, final: Snapshot) -> Summary:
         """The saved model's figures, as the summary has them."""
         dataset = self._dataset
-        predicted = predict(self._network, final.weights, dataset)
-        metrics = measure(dataset.test.labels, predicted, dataset.schema.benign, dataset.unseen())
-        right = predicted == dataset.test.labels
-        by_node = [_share(right[rows]) for rows in (dataset.test_parts or {}).values()]
+        tally = HeldOut(self._network, dataset).tally(final.weights)
+        parts = (
+            replace(dataset, test=dataset.test.take(rows))
+            for rows in (dataset.test_parts or {}).values()
+        )
+        by_node = [
+            HeldOut(self._network, part).totals(final.weights) if len(part.test) else None
+            for part in parts
+        ]
+        return self._figures([tally], by_node)
+
+    def _figures(self, tallies: list[Tally], by_node: list[Any]) -> Summary:
+        """`by_node` has each node's totals, or None."""
+        schema = self._dataset.schema
+        metrics = from_tallies(tallies, schema) if tallies else {}
+        score = "rmse" if schema.is_regression else "accuracy"
+        scores = [None if each is None else from_totals(each, schema)[score] for each in by_node]
         return {
-            "accuracy": metrics["accuracy"],
+            "accuracy": metrics.get("accuracy"),
             "metrics": metrics,
-            "node_accuracy": by_node or None,
+            f"node_{score}": scores or None,
         }
 
     def catch_up(self) -> None:
@@ -134,28 +119,33 @@ class Scorer:
             if not self._backlog:
                 return False
             snapshot = self._backlog[0]
-        predicted = predict(network, snapshot.weights, self._dataset)
-        accuracy = float((predicted == self._dataset.test.labels).mean())
+        totals = HeldOut(network, self._dataset).totals(snapshot.weights)
         with self._changed:
             if self._backlog and self._backlog[0] is snapshot:  # or the other thread was faster
                 self._backlog.popleft()
-                self._add(snapshot, accuracy)
+                self._add(snapshot, totals)
                 if self.reached:
                     self._backlog.clear()
         return True
 
-    def _add(self, snapshot: Snapshot, accuracy: float) -> None:
-        at, self.latest_accuracy = snapshot.progress._asdict(), accuracy
+    def _add(self, snapshot: Snapshot, totals: Doubles) -> None:
+        at, metrics = snapshot.progress._asdict(), from_totals(totals, self._dataset.schema)
         del at["jobs"]
-        self._curve.append(Score(**at, train_loss=snapshot.train_loss, accuracy=accuracy))
-        if self._target is not None and accuracy >= self._target:
+        accuracy, r2, loss = (
+            nan if (x := metrics.get(key)) is None else x for key in ("accuracy", "r2", "test_loss")
+        )
+        self.latest = Score(
+            **at, train_loss=snapshot.train_loss, accuracy=accuracy, test_loss=loss, r2=r2
+        )
+        self._curve.append(self.latest)
+        if self._is_on_target(accuracy, r2, loss):
             self.reached = snapshot
 
 
 class NodeScorer(Scorer):
-    """The scorer where each node keeps its held-out rows, and sends only counts.
+    """The scorer where each node keeps its held-out rows, and sends only totals.
 
-    A point of the curve pools each node's latest count. It is made once all have answered, or else
+    A point of the curve pools each node's latest totals. It is made once all have answered, or else
     when the next falls due. So no node that is slow, away or not sampled is waited for.
     """
 
@@ -171,7 +161,7 @@ class NodeScorer(Scorer):
         self._node, self._open = node, None
         self._rows = {rank: int(each.sum()) for rank, each in self._dataset.test_holdings.items()}
         self._asked: set[int] = set()
-        self._right: dict[int, int] = {}
+        self._totals: dict[int, Doubles] = {}
         self._has_news = False
         node.roles.append(self)
 
@@ -187,32 +177,22 @@ class NodeScorer(Scorer):
     def receive(self, source: int, message: Message) -> None:
         if isinstance(message, Scored) and source in self._asked:
             self._asked.remove(source)
-            self._right[source], self._has_news = min(message.right, self._rows[source]), True
+            self._totals[source], self._has_news = message.totals, True
             if not self._asked:
                 self._close()
 
     def conclude(self, final: Snapshot) -> Summary:
         assert self.gather_tallies
-        tallies = {
-            rank: np.array(each) for rank, each in self.gather_tallies(final.weights).items()
-        }
-        by_node = [
-            _share(np.repeat(each[:, 0] == each[:, 1], each[:, 3])) if each is not None else None
-            for each in map(tallies.get, self._dataset.test_holdings)
-        ]
-        if not tallies:
-            return {"node_accuracy": by_node}
-        table = np.concatenate(list(tallies.values()))
-        labels, predicted, unseen = np.repeat(table[:, :3], table[:, 3], axis=0).T
-        metrics = measure(labels, predicted, self._dataset.schema.benign, unseen.astype(bool))
-        if not self.reached and self._open:
-            self._add(self._open, float((labels == predicted).mean()))
-        return {"accuracy": metrics["accuracy"], "metrics": metrics, "node_accuracy": by_node}
+        tallies = self.gather_tallies(final.weights)
+        totals = {rank: tally["totals"] for rank, tally in tallies.items()}
+        if tallies and self._open and not self.reached:
+            self._add(self._open, np.sum([*totals.values()], axis=0))
+        return self._figures([*tallies.values()], [*map(totals.get, self._dataset.test_holdings)])
 
     def _close(self) -> None:
-        rows = sum(self._rows[rank] for rank in self._right)
+        rows = sum(self._rows[rank] for rank in self._totals)
         # Fewer nodes may hold only a few classes, on which any score says little.
         if self._open and self._has_news and 2 * rows >= sum(self._rows.values()):
             if not self.reached:
-                self._add(self._open, sum(self._right.values()) / rows)
+                self._add(self._open, np.sum([*self._totals.values()], axis=0))
             self._open, self._has_news = None, False

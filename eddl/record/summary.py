@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from importlib.metadata import version
 from itertools import takewhile
-from math import sqrt
+from math import prod, sqrt
 from platform import python_version
 from typing import Any
 
@@ -42,7 +42,7 @@ def describe_run(
             "name": dataset.name,
             "synthetic": dataset.synthetic,
             "train_rows": dataset.rows,
-            "test_rows": int(dataset.test_counts.sum()),
+            "test_rows": dataset.test_rows,
             "sha256": data_sha256,
             "notes": list(dataset.notes),
             **_holdings(dataset),
@@ -55,7 +55,7 @@ def describe_run(
         },
         "emulated_devices": config.step_ms_of(1) is not None,
         "net": {},
-        "warnings": [*config.without_effect.values(), *_samples_nobody(config)],
+        "warnings": [*config.without_effect.values(), *_samples_nobody(config), *dataset.warnings],
     }
 
 
@@ -125,11 +125,19 @@ def doubts(config: Config, dataset: Dataset, summary: Summary, events: Events) -
 
 
 def _no_better_than_guessing(config: Config, dataset: Dataset, summary: Summary) -> Iterator[str]:
-    if summary["accuracy"] is None or config.stop_after_jobs:  # it only keeps time
+    metrics = summary["metrics"]
+    if not metrics or config.stop_after_jobs:  # it only keeps time
         return
-    counts = dataset.test_counts
-    share = counts.max() / counts.sum()
-    noise = STANDARD_ERRORS * sqrt(share * (1 - share) / counts.sum())
+    if dataset.schema.is_regression:
+        if (metrics["r2"] or 0) <= LEAST_GAIN:
+            r2 = "no R²" if metrics["r2"] is None else f"an R² of {metrics['r2']:.3f}"
+            yield (
+                f"The model has {r2}, which is not clearly better than always giving the mean. "
+                "Check the label, lr and epochs."
+            )
+        return
+    share, labels = metrics["largest_class"], dataset.test_rows * prod(dataset.schema.target_shape)
+    noise = STANDARD_ERRORS * sqrt(share * (1 - share) / labels)
     # On very few rows even a perfect score is within the noise.
     margin = min(max(LEAST_GAIN * (1 - share), noise), (1 - share) / 2)
     if summary["accuracy"] <= share + margin:
@@ -170,9 +178,15 @@ def _nodes_lost(config: Config, summary: Summary) -> Iterator[str]:
 
 
 def _scored_in_part(config: Config, dataset: Dataset, summary: Summary) -> Iterator[str]:
-    by_rank = dict(zip(dataset.test_holdings, summary["node_accuracy"] or (), strict=False))
+    by_rank = dict(
+        zip(
+            dataset.test_holdings,
+            summary["node_accuracy"] or summary.get("node_rmse") or (),
+            strict=False,
+        )
+    )
     if silent := [rank for rank, accuracy in by_rank.items() if accuracy is None]:
-        yield f"Ranks {silent} did not score the model, so the accuracy leaves out their rows."
+        yield f"Ranks {silent} did not score the model, so the score leaves out their rows."
     target, accuracy = config.target_accuracy, summary["accuracy"]
     reached = summary["seconds_to_target"] is not None
     if by_rank and reached and target and accuracy and accuracy < target - TOLERATED_SHORTFALL:

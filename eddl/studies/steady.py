@@ -1,6 +1,6 @@
 """The default procedure: a run's results, its steady state, and from that a longer run's time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,8 @@ class Steady(Procedure):
     """A run with a row for each stage. One that `stop_after_jobs` cut short is extrapolated."""
 
     def rows(self, point: Point, folder: Path) -> list[Row]:
-        config, summary = point.config, read_summary(folder)
+        summary = read_summary(folder)
+        config = replace(point.config, epochs=summary["config"]["epochs"])  # a table may set them
         jobs, curve = read_history(folder, "jobs"), read_history(folder, "curve")
         steady = SteadyState(config, summary["train_rows"], jobs, summary["events"])
         common = {

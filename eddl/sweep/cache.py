@@ -73,7 +73,9 @@ def key_of(point: Point) -> str:
 def _identify(point: Point) -> tuple[str, dict[Path, int | None]]:
     """Its key, in which data counts by its content, and when the files behind that were written."""
     config, files = point.config, list[Path]()
-    sources = Sources(config.method.folder, None if point.is_ordinary else point.sweep_folder)
+    sources = Sources(
+        config.method.folder, config.model.folder, None if point.is_ordinary else point.sweep_folder
+    )
     values: dict[str, Any] = asdict(config) | {"traceback": False}
     values["data"]["path"] = point.work.data_sha256
     del values["method"]["folder"]  # the method's file counts by the settings that it gives

@@ -33,7 +33,10 @@ Cells = dict[str, str]
 
 def measured_rows(point: Point, folder: Path) -> list[Row]:
     outcome: Row = {"status": "finished", "warnings": " ".join(warnings_in(folder))}
-    if point.config.target_accuracy and (summary := RunFolder(folder).read_summary()):
+    summary = RunFolder(folder).read_summary()
+    if summary and point.is_ordinary:
+        outcome["model"] = summary["config"]["model"]["name"]  # a small table may have chosen it
+    if summary and point.config.has_target:
         seconds = summary["seconds_to_target"]
         outcome |= {"seconds_to_target": seconds, "reached": seconds is not None}
     described = _describe(point) | outcome

@@ -18,9 +18,10 @@ from eddl.data import Dataset, DataSettings
 from eddl.data.load import load_dataset
 from eddl.data.shards import load_all
 from eddl.errors import EddlError
-from eddl.nn import build_model
+from eddl.nn.models import model_for
 from eddl.record.folder import RunFolder
 from eddl.record.hdf5 import read_table
+from eddl.record.run import suited
 from eddl.runtimes.sim.simulation import simulate
 
 DIVIDING = ("partition", "alpha", "shards")
@@ -61,11 +62,9 @@ def work_of(config: Config) -> Work:
     name = repr((whole, config.model, own and config.holders))
     if name not in _KNOWN:
         data, parts = load_all(whole, config.holders, 0) if own else (load_dataset(whole), {})
-        model = build_model(config.model, data.schema.shape, len(data.schema.classes))
+        model = model_for(config.model, suited(data, config).schema)
         digest = data_digest(data, parts)
-        _KNOWN[name] = Work(
-            digest, data.synthetic, data.rows, int(data.test_counts.sum()), model.size
-        )
+        _KNOWN[name] = Work(digest, data.synthetic, data.rows, data.test_rows, model.size)
     return _KNOWN[name]
 
 

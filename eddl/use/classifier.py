@@ -16,10 +16,12 @@ from eddl.data import Entries, Schema
 from eddl.data.source import Source
 from eddl.data.table.names import class_key, match
 from eddl.errors import listed, require
-from eddl.node.held_out import ROWS_AT_ONCE
+from eddl.nn.interface import softmax
+from eddl.nn.state_dicts import as_safetensors
+from eddl.node.held_out import scored, totals_of
 from eddl.record.files import write_atomically
+from eddl.record.metrics import from_totals, measure
 from eddl.record.model import SavedModel
-from eddl.record.scoring import measure
 from eddl.use.inputs import Data, read_input
 
 if TYPE_CHECKING:
@@ -34,10 +36,14 @@ class Prediction:
     probabilities: NDArray[np.float32]  # (entries, classes)
     ids: dict[str, Sequence[str]]  # the input's first column of ids or text, if it has one
     notes: tuple[str, ...]
+    values: NDArray[np.float64] | None = None  # in regression, which has no classes
 
     @property
-    def predicted(self) -> list[str]:
-        return [self.classes[best] for best in self.probabilities.argmax(axis=1)]
+    def predicted(self) -> list[Any]:
+        """Each entry's class, or its value. Where a label has several, a list of them."""
+        if self.values is not None:
+            return list(self.values.tolist())
+        return list(np.array(self.classes, object)[self.probabilities.argmax(axis=-1)].tolist())
 
     def to_frame(self) -> pd.DataFrame:
         import pandas as pd
@@ -45,11 +51,14 @@ class Prediction:
         return pd.DataFrame(self.columns())
 
     def columns(self) -> dict[str, Any]:
-        own = {
-            "class": self.predicted,
-            "probability": self.probabilities.max(axis=1),
-            **{f"p({name})": self.probabilities[:, c] for c, name in enumerate(self.classes)},
-        }
+        name = "class" if self.values is None else "value"
+        answers = np.array(self.predicted, object).reshape(len(self.probabilities), -1).T.tolist()
+        own: dict[str, Any] = {f"{name}_{place}": each for place, each in enumerate(answers, 1)}
+        if len(answers) == 1:
+            own = {name: answers[0]}
+        if self.classes and self.probabilities.ndim == 2:
+            own["probability"] = self.probabilities.max(axis=1)
+            own |= {f"p({each})": self.probabilities[:, c] for c, each in enumerate(self.classes)}
         return {("id" if name in own else name): ids for name, ids in self.ids.items()} | own
 
 
@@ -58,7 +67,7 @@ class Evaluation:
     """A model's scores on labelled entries."""
 
     rows: int
-    accuracy: float
+    accuracy: float | None  # None in regression
     metrics: dict[str, float | None]
     confusion: dict[str, dict[str, int]]  # true class → predicted class → entries
     notes: tuple[str, ...]
@@ -71,8 +80,13 @@ def misnaming(path: Path, content: str, *suffixes: str) -> str | None:
     return f"{path} holds {content}, though its name ends in {path.suffix}. Use {suffixes[0]}."
 
 
+def export_warning(path: Path) -> str | None:
+    warning = misnaming(path, "ONNX", ".onnx", ".safetensors")
+    return warning and f"{warning} For a state dict, use .safetensors."
+
+
 class Classifier:
-    """A trained model, read from a model.h5 or from its run's folder."""
+    """A trained model, read from a model.h5 or from its run's folder. It may be a regression's."""
 
     def __init__(self, path: str | os.PathLike[str], module: str | None = None) -> None:
         self._saved = SavedModel.read(Path(path))
@@ -85,22 +99,33 @@ class Classifier:
 
     @property
     def features(self) -> tuple[str, ...]:
-        """Empty for images."""
-        return self._schema.feature_names
+        """The columns that it needs. Empty for images and tensors."""
+        return self._schema.columns
 
-    def predict(self, data: Data, label: str | None = None) -> Prediction:
+    def predict(
+        self, data: Data, label: str | None = None, encoding: str | None = None
+    ) -> Prediction:
         """For a file, a DataFrame, an array, or a list of each app's permissions."""
-        source = read_input(data, self._schema, labelled=False, label=label)
-        probabilities = self._probabilities(source.everything())
-        return Prediction(self.classes, probabilities, dict(source.ids), self._notes(source))
+        source = read_input(data, self._schema, labelled=False, label=label, encoding=encoding)
+        scores, about = self._scores(source.everything()), (dict(source.ids), self._notes(source))
+        if self._schema.is_regression:
+            return Prediction((), scores[:, :0], *about, self._schema.values(scores))
+        return Prediction(self.classes, softmax(scores), *about)
 
-    def evaluate(self, data: Data, label: str | None = None) -> Evaluation:
+    def evaluate(
+        self, data: Data, label: str | None = None, encoding: str | None = None
+    ) -> Evaluation:
         """On all of its entries, or on its official test split if it has one."""
-        source = read_input(data, self._schema, labelled=True, label=label)
+        source = read_input(data, self._schema, labelled=True, label=label, encoding=encoding)
+        require(
+            not self._schema.target_shape,
+            "The model gives several values an entry, which only a Dataset's targets can match. "
+            "Its run's summary.json has its scores.",
+        )
         known = set(map(class_key, self.classes))
         unknown = [name for name in source.schema.classes if class_key(name) not in known]
         require(
-            len(unknown) < len(source.schema.classes),
+            len(unknown) < len(source.schema.classes) or self._schema.is_regression,
             f"The classes in '{source.schema.label}', {listed(unknown)}, are not the model's: "
             f"{listed(self.classes)}. Rename them, or set data.label=COLUMN.",
         )
@@ -112,28 +137,41 @@ class Classifier:
         return self._score(source.schema, source.test or source.entries, tuple(notes))
 
     def export(self, path: str | os.PathLike[str]) -> None:
-        """As ONNX, with the scaling built in. Another suffix than .onnx gets a warning."""
+        """As a state dict if the name ends in .safetensors, and else as ONNX, with the scaling."""
         from eddl.use.export import as_onnx
 
+        if Path(path).suffix.lower() == ".safetensors":
+            about = {"schema": self._schema.to_dict()}
+            write_atomically(Path(path), as_safetensors(self._network, self._saved.weights, about))
+            return
         write_atomically(Path(path), as_onnx(self._saved, self._network))
-        if warning := misnaming(Path(path), "ONNX", ".onnx"):
+        if warning := export_warning(Path(path)):
             warnings.warn(warning, stacklevel=2)
 
     def accuracy_on(self, schema: Schema, entries: Entries) -> float:
         """For entries that have been read already. A feature that they lack is 0."""
         if self.features:
             padded = np.pad(entries.features, [(0, 0), (0, 1)])
-            places = [-1 if p is None else p for p in match(self.features, schema.feature_names)]
+            places = [
+                -1 if p is None else p
+                for p in match(self._schema.feature_names, schema.feature_names)
+            ]
             entries = Entries(padded[:, places], entries.labels)
-        return self._score(schema, entries, ()).accuracy
+        return self._score(schema, entries, ()).accuracy or 0.0
 
     def _score(self, schema: Schema, entries: Entries, notes: tuple[str, ...]) -> Evaluation:
+        if (own := self._schema).is_regression:
+            targets = (entries.labels - own.target_offset) / own.target_scale
+            errors = from_totals(totals_of(self._network, own, self._scores(entries), targets), own)
+            return Evaluation(
+                len(entries), None, {k: errors[k] for k in ("r2", "rmse", "mae")}, {}, notes
+            )
         names = {class_key(name): name for name in self.classes}
         for name in schema.classes:
             names.setdefault(class_key(name), name)
         places = {key: place for place, key in enumerate(names)}
         labels = np.array([places[class_key(name)] for name in schema.classes])[entries.labels]
-        predicted = self._probabilities(entries).argmax(axis=1)
+        predicted = self._scores(entries).argmax(axis=1)
         metrics = measure(labels, predicted, self._schema.benign, np.zeros(len(labels), bool))
         del metrics["unseen_accuracy"]  # a model does not keep its training rows
         confusion: dict[str, dict[str, int]] = {}
@@ -143,25 +181,26 @@ class Classifier:
             confusion.setdefault(titles[truth], {})[titles[guess]] = count
         return Evaluation(len(labels), metrics["accuracy"] or 0.0, metrics, confusion, notes)
 
-    def _probabilities(self, entries: Entries) -> NDArray[np.float32]:
-        batches = np.split(np.arange(len(entries)), range(ROWS_AT_ONCE, len(entries), ROWS_AT_ONCE))
+    def _scores(self, entries: Entries) -> NDArray[np.float32]:
+        features = entries.features
+        are_tokens = not self._schema.tokens or (
+            features.min() >= 0 and (features == features // 1).all()
+        )
+        require(are_tokens, "The model takes tokens, which are whole numbers from 0.")
         with np.errstate(all="ignore"):
-            parts = [
-                self._network.probabilities(self._saved.weights, self._schema.inputs(entries, rows))
-                for rows in batches
-            ]
-        probabilities = np.concatenate(parts)
-        bad = np.flatnonzero(~np.isfinite(probabilities).all(axis=1))
+            batches = scored(self._network, self._saved.weights, self._schema, entries)
+            scores = np.concatenate([scores for scores, _ in batches])
+        bad = np.flatnonzero(~np.isfinite(scores).reshape(len(scores), -1).all(axis=1))
         require(not len(bad), f"Entry {bad[:1] + 1} has values too large for the model. Mend it.")
-        return probabilities
+        return scores
 
     def _notes(self, source: Source) -> tuple[str, ...]:
         notes, schema = list(source.notes), self._schema
-        if self.features and not schema.scale:
+        if self.features and not (schema.scale or schema.tokens):
             features = source.entries.features
             odd = np.flatnonzero((features.min(axis=0) < 0) | (features.max(axis=0) > 1))
             if len(odd):
-                names = listed([self.features[column] for column in odd])
+                names = listed([schema.feature_names[column] for column in odd])
                 notes.append(f"These were 0 or 1 in training, but not here: {names}.")
         if self._saved.about.get("data", {}).get("synthetic"):
             notes.append("The model was trained on synthetic data.")

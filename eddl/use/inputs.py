@@ -12,9 +12,11 @@ from numpy.typing import NDArray
 from eddl.data import DataSettings, Schema
 from eddl.data.download import NAMED_SETS
 from eddl.data.formats import read_for
-from eddl.data.formats.arrays import read_arrays, read_columns
-from eddl.data.formats.records import read_json
+from eddl.data.formats.arrays import read_arrays
+from eddl.data.formats.records import json_table
 from eddl.data.source import Purpose, Source
+from eddl.data.table.blocks import frame_table
+from eddl.data.table.collector import read_entries
 from eddl.errors import BadInput, require
 
 if TYPE_CHECKING:
@@ -26,9 +28,11 @@ Data: TypeAlias = "str | os.PathLike[str] | pd.DataFrame | NDArray[Any] | Record
 _IN_MEMORY = Path("The input")
 
 
-def read_input(data: Data, like: Schema, labelled: bool, label: str | None = None) -> Source:
+def read_input(
+    data: Data, like: Schema, labelled: bool, label: str | None = None, encoding: str | None = None
+) -> Source:
     purpose = Purpose("needed" if labelled else "unused", partial=True, like=like)
-    source = _read(data, DataSettings("file", "-", label), purpose)
+    source = _read(data, DataSettings("file", "-", label, encoding=encoding), purpose)
     require(
         source.schema.shape == like.shape,
         f"The model takes entries of shape {like.shape}, not {source.schema.shape}.",
@@ -47,8 +51,7 @@ def _read(data: Any, settings: DataSettings, purpose: Purpose) -> Source:
         data = np.asarray(data)
     if hasattr(data, "columns"):
         require(data.size, "The DataFrame is empty.")
-        columns = [each.to_numpy(object, na_value="") for _, each in data.items()]
-        return read_columns(list(map(str, data.columns)), columns, _IN_MEMORY, settings, purpose)
+        return read_entries(frame_table(data, _IN_MEMORY), settings, purpose)
     if isinstance(data, np.ndarray):
         assert purpose.like
         is_one = data.shape == purpose.like.shape or data.ndim < len(purpose.like.shape)
@@ -60,7 +63,8 @@ def _read(data: Any, settings: DataSettings, purpose: Purpose) -> Source:
             f"Give a path, a DataFrame, an array or a list of entries: {error}"
         ) from None
     require(lines, "The list of entries is empty.")
-    return read_json(lines, _IN_MEMORY, settings, purpose)
+    table = json_table(lambda: iter(lines), _IN_MEMORY, settings.label, purpose)
+    return read_entries(table, settings, purpose)
 
 
 def _is_bare_array(data: Any, purpose: Purpose) -> bool:

@@ -19,7 +19,7 @@ MOST_DELAY_MS = 1000
 _SETTINGS = (
     *("method=adaptive_tau", "model=svm", "workers=4", "data.on_leader=true", "batch_size=100"),
     *("step_ms=16.66", "method.budget_seconds=60", "score_every_epochs=0.2"),
-    "data.partition=uniform",
+    *("data.partition=uniform", "model.bias=false"),  # the SVM of Wang et al.
 )
 
 

@@ -11,11 +11,13 @@ from numpy.typing import NDArray
 from eddl.algorithms.aggregation import AVERAGE
 from eddl.config import Config
 from eddl.data import Dataset
+from eddl.data.dataset import strata_of
 from eddl.data.download import is_at_hand
 from eddl.data.load import load_dataset
+from eddl.data.schema import PIXELS
 from eddl.data.table.names import name_key
 from eddl.errors import require
-from eddl.nn import build_model
+from eddl.nn.models import model_for
 from eddl.record.hdf5 import open_hdf5
 from eddl.record.model import OWN_MODULES, SavedModel
 
@@ -47,15 +49,24 @@ class Samples:
             f"{data.path or data.name} is no longer what the run trained on.",
         )
         self._schema = schema = dataset.schema
-        counts = np.bincount(dataset.train.labels, minlength=len(schema.classes)).tolist()
-        self.classes = {name: n for name, n in zip(schema.classes, counts, strict=True) if n}
+        counts = np.bincount(strata_of(dataset.train.labels)).tolist()
+        names = schema.classes or dataset.strata_names
+        self.classes = {name: n for name, n in zip(names, counts, strict=False) if n}
         self._entries = dataset.test.take(_varied(dataset))
-        self._network = build_model(model, schema.shape, len(schema.classes))
+        self._network = model_for(model, schema)
 
     def predicted(self, file: Path) -> list[dict[str, Any]]:
         """By the weights in a model or a checkpoint."""
         schema, entries = self._schema, self._entries
         inputs = schema.inputs(entries, range(len(entries)))
+        if schema.is_regression:
+            values = schema.values(self._network.scores(_weights(file), inputs))
+            return [
+                {"truth": f"{truth:.4g}", "predicted": f"{value:.4g}", **self._appearance(features)}
+                for features, truth, value in zip(
+                    entries.features, entries.labels, values, strict=True
+                )
+            ]
         with np.errstate(all="ignore"):
             probabilities = np.nan_to_num(self._network.probabilities(_weights(file), inputs))
         return [
@@ -72,6 +83,8 @@ class Samples:
 
     def _appearance(self, features: NDArray[Any]) -> dict[str, Any]:
         if not (names := self._schema.feature_names):
+            if self._schema.scale != PIXELS:
+                return {"features": [f"a tensor of {' × '.join(map(str, features.shape))}"]}
             pixels = base64.b64encode(features.astype(np.uint8).tobytes()).decode()
             return {"shape": features.shape, "pixels": pixels}
         present = np.flatnonzero(features)
@@ -85,7 +98,7 @@ class Samples:
 
 def _varied(dataset: Dataset) -> NDArray[np.intp]:
     """The first of each class, then the second, and so on."""
-    labels = dataset.test.labels
+    labels = strata_of(dataset.test.labels)
     turns = np.zeros(len(labels), int)
     for label in np.unique(labels):
         turns[labels == label] = range((labels == label).sum())

@@ -9,7 +9,8 @@ from typing import Any, Self
 
 import pandas as pd
 
-from eddl.config import Config, from_dict
+from eddl.config import Config
+from eddl.config.run import from_stored
 from eddl.errors import EddlError, explain
 from eddl.record.folder import RunFolder
 from eddl.record.run import LOG_ONLY
@@ -45,7 +46,7 @@ class View:
             return self._state(summary, until)
 
     def _state(self, summary: dict[str, Any], until: float) -> dict[str, Any]:
-        config, events = from_dict(Config, summary["config"]), self._folder.read_events()
+        config, events = from_stored(Config, summary["config"]), self._folder.read_events()
         stages = [event["kind"] for event in events if event["kind"] in LOG_ONLY]
         is_running = stages[-1:] == ["started"]
         self._mark_watched(is_running)
@@ -67,6 +68,8 @@ class View:
             "seconds": summary["train_seconds"],
             "epochs": summary["samples_trained"] / summary["train_rows"],
             "accuracy": summary["accuracy"],
+            "is_regression": config.data.is_regression,
+            "r2": summary["metrics"].get("r2"),
             "leader_bytes": summary["leader_bytes"],
             "train_rows": summary["train_rows"],
             "topology": series.topology(config, list(events)),
@@ -78,6 +81,7 @@ class View:
             jobs, curve = _history(self._folder.path, self._folder.history.stat().st_mtime_ns)
             state["series"] |= series.loss_and_buc(jobs)
             state["series"]["accuracy"] = series.points(curve.seconds, curve.accuracy)
+            state["series"]["r2"] = series.points(curve.seconds, curve.r2) if "r2" in curve else []
             state["timeline"] = series.timeline(jobs, until)
         return state | self._sampled(config, summary, is_running)
 

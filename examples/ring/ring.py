@@ -187,6 +187,7 @@ class RingWorker:
             self.take_step()
 
     def take_step(self) -> None:
+        self.learner.progress = self.position / self.ledger.total
         self.learner.apply(self.weights, self.sum)
         self.position = self.step.stop
         if self.jobs and self.jobs[-1].position in self.step:
@@ -203,6 +204,7 @@ class RingWorker:
 
 
 class Ring(Protocol):
+    takes_schedule = True
     """The protocol, which names the messages and the two roles."""
 
     messages = (Begin, Chunk, End)

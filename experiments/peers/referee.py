@@ -45,7 +45,10 @@ class Referee:
         self._trial, self._dataset, self._counters = trial, dataset, counters
         self._curve: list[Score] = []
         self._scorer = Scorer(
-            lambda: eddl_model(trial, dataset), dataset, self._curve, trial.target_accuracy
+            lambda: eddl_model(trial, dataset),
+            dataset,
+            self._curve,
+            lambda accuracy, *_: accuracy >= trial.target_accuracy,
         )
         self._traffic: dict[int, list[list[int]]] = {}  # samples → each node's sent and received
         self._samples = 0

@@ -4,6 +4,7 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,7 @@ from launching import BIN
 
 from eddl.data import DataSettings, Entries
 from eddl.data.load import load_dataset, load_source
-from eddl.data.preprocessing import lasting
+from eddl.data.splits import lasting
 from eddl.data.store import contents_of
 
 
@@ -33,7 +34,7 @@ def test_a_store_gives_back_its_file_once(eddl, table):
     twin = write("twin.csv", table.read_text().replace(",", "\t"))
     assert "375 entries were there already" in eddl("data", "import", twin)
     source, original = stored(), stored(table)
-    assert source.schema == original.schema
+    assert source.schema == replace(original.schema, layout=())
     assert np.array_equal(source.entries.features, original.entries.features)
     assert np.array_equal(source.entries.labels, original.entries.labels)
     eddl("data", "import", twin, "--origin", "the north campus")
@@ -241,7 +242,7 @@ def test_withdrawing_a_trial_frees_the_columns_and_its_key_but_not_its_number(ed
     assert "trial.csv" in eddl("data", "batches")
     assert "Withdrew 2 entries. entries.db holds 0." in eddl("data", "withdraw", 1)
     eddl("data", "import", table)
-    assert stored().schema == stored(table).schema
+    assert stored().schema == replace(stored(table).schema, layout=())
     before = Path("entries.db").read_bytes()
     assert "no batch 1 in" in eddl.refuses("data", "withdraw", 2, 1)
     assert Path("entries.db").read_bytes() == before

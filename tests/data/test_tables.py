@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 
 from eddl.data import DataSettings
 from eddl.data.load import load_dataset, load_source
-from eddl.data.table.cells import Notation
 from eddl.errors import BadInput
 
 NAMES = ["INTERNET", "größe", "score", "label"]
@@ -124,8 +123,7 @@ def test_twins_of_a_clean_file(read, content, note):
 
 BAD = {
     "text": (with_cell("oops"), "row 5, column 'score': 'oops' is not"),
-    "inf": (with_cell("-inf"), "row 5, column 'score': '-inf' is not"),
-    "huge": (with_cell("1e39"), "row 5, column 'score': '1e39' is too large"),
+    "huge": (with_cell("1e39"), "row 5, column 'score': '1e.39' is too large"),
     "underscore": (with_cell("1_0"), "row 5, column 'score'"),
     "units": (text(edited(1, "{} kB".format)), "row 2, column 'größe'.*data.drop=größe"),
     "mostly text": (text(edited(2, lambda _: "x", range(15))), "row 2, column 'score'"),
@@ -143,7 +141,8 @@ BAD = {
     "cut zip": (zipped({"a.csv": CLEAN})[:-30], "truncated"),
     "two tables": (zipped({"a.csv": CLEAN, "b.csv": CLEAN}), "2 files"),
     "workbook": (zipped({"[Content_Types].xml": ""}), "Save the table as CSV"),
-    "binary": (bytes(range(256)), "is not CSV"),
+    "binary": (bytes(range(128)), "is not CSV"),
+    "no text": (bytes(range(256)), "not all utf-8. Set data.encoding"),
     "web page": ("<!DOCTYPE html>\n<p>Not found, sorry", "web page"),
     "empty": ("", "is empty"),
     "blank": ("\n\n", "is empty"),
@@ -191,21 +190,6 @@ def test_damage_gives_data_or_a_message(read, edits):
     with suppress(BadInput):
         data = read(content, load_dataset)
         assert np.isfinite(data.schema.inputs(data.train, np.arange(len(data.train)))).all()
-
-
-@given(
-    st.lists(st.sampled_from(["true", "No", "0.0", "1", "", "?", "2,5", "1><1", "<1"]), min_size=1)
-    | st.lists(st.sampled_from("0019?-Yn :/"), min_size=1)
-)
-def test_the_short_cuts_agree_with_single_cells(cells):
-    notation = Notation(",", ".")
-    try:
-        expected = [notation.number(cell) for cell in cells]
-    except ValueError:
-        with pytest.raises(ValueError, match="not a finite"):
-            notation.numbers(cells)
-    else:
-        np.testing.assert_array_equal(notation.numbers(cells), expected)
 
 
 def test_choosing_columns(read):

@@ -13,7 +13,8 @@ from omegaconf import OmegaConf
 
 from eddl.data import Dataset, DataSettings, Entries, Schema
 from eddl.data.dataset import compact
-from eddl.data.preprocessing import stratified, with_scaling
+from eddl.data.scaling import with_scaling
+from eddl.data.splits import stratified
 from eddl.errors import BadInput
 
 CONFIGS = sorted((Path(__file__).parents[2] / "conf" / "data").glob("*.yaml"))

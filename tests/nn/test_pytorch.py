@@ -8,7 +8,7 @@ from eddl.cli.compose import configure
 from eddl.config import Config
 from eddl.errors import BadInput
 from eddl.nn import ModelSettings, build_model
-from eddl.nn.buffers import seed_noise
+from eddl.nn.noise import seed_generators, step_seed
 from eddl.runtimes.sim.simulation import simulate
 
 torch = pytest.importorskip("torch")
@@ -123,7 +123,7 @@ def test_dropout_follows_the_seed_and_differs_between_workers_and_steps():
 
     def mask(weights, batch, seed):
         gradient = np.empty_like(weights)
-        seed_noise(network, weights, np.int32([batch]), seed)
+        seed_generators(step_seed(weights, np.int32([batch]), seed))
         network.gradient(weights, np.ones((1, 5), np.float32), np.int32([0]), gradient)
         return (gradient[: 64 * 5 : 5] != 0).tobytes()
 

@@ -14,7 +14,7 @@ from small_table import write_table
 from eddl.cli.compose import configure
 from eddl.data import DataSettings, Entries
 from eddl.data.partition import OWNERS, divide
-from eddl.data.preprocessing import with_scaling
+from eddl.data.scaling import with_scaling
 from eddl.data.shards import load_all
 from eddl.errors import BadInput
 from eddl.record.model import SavedModel

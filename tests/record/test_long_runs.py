@@ -28,7 +28,9 @@ def test_a_table_behaves_as_a_list(tmp_path_factory, moves):
         table, rows = Journal(tmp_path_factory.mktemp("history")).curve, []
         for turn, (move, count) in enumerate(moves):
             if move == "append":
-                added = [Score(turn, row, 0, 0.5, 1.0) for row in range(count)]
+                added = [
+                    Score(turn, row, 0, 0.5, 1.0, test_loss=0.4, r2=0.0) for row in range(count)
+                ]
                 table.append(*added)
                 rows += added
             elif move == "keep":

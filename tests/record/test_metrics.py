@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from eddl.record.scoring import measure
+from eddl.record.metrics import measure
 
 
 def measured(labels, predicted, benign=None, unseen=None):

@@ -30,7 +30,7 @@ def test_a_full_backlog_is_scored_while_the_clock_stands_still(small, tmp_path):
     meter, run = Meter(), Run(configure([*small, f"out={tmp_path}"]), columns=None)
     run.about["clock"] = "wall"
     catch_up = Mock(side_effect=lambda: meter.set_clock(1000))
-    scorer = run.scorer = Mock(reached=None, latest_accuracy=None, catch_up=catch_up)
+    scorer = run.scorer = Mock(reached=None, latest=None, catch_up=catch_up)
     recorder = Recorder(run, meter, seconds=0)
     for epoch in range(3):
         scorer.is_full = epoch == 1

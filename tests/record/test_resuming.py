@@ -109,7 +109,7 @@ def test_every_file_carries_its_format_version(finished):
     for name, content in finished.files().items():
         if name.endswith(".h5"):
             with h5py.File(finished.path / name) as file:
-                assert file.attrs["format_version"] == (2 if name == "checkpoint.h5" else 1)
+                assert file.attrs["format_version"] == (1 if name == "run.h5" else 2)
         elif not name.startswith("history/"):  # the checkpoint's version covers those
             assert b"format_version: 1" in content.replace(b'"', b"")
 
@@ -233,6 +233,6 @@ def test_gossip_keeps_its_count_of_epochs_when_a_node_s_file_is_gone(tmp_path, s
 
 @pytest.mark.parametrize("content", [b"PK\x03\x04" + bytes(99), b"\x80\x02}q\x00."])
 def test_a_file_of_another_format_is_not_called_damaged(small, tmp_path, content):
-    (tmp_path / "weights.pt").write_bytes(content)
+    (tmp_path / "weights.onnx").write_bytes(content)
     with pytest.raises(BadInput, match=r"is not an EDDL model.*no PyTorch"):
-        Run(configure([*small, f"init={tmp_path / 'weights.pt'}"]), columns=None)
+        Run(configure([*small, f"init={tmp_path / 'weights.onnx'}"]), columns=None)

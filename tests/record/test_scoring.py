@@ -19,7 +19,7 @@ def scoring(table, tmp_path):
     def build():
         return build_model(ModelSettings("mlp", [4]), (12,), 3)
 
-    scorer = Scorer(build, dataset, curve, target=None)
+    scorer = Scorer(build, dataset, curve, lambda *_: False)
     for step in range(BACKLOG_SNAPSHOTS):
         assert not scorer.is_full
         scorer.submit(Snapshot(build().initial_weights(step), Progress(step / 2, step), 0.0))

@@ -4,19 +4,18 @@ Of an APK, only the manifest is unpacked.
 """
 
 import zipfile
-import zlib
 from array import array
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import repeat
 from pathlib import Path
 
 import numpy as np
 
-from eddl.data.files import damaged, visible_files
+from eddl.data.files import DAMAGE, damaged, visible_files
 from eddl.data.settings import DataSettings
 from eddl.data.source import MOST_LINE_BYTES, Purpose, Source, require_within
+from eddl.data.table.blocks import Table, sparse_table
 from eddl.data.table.cells import tidy
-from eddl.data.table.collector import Frame, csr, read_frame
+from eddl.data.table.collector import read_entries
 from eddl.data.table.names import is_permission, name_key
 from eddl.errors import require, require_extra
 
@@ -37,18 +36,18 @@ class Lists:
         self._columns.extend(places.setdefault(name, len(places)) for name in names if name.strip())
         self._ends.append(len(self._columns))
 
-    def frame(self, labels: Mapping[str, Sequence[str]], ids: Mapping[str, Sequence[str]]) -> Frame:
+    def table(
+        self, labels: Mapping[str, Sequence[str]], ids: Mapping[str, Sequence[str]], path: Path
+    ) -> Table:
         """The features are in name order, so that the order of the entries does not matter."""
         spellings = [tidy(name) for name in self._places]
         fullest = {name_key(name): name for name in sorted(spellings, key=_fullness)}
         names = sorted(fullest.values())
         places = {name_key(name): place for place, name in enumerate(names)}
         moved = np.array([places[name_key(name)] for name in spellings], np.int32)
-        ones = array("d", repeat(1, len(self._columns)))
-        values = csr(ones, moved[np.asarray(self._columns)], self._ends, len(names))
-        values.sum_duplicates()
-        values.data[:] = 1
-        return Frame(names, values, labels, ids, sparse=True)
+        columns = moved[np.asarray(self._columns)]
+        ones = np.ones(len(columns), bool)  # so a name that is listed twice still counts as 1
+        return sparse_table(names, ones, columns, self._ends, labels, path, ids=ids)
 
 
 def _fullness(name: str) -> tuple[int, bool, str]:
@@ -78,8 +77,8 @@ def read_apks(files: list[Path], path: Path, settings: DataSettings, purpose: Pu
         "and name the folder above those.",
     )
     names = [file.name if file == path else str(file.relative_to(path)) for file in files]
-    frame = lists.frame({"label": classes} if any(classes) else {}, {"file": names})
-    return read_frame(frame, path, settings, purpose)
+    table = lists.table({"label": classes} if any(classes) else {}, {"file": names}, path)
+    return read_entries(table, settings, purpose)
 
 
 def _permissions(path: Path) -> list[str]:
@@ -92,7 +91,7 @@ def _permissions(path: Path) -> list[str]:
             size = archive.getinfo(MANIFEST).file_size
             require_within(size, MOST_LINE_BYTES, "bytes in a manifest", path)
             content = archive.read(MANIFEST)
-    except (OSError, KeyError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+    except (*DAMAGE, KeyError) as error:
         raise damaged(path, str(error)) from error
     try:
         printer = AXMLPrinter(content)

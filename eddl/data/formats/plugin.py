@@ -5,19 +5,20 @@ Nothing else imports that function. A stored config holds only its name.
 
 import inspect
 import os.path
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from eddl.data.dataset import DataLoader
-from eddl.data.formats.arrays import read_arrays
+from eddl.data.formats.lazy import is_dataset, read_datasets
 from eddl.data.settings import DataSettings
 from eddl.data.source import Purpose, Source
 from eddl.errors import BadInput, require
 from eddl.parts import Guard, find
 
-_FORMS = "Return (features, labels), or ((features, labels), (test_features, test_labels))."
+_FORMS = "Return (features, labels) or a Dataset, or two of either: for training and for testing."
 
 
 def takes_rank(settings: DataSettings) -> bool:
@@ -31,8 +32,15 @@ def takes_rank(settings: DataSettings) -> bool:
 def read_loader(settings: DataSettings, rank: int, name: Path, purpose: Purpose) -> Source:
     """By the rules for arrays in a file. `name` stands for that file in messages."""
     result = _call(settings, rank)
+    if is_dataset(result) or (_is_pair(result) and all(map(is_dataset, result))):
+        datasets = result if _is_pair(result) else [result]
+        return read_datasets(datasets, str(name), settings.is_regression)
+    from eddl.data.formats.arrays import read_arrays
+
     is_split = _is_pair(result) and all(isinstance(each, tuple) for each in result)
     train, test = result if is_split else (result, None)
+    if _is_pair(train) and any(kind.kind == "O" for kind in getattr(train[0], "dtypes", ())):
+        return _read_frames([train, test] if is_split else [train], name, settings, purpose)
     arrays = _arrays(train, f"{name} returned")
     if is_split:
         more = _arrays(test, f"{name} returned, as its test split,")
@@ -43,6 +51,27 @@ def read_loader(settings: DataSettings, rank: int, name: Path, purpose: Purpose)
         )
         arrays |= {"x_test": more["x"], "label_test": more["label"]}
     return read_arrays(arrays, name, settings, purpose)
+
+
+def _read_frames(splits: list[Any], name: Path, settings: DataSettings, purpose: Purpose) -> Source:
+    """DataFrames with columns of text, by the rules for a table in a file."""
+    import pandas as pd
+
+    from eddl.data.table.blocks import frame_table
+    from eddl.data.table.collector import read_entries
+
+    columns = list(splits[0][0].columns)
+    for split in splits:
+        fits = _is_pair(split) and list(getattr(split[0], "columns", ())) == columns
+        require(
+            fits and np.shape(split[1]) == (len(split[0]),),
+            f"{name} returned DataFrames with other columns, or not one label for each row.",
+        )
+    frame = pd.concat([features for features, _ in splits], ignore_index=True)
+    frame.insert(len(columns), "label", [label for _, labels in splits for label in labels], True)
+    table = frame_table(frame, name)
+    table.label, table.first_test_row = len(columns), len(splits[0][0]) + 1 if splits[1:] else None
+    return read_entries(table, replace(settings, label=None), purpose)
 
 
 def _find(settings: DataSettings) -> DataLoader:
@@ -59,13 +88,18 @@ def _call(settings: DataSettings, rank: int) -> Any:
         settings.is_own or not ("rank" in named or settings.path_is_templated),
         f"{guard.label} gives each node rows of its own, so it needs data.partition=own.",
     )
-    require(
-        settings.path is None or "path" in named,
-        f"{guard.label} has no parameter called path. Add one, or leave out data.path.",
-    )
-    path = settings.path and os.path.expanduser(settings.path)  # noqa: PTH111 (leaves ~draft alone)
-    workers = settings.facts.get("workers")
-    facts = {"path": path, "rank": rank, "workers": workers, "seed": settings.seed}
+    facts: dict[str, Any] = {
+        "rank": rank,
+        "workers": settings.facts.get("workers"),
+        "seed": settings.seed,
+    }
+    for key in ("path", "test_path"):
+        if (given := getattr(settings, key)) is not None:
+            require(
+                key in named,
+                f"{guard.label} has no parameter called {key}. Add one, or leave out data.{key}.",
+            )
+            facts[key] = os.path.expanduser(given)  # noqa: PTH111 (leaves ~draft alone)
     arguments = {key: value for key, value in facts.items() if key in named and value is not None}
     arguments |= settings.loader_options
     try:

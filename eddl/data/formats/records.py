@@ -2,171 +2,154 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from eddl.data.formats.permissions import Lists
-from eddl.data.settings import DataSettings
-from eddl.data.source import MOST_COLUMNS, MOST_LINE_BYTES, Purpose, Source, require_within
-from eddl.data.table.collector import collect, read_frame
+from eddl.data.source import MOST_LINE_BYTES, Purpose, require_within
+from eddl.data.table.blocks import BLOCK_CELLS, SAMPLE_ROWS, Table, parsable
+from eddl.data.table.cells import as_text
 from eddl.data.table.columns import conventional_label, find
-from eddl.data.table.header import Header, Row, unique_names
 from eddl.data.table.names import match, numbered
 from eddl.errors import BadInput, listed, require
 
-_SAMPLE_RECORDS = 1000
 _START = re.compile(r'\s*(\[\s*([\[{\]]|"[^"]*"(\s*,\s*"[^"]*")*\s*\])|\{\s*["}])')
-_SURROGATE = re.compile(r"\\ud[89a-f]", re.IGNORECASE)
-_NOT_RECORDS = 'is not one object an entry. In pandas, save it with orient="records".'
+_NOT_RECORDS = 'is not one object an entry. Save it so, as pandas does with orient="records", or read it with a data.loader.'
 
 Record = tuple[int, dict[str, Any]]  # with its line, or its place in an array
 
 
-def is_json(start: list[str]) -> bool:
+def is_json(start: Iterable[str]) -> bool:
     return _START.match("".join(start)) is not None
 
 
-def read_json(lines: Iterable[str], path: Path, settings: DataSettings, purpose: Purpose) -> Source:
-    records = _records(iter(lines), path)
-    sample = list(islice(records, _SAMPLE_RECORDS))
+def json_table(
+    lines: Callable[[], Iterator[str]], path: Path, label: str | None, purpose: Purpose
+) -> Table:
+    sample = [record for _, record in islice(_records(lines(), path), SAMPLE_ROWS)]
     require(sample, f"{path} has no entries. Check how it was saved.")
-    keys = list(dict.fromkeys(key for _, record in sample for key in record))
-    lists = [key for key in keys if any(_is_list(key, record.get(key)) for _, record in sample)]
-    first = sample[0][1]
-    require(not {"columns", "data"} <= first.keys(), f"{path} {_NOT_RECORDS}")
-    is_table = sum(isinstance(value, int | float) for value in first.values()) > 2  # id and label
-    lists = [key for key in lists if key.casefold() == "permissions"] or lists * (not is_table)
+    require(not {"columns", "data"} <= sample[0].keys(), f"{path} {_NOT_RECORDS}")
+    require(
+        "user_data" not in sample[0], f"{path} is in LEAF's layout, by user. Use a data.loader."
+    )
+    keys = list(dict.fromkeys(chain(*sample)))
+    lists = [
+        key
+        for key in keys
+        if key.casefold() == "permissions"
+        and any(isinstance(each.get(key), list | str) for each in sample)
+    ]
+    if not lists and sum(isinstance(value, int | float) for value in sample[0].values()) <= 2:
+        lists = [key for key in keys if any(_are(str, each.get(key)) for each in sample)]
     require(len(lists) < 2, f"{path} has several lists an entry. Call one of them 'permissions'.")
     if lists:
-        others = [key for key in keys if key != lists[0]]
-        return _read_lists(chain(sample, records), lists[0], others, path, settings, purpose)
-    keys = list(dict.fromkeys(key for _, record in sample for key in _flat(record, path)))
-    require_within(len(keys), MOST_COLUMNS, "columns", path)
+        keys.remove(lists[0])
+        return _lists_table(_records(lines(), path), lists[0], keys, path, label, purpose)
+    keys = list(dict.fromkeys(key for record in sample for key in _flat(record, path)))
     require_within(len(keys) * len(sample), purpose.most_cells, "cells", path)
-    names, notes = unique_names(keys)
-    body, rest = (_rows(each, keys, path) for each in (sample, records))
-    return collect(Header(names, None, list(body), notes), rest, path, settings, purpose)
+
+    def blocks(_: object) -> Iterator[pd.DataFrame]:
+        records = ((number, _flat(record, path)) for number, record in _records(lines(), path))
+        while some := list(islice(records, 1 + BLOCK_CELLS // (1 + len(keys)))):
+            late = sorted({key for _, record in some for key in record}.difference(keys))
+            require(
+                not late,
+                f"{path}: its first {SAMPLE_ROWS:,} entries lack {listed(late)}. Add them.",
+            )
+            block = pd.DataFrame(
+                [each for _, each in some], [n for n, _ in some], keys, dtype=object
+            )
+            yield parsable(block.infer_objects())
+
+    return Table(path, keys, blocks)
 
 
-def _read_lists(
+def _lists_table(
     records: Iterable[Record],
     key: str,
     others: list[str],
     path: Path,
-    settings: DataSettings,
+    label: str | None,
     purpose: Purpose,
-) -> Source:
-    label = _label_key(others, path, settings, purpose)
-    name = next((other for other in others if other != label), None)
-    lists, labels, ids = Lists(), [], []
+) -> Table:
+    place = match([purpose.like.label], others)[0] if purpose.like else None
+    if label is not None:
+        place = find("label", label, others, path)
+    elif place is None:
+        place = conventional_label(others, range(len(others)), path, purpose.label != "unused")
+    label = None if place is None else others.pop(place)
+    lists, beside = (
+        Lists(),
+        dict[str, list[str]]({name: [] for name in (*others[:1], label) if name}),
+    )
     for number, record in records:
         names = record.get(key)
         names = re.split(r"[\s,;]+", names) if isinstance(names, str) else names
         if not isinstance(names, list) or not all(isinstance(each, str) for each in names):
             raise BadInput(f"{path}, entry {number}: '{key}' must be a list of names. Mend it.")
-        lists.add(names)
-        if isinstance(cell := record.get(label or ""), list | dict):
+        if isinstance(record.get(label or ""), list | dict):
             raise BadInput(f"{path}, entry {number}: '{label}' must be one class. Mend it.")
-        labels.append(_cell(cell))
-        ids.append(_cell(record.get(name or "")))
-    frame = lists.frame({label: labels} if label else {}, {name: ids} if name else {})
-    source = read_frame(frame, path, replace(settings, label=None), purpose)
-    unused = [other for other in others if other not in (label, name)]
-    notes = [f"The label is '{label}'. Left out: {listed(unused)}."] * bool(
-        unused and source.schema.label
-    )
-    return replace(source, notes=(*notes, *source.notes))
-
-
-def _label_key(keys: list[str], path: Path, settings: DataSettings, purpose: Purpose) -> str | None:
-    if settings.label is not None:
-        return keys[find("label", settings.label, keys, path)]
-    place = match([purpose.like.label], keys)[0] if purpose.like else None
-    if place is None:
-        place = conventional_label(keys, range(len(keys)), path, purpose.label != "unused")
-    return None if place is None else keys[place]
+        lists.add(names)
+        for name, cells in beside.items():
+            cells.append("" if record.get(name) is None else as_text(record[name]))
+    table = lists.table({label: beside.pop(label)} if label else {}, beside, path)
+    if others[1:] and label and purpose.label != "unused":
+        table.notes.append(f"The label is '{label}'. Left out: {listed(others[1:])}.")
+    return table
 
 
 def _records(lines: Iterator[str], path: Path) -> Iterator[Record]:
     filled = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
     number, line = next(filled)
-    values: Iterable[tuple[int, Any]]
     try:
         first = _parsed(line, number, path)
     except BadInput:  # it is one document, on many lines
-        parts, size = ["\n" * (number - 1), line], len(line)
+        parts, size = ["\n" * (number - 1), line], 0
         for line in lines:
             parts.append(line)
             require_within(size := size + len(line), MOST_LINE_BYTES, "bytes in one value", path)
         first = _parsed("".join(parts), 1, path)
-    values = chain([(number, first)], ((n, _parsed(line, n, path)) for n, line in filled))
-    for number, value in values:
-        if isinstance(value, dict) and len(value) == 1 and _are_objects(*value.values()):
+    for at, value in chain([(number, first)], ((n, _parsed(text, n, path)) for n, text in filled)):
+        if isinstance(value, dict) and len(value) == 1 and _are(dict | list, *value.values()):
             (value,) = value.values()  # such as {"entries": [...]}
-        for place, each in enumerate(value, 1) if _are_objects(value) else [(number, value)]:
-            require(
-                isinstance(each, dict | list),
-                f"{path}, entry {place}: expected an object or a list of names. Mend it.",
-            )
+        for place, each in enumerate(value, 1) if _are(dict | list, value) else [(at, value)]:
+            if not isinstance(each, dict | list):
+                raise BadInput(f"{path}, entry {place}: expected an object or a list of names.")
             yield place, each if isinstance(each, dict) else {"permissions": each}
 
 
 def _parsed(text: str, line: int, path: Path) -> Any:
     try:
         value = json.loads(text)
-        if _SURROGATE.search(text):
+        if "\\ud" in text.lower():
             json.dumps(value, ensure_ascii=False).encode()  # half a pair is not text
     except (ValueError, RecursionError) as error:
-        cause = "its nesting, a number or a character is out of range"
-        if isinstance(error, json.JSONDecodeError):
-            line, cause = line + text.rstrip().count("\n", 0, error.pos), error.msg
+        line += text.rstrip().count("\n", 0, getattr(error, "pos", 0))
+        cause = getattr(error, "msg", "its nesting, a number or a character is out of range")
         raise BadInput(
-            f"{path}, line {line}: not valid JSON ({cause}). Mend the line, or copy the file "
-            "again if it is truncated."
+            f"{path}, line {line}: not valid JSON ({cause}). Is the file truncated?"
         ) from None
     return value
 
 
-def _are_objects(value: Any) -> bool:
-    return isinstance(value, list) and bool(value) and isinstance(value[0], dict | list)
-
-
-def _is_list(key: str, value: Any) -> bool:
-    if key.casefold() == "permissions":
-        return isinstance(value, list | str)
-    return isinstance(value, list) and bool(value) and isinstance(value[0], str)
+def _are(kind: Any, value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and isinstance(value[0], kind)
 
 
 def _flat(record: dict[str, Any], path: Path) -> dict[str, Any]:
     """With the features that an inner object names, or an inner list numbers, brought out."""
-    inner: list[tuple[str, Any]] = []
-    outer = []
+    inner, outer = list[tuple[str, Any]](), []
     for key, value in record.items():
-        if isinstance(value, dict):
-            inner += value.items()
-        elif isinstance(value, list) and not any(isinstance(each, str) for each in value):
-            inner += zip(numbered(len(value)), value, strict=True)
-        else:
-            outer.append((key, value))
-    if len(flat := dict(inner + outer)) < len(inner) + len(outer):
+        if isinstance(value, list) and not any(isinstance(each, str) for each in value):
+            value = dict(zip(numbered(len(value)), value, strict=True))
+        inner += value.items() if isinstance(value, dict) else []
+        outer += [] if isinstance(value, dict) else [(key, value)]
+    if len(flat := dict(inner + outer)) < len(inner + outer) or any(
+        isinstance(value, dict) and _are(list, [*value.values()]) for _, value in inner
+    ):
         raise BadInput(f"{path} {_NOT_RECORDS}")
     return flat
-
-
-def _rows(records: Iterable[Record], keys: list[str], path: Path) -> Iterator[Row]:
-    known = set(keys)
-    for number, record in records:
-        flat = _flat(record, path)
-        if not known.issuperset(flat):
-            raise BadInput(
-                f"{path}, entry {number}: '{min(flat.keys() - known)}' is in none of the first "
-                f"{_SAMPLE_RECORDS:,} entries. Give all entries the same keys."
-            )
-        yield Row(number, [_cell(flat.get(key)) for key in keys])
-
-
-def _cell(value: Any) -> str:
-    return "" if value is None else str(value)

@@ -13,11 +13,11 @@ from typing import Any
 
 import numpy as np
 
-from eddl.data.dataset import Entries, Schema
+from eddl.data.dataset import Entries
 from eddl.data.files import damaged
+from eddl.data.schema import Schema
 from eddl.data.settings import DataSettings
 from eddl.data.source import MOST_CELLS, Purpose, Source, require_within
-from eddl.data.table.collector import Frame, read_frame
 from eddl.data.table.names import class_key, class_order
 from eddl.errors import BadInput, EddlError, require
 
@@ -52,7 +52,7 @@ _TABLES_OF_2 = (
 _TABLES = (_TABLES_OF_1, _TABLES_OF_2)  # each version only adds tables
 FORMAT_VERSION = len(_TABLES)
 
-TYPES = {"uint8": "u1", "float32": "<f4"}
+TYPES = {"uint8": "u1", "float32": "<f4", "float64": "<f8"}
 _BLOCK_CELLS = 1_000_000
 
 
@@ -166,11 +166,14 @@ class Contents:
         )
         (entries,) = database.execute("SELECT max(id) FROM entries").fetchone()
         schema = Schema(tuple(about["image"] or [len(names)]), names, about["label"], classes)
+        schema = replace(schema, categorical=tuple(about.get("categorical", ())))
         return cls(entries, schema, about["sparse"], withdrawals)
 
     def purpose(self) -> Purpose:
         """For reading entries that are to join these."""
-        return Purpose(partial=True, like=None if self.sparse else self.schema)
+        if self.sparse:
+            return Purpose(partial=True, new_categories="never")
+        return Purpose(partial=True, like=self.schema, new_categories="added")
 
 
 def contents_of(path: Path) -> Contents:
@@ -200,18 +203,16 @@ def batches_of(path: Path) -> list[dict[str, Any]]:
 def read_store(path: Path, settings: DataSettings, purpose: Purpose) -> Source:
     with expecting_agreement(path), transaction(path, writing=False) as database:
         source = _read(database, path, settings.first)
-    schema, entries = source.schema, source.entries
     chooses = settings.label or settings.columns or settings.drop or settings.groups
-    if not schema.feature_names or not (purpose.like or chooses):
+    if not source.schema.feature_names or not (
+        purpose.like or chooses or settings.categorical or settings.is_regression
+    ):
         return source
-    values = entries.features
-    if source.sparse:
-        from scipy.sparse import csr_array
+    from eddl.data.table.blocks import source_table
+    from eddl.data.table.collector import read_entries
 
-        values = csr_array(values)
-    labels = {schema.label: [schema.classes[label] for label in entries.labels]}
-    frame = Frame(list(schema.feature_names), values, labels, sparse=source.sparse)
-    return replace(read_frame(frame, path, settings, replace(purpose, partial=True)), grows=True)
+    table = source_table(source, path)
+    return replace(read_entries(table, settings, replace(purpose, partial=True)), grows=True)
 
 
 def _read(database: sqlite3.Connection, path: Path, first: int | None) -> Source:
@@ -246,7 +247,7 @@ def _read(database: sqlite3.Connection, path: Path, first: int | None) -> Source
     shape = (width,) if schema.feature_names else schema.shape
     names = tuple(schema.classes[each] for each in present)
     return Source(
-        Schema(shape, schema.feature_names[:width], schema.label, names),
+        replace(schema, shape=shape, feature_names=schema.feature_names[:width], classes=names),
         Entries(features.reshape(rows, *shape), places[ids]),
         sparse=contents.sparse,
         grows=True,

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from eddl.data.dataset import Entries, Schema, compact
+from eddl.data.dataset import Entries, compact
+from eddl.data.schema import Schema
 from eddl.data.source import Source
 from eddl.data.store.database import TYPES, Contents, expecting_agreement, transaction
 from eddl.data.store.writing import NEWS, Heading, now, place
@@ -108,7 +109,9 @@ def _store_anew(
     for batch in batches:
         original = _original(database, batch, before)
         if not original.schema.shape[1:]:
-            names = original.schema.feature_names if columns is None else columns
+            names = original.schema.feature_names
+            if columns is not None:
+                names = _features_in(columns, original.schema, Contents.of(database).schema)
             source = replace(_in_columns(original, names), sparse=columns is None)
         else:
             source = original
@@ -117,6 +120,15 @@ def _store_anew(
         place(database, contents, batch.heading, source, original, batch.key_and_sha256, path)
         total += len(batch.numbers)
     return total
+
+
+def _features_in(columns: Sequence[str], own: Schema, stored: Schema | None) -> tuple[str, ...]:
+    """Those stored so far, and any that this batch adds in these columns, such as a category."""
+    places = dict(zip(own.columns, match(own.columns, columns), strict=True))
+    named = zip(own.feature_names, own.origins, strict=True)
+    more = [name for name, (column, _) in named if places[column] is not None]
+    known = stored.feature_names if stored else ()
+    return *known, *(n for n, place in zip(more, match(more, known), strict=True) if place is None)
 
 
 def _fixed_columns(batches: list[_Stored], before: Contents) -> tuple[str, ...] | None:
@@ -128,18 +140,20 @@ def _fixed_columns(batches: list[_Stored], before: Contents) -> tuple[str, ...] 
     tables = [each for each in batches if not each.layout.get("sparse", before.sparse)]
     if not tables or tables[0] is not batches[0]:
         return None
-    shared = first = _own_names(tables[0], before)
-    for names in {_own_names(each, before) for each in tables}:
+    shared = first = _own_schema(tables[0], before).columns
+    for names in {_own_schema(each, before).columns for each in tables}:
         shared = tuple(
             n for n, p in zip(shared, match(shared, names), strict=True) if p is not None
         )
     return None if before.sparse and shared != first else shared
 
 
-def _own_names(batch: _Stored, before: Contents) -> tuple[str, ...]:
+def _own_schema(batch: _Stored, before: Contents) -> Schema:
     assert before.schema
     names = batch.layout.get("features")
-    return before.schema.feature_names[: batch.width] if names is None else tuple(names)
+    names = before.schema.feature_names[: batch.width] if names is None else tuple(names)
+    categorical = tuple(batch.layout.get("categorical", ()))
+    return replace(before.schema, feature_names=names, categorical=categorical)
 
 
 def _original(database: sqlite3.Connection, batch: _Stored, before: Contents) -> Source:
@@ -154,7 +168,8 @@ def _original(database: sqlite3.Connection, batch: _Stored, before: Contents) ->
     places = {class_key(name): place for place, name in enumerate(classes)}
     labels = np.array([places[keys[each]] for each in ids], np.int32)
 
-    names, own_names = known.feature_names[: batch.width], _own_names(batch, before)
+    own = _own_schema(batch, before)
+    names, own_names = known.feature_names[: batch.width], own.feature_names
     if layout.get("type"):
         query = "SELECT features FROM originals WHERE entry BETWEEN ? AND ? ORDER BY entry"
         names, blobs = own_names, tuple(blob for (blob,) in database.execute(query, ends))
@@ -162,7 +177,9 @@ def _original(database: sqlite3.Connection, batch: _Stored, before: Contents) ->
     kind = layout.get("type") or batch.kind
     values = np.frombuffer(b"".join(blobs), TYPES[kind]).reshape(len(batch.numbers), *shape)
     source = Source(
-        Schema(shape, names, layout.get("label", known.label), classes),
+        Schema(
+            shape, names, layout.get("label", known.label), classes, categorical=own.categorical
+        ),
         Entries(values, labels),
         notes=batch.notes,
         sparse=layout.get("sparse", before.sparse),
@@ -189,4 +206,7 @@ def _in_columns(source: Source, names: Sequence[str]) -> Source:
     places = [-1 if place is None else place for place in match(names, schema.feature_names)]
     values = compact(np.pad(entries.features, [(0, 0), (0, 1)])[:, places])
     schema = replace(schema, shape=(len(names),), feature_names=tuple(names))
+    schema = replace(
+        schema, categorical=tuple(c for c in schema.categorical if c in schema.columns)
+    )
     return replace(source, schema=schema, entries=Entries(values, entries.labels))

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from eddl.data.dataset import Schema
+from eddl.data.schema import Schema
 from eddl.data.settings import DataSettings
 from eddl.data.source import MOST_CELLS, MOST_COLUMNS, Purpose, Source, require_within
 from eddl.data.store.database import TYPES, Contents, transaction
@@ -90,11 +90,11 @@ def read_original(
         original = read(replace(settings, label=label), replace(purpose, like=None))
     except BadInput:  # it makes sense only in the store's columns
         return None
-    names, known = original.schema.feature_names, source.schema.feature_names
+    names = original.schema.feature_names
     is_usable = (
         np.array_equal(original.everything().labels, source.everything().labels)
-        and (original.sparse or None not in match(known, names))
-        and len(names) <= len(known) + MOST_NEW_FEATURES
+        and (original.sparse or None not in match(source.schema.columns, original.schema.columns))
+        and len(names) <= len(source.schema.feature_names) + MOST_NEW_FEATURES
         and all(len(name) <= MOST_NAME_CHARACTERS for name in names)
     )
     return original if is_usable else None
@@ -110,11 +110,13 @@ def _add(database: sqlite3.Connection, batch: Batch, path: Path) -> Receipt:
     rows = len(source.everything())
     # A withdrawal may change the store's columns, so a repeat is known in its own columns too.
     digest = _digest(source)
-    digests = digest, digest if original is source else _digest(original)
+    digests = [digest, digest if original is source else _digest(original)]
+    # The first release kept no float64.
+    digests.append(_digest(source, "f4") if source.entries.features.itemsize == 8 else digest)
     keys = [json.dumps([batch.scope, batch.key or each]) for each in digests]
     earlier = database.execute(
-        "SELECT id, sha256 FROM batches WHERE key IN (?, ?)"
-        " UNION SELECT batch, sha256 FROM layouts WHERE key IN (?, ?)",
+        "SELECT id, sha256 FROM batches WHERE key IN (?, ?, ?)"
+        " UNION SELECT batch, sha256 FROM layouts WHERE key IN (?, ?, ?)",
         keys * 2,
     ).fetchall()
     for number, sha256 in earlier:
@@ -147,6 +149,7 @@ def place(
     own, entries = source.schema, source.everything()
     if contents.schema is None:
         about = {"label": own.label, "sparse": source.sparse, "image": own.shape[1:] and own.shape}
+        about |= {"categorical": own.categorical} if own.categorical else {}
         rows = [(name, json.dumps(value)) for name, value in about.items()]
         database.executemany("INSERT INTO about VALUES (?, ?)", rows)
     places, width = _place_features(database, own, contents.schema, path)
@@ -179,6 +182,7 @@ def place(
         "classes": original.schema.classes,
         "features": None if is_as_stored else names,
         "type": kind,
+        "categorical": original.schema.categorical,
     }
     row = heading.id, *key_and_sha256, json.dumps(layout)
     database.execute("REPLACE INTO layouts VALUES (?, ?, ?, ?)", row)
@@ -196,7 +200,7 @@ def _news(known: Schema | None, own: Schema, places: NDArray[np.intp], ids: list
     return [f"{NEWS.format(kind)}{listed(names)}." for kind, names in new.items() if names]
 
 
-def _digest(source: Source) -> str:
+def _digest(source: Source, kind: str | None = None) -> str:
     """Of the entries, not of how they were saved or of which other features the store has."""
     schema, entries = source.schema, source.everything()
     features, labels = entries.features, entries.labels
@@ -207,7 +211,7 @@ def _digest(source: Source) -> str:
     names = [schema.feature_names[column] for column in order]
     digest = hashlib.sha256(json.dumps([names, schema.classes, ids]).encode())
     for start in range(0, len(features), 1000):
-        block = features[start : start + 1000]
+        block = np.asarray(features[start : start + 1000], kind)
         digest.update((block[:, order] if schema.feature_names else block).tobytes())
     digest.update(labels.astype("<i4").tobytes())
     return digest.hexdigest()
@@ -227,7 +231,11 @@ def _require_features(source: Source, contents: Contents, is_posted: bool, path:
     if contents.sparse:
         fits = source.sparse or not all(is_new) or any(map(is_permission, new))
     else:
-        fits = not new and len(is_new) == len(names)
+        fits = (
+            not known
+            or {*own.columns} == {*known.columns}
+            or (not new and len(is_new) == len(names))
+        )
     require(
         not names or fits,
         f"The columns {listed(own.feature_names, 3)} are not those of {path}: {listed(names, 3)}.",

@@ -1,381 +1,278 @@
-"""From rows of cells or arrays of numbers to entries, by the same rules for every format."""
+"""From a table to entries, by the same rules for every format."""
 
-from array import array
-from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import chain
-from operator import itemgetter
-from pathlib import Path
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
-from eddl.data.dataset import Entries, Schema, compact
+from eddl.data.dataset import Entries, compact
+from eddl.data.files import damaged
+from eddl.data.schema import Schema
 from eddl.data.settings import DataSettings
-from eddl.data.source import TRAINING, Purpose, Source, require_within
-from eddl.data.table.cells import LARGEST, Notation, tidy
-from eddl.data.table.columns import choose_columns
-from eddl.data.table.header import Header, Row, sample_of, unique_names
-from eddl.data.table.names import (
-    _spelling,
-    _value,
-    class_key,
-    class_order,
-    is_unlabelled,
-)
+from eddl.data.source import MOST_COLUMNS, Purpose, Source, require_within
+from eddl.data.table import categories
+from eddl.data.table.blocks import Table, texts_of
+from eddl.data.table.cells import as_text, tidy
+from eddl.data.table.columns import Columns, choose_columns
+from eddl.data.table.labels import Distinct, read_labels
+from eddl.data.table.names import class_key, is_unlabelled, value_of
 from eddl.errors import BadInput, listed, require
 
-_MOST_FRACTIONAL_CLASSES = 20
-
-_TEXT_BLOCK_CELLS = 30_000
-
-_BLOCK_CELLS = 1_000_000
+_LARGEST = 1e30  # leaves room in float32 for the differences that scaling takes
+_TOTALS = {"total", "totals", "grand total", "sum", "mean", "average"}
+_MOST_FAULTS_NAMED = 100
 
 
-class Labels:
-    """A collector of a label column, a row at a time. One with no name only counts the rows."""
+class Cells:
+    """One pass over a table's labelled rows. It packs the numbers, and keeps `texts` as they are."""
 
-    def __init__(self, column: str, path: Path) -> None:
-        self.column = column
-        self._path = path
-        self._codes: dict[str, int] = {}
-        self._first_rows: list[int] = []
-        self._rows = array("i")
-
-    def __len__(self) -> int:
-        return len(self._rows)
-
-    def add(self, cell: str, row: int) -> None:
-        if cell not in self._codes:
-            self._codes[cell] = len(self._codes)
-            self._first_rows.append(row)
-        self._rows.append(self._codes[cell])
-
-    def last_is_cut_short(self) -> bool:
-        """Whether the last label is new, and is the start of another."""
-        *others, last = self._codes
-        is_new = self._rows.index(len(others)) == len(self._rows) - 1
-        return is_new and _value(last) is None and any(o.startswith(last) for o in others)
-
-    def finish(self, checked: bool = True) -> tuple[tuple[str, ...], NDArray[np.int32], list[str]]:
-        """The classes in order, each row's class, and notes."""
-        codes = np.asarray(self._rows)
-        if not self.column:
-            return (), np.zeros(len(codes), np.int32), []
-        keys = [class_key(cell) for cell in self._codes]
-        spellings: dict[str, Counter[str]] = {}
-        for key, cell, count in zip(keys, self._codes, np.bincount(codes).tolist(), strict=True):
-            spellings.setdefault(key, Counter())[_spelling(cell)] += count
-        if checked:
-            sizes = {key: seen.total() for key, seen in spellings.items()}
-            self._require_classes({key: _value(key) for key in spellings}, sizes, keys)
-
-        order = sorted(spellings, key=class_order)
-        places = {key: place for place, key in enumerate(order)}
-        classes = tuple(spellings[key].most_common(1)[0][0] for key in order)
-        notes = [
-            f"Read {listed(list(seen))} as one class."
-            for seen in spellings.values()
-            if len(seen) > 1
-        ]
-        return classes, np.array([places[key] for key in keys], np.int32)[codes], notes
-
-    def _require_classes(
-        self, values: dict[str, float | None], sizes: dict[str, int], keys: list[str]
-    ) -> None:
-        rows = len(self._rows)
-        fractional = any(value is not None and value % 1 for value in values.values())
-        require(
-            (rows < 10 or len(values) <= rows / 2)
-            and not (fractional and len(values) > _MOST_FRACTIONAL_CLASSES),
-            f"The label '{self.column}' of {self._path} has {len(values):,} different values in "
-            f"{rows:,} rows, so it is {'a measurement' if fractional else 'an id or a quantity'}, "
-            "not a class. Set data.label=COLUMN.",
+    def __init__(self, table: Table, columns: Columns, texts: set[int], purpose: Purpose) -> None:
+        self.numeric = [column for column in columns.features if column not in texts]
+        self.spelled = sorted(
+            texts | {c for c in (columns.label, columns.groups, columns.id) if c is not None}
         )
-        words = [key for key, value in values.items() if value is None]
-        stray = sum(sizes[word] for word in words)
-        if words and len(values) - len(words) > 1 and stray <= max(1, rows / 100):
-            code = keys.index(words[0])
-            raise BadInput(
-                f"{self._path}, row {self._first_rows[code]}, column '{self.column}': the label "
-                f"{list(self._codes)[code]!r} is text among numbers. Mend it or delete the row."
-            )
-
-
-class Features:
-    """A collector of feature cells, a row at a time. It holds only one block of them as text."""
-
-    def __init__(
-        self, names: list[str], notation: Notation, path: Path, purpose: Purpose = TRAINING
-    ) -> None:
-        self._names = names
-        self.notation = notation
-        self._path = path
-        self._purpose = purpose
-        self._cells: list[str] = []
-        self._rows: list[int] = []
-        self._count = 0
-        self._blocks: list[NDArray[Any]] = []
-        self._gaps: list[NDArray[np.uint8]] = []  # a bit a cell, as uint8 has no NaN
-        self._gap_counts = np.zeros(len(names), np.int64)
-
-    def add(self, cells: Sequence[str], row: int) -> None:
-        self._cells += cells
-        self._rows.append(row)
-        if len(self._cells) >= _TEXT_BLOCK_CELLS:
-            self._convert()
-
-    def add_values(self, values: NDArray[Any], rows: Sequence[int]) -> None:
-        """Rows that are numbers already, with NaN for a gap."""
-        self._count += len(rows)
-        width = len(self._purpose.like.feature_names if self._purpose.like else self._names)
-        require_within(self._count * width, self._purpose.most_cells, "cells", self._path)
-        if values.dtype.kind == "f":
-            for row, column in np.argwhere(np.abs(values) > np.float64(LARGEST))[:1]:
-                raise self._error(rows[row], column, f"{values[row, column]} is too large")
-        gaps = np.isnan(values)
-        values[gaps] = 0
-        self._blocks.append(compact(values))
-        self._gaps.append(np.packbits(gaps, axis=1))
-        self._gap_counts += gaps.sum(axis=0)
-
-    def finish(self) -> tuple[tuple[str, ...], NDArray[Any], list[str]]:
-        """The columns' names, their values with the gaps filled in, and notes."""
-        self._convert()
-        values, gaps = np.concatenate(self._blocks), np.concatenate(self._gaps)
-        self._blocks.clear()
-        names, like = np.array(self._names, object), self._purpose.like
-        empty = (self._gap_counts == len(values)) & (like is None)
-        patchy = (self._gap_counts > 0) & ~empty
-        require(
-            not (empty.any() and empty.all()),
-            f"The feature columns of {self._path} are empty. Fill them in.",
-        )
-        # A prediction must not depend on the other rows of its file.
-        means = dict(zip(like.feature_names, like.offset, strict=False)) if like else {}
-        if means and patchy.any():
-            values = values.astype(np.float32)
-
-        # People leave a cell empty for "no", so a 0/1 column keeps its zeros.
-        surely_flags = (values.dtype == np.uint8) & (values.max(axis=0, initial=0) <= 1)
-        for column in np.flatnonzero(patchy & ~surely_flags):
-            missing = np.unpackbits(gaps[:, [column // 8]], axis=1)[:, column % 8].astype(bool)
-            present = values[~missing, column]
-            if means:
-                values[missing, column] = means[names[column]]
-            elif not np.isin(present, (0, 1)).all():
-                values[missing, column] = np.quantile(present, 0.5, method="lower")
-
-        notes = []
-        if patchy.any():
-            notes.append(
-                f"Filled in missing cells, {self._gap_counts[patchy].sum():,} in all, with 0 in a "
-                f"0/1 column and else the {'mean of training' if means else 'median'}: "
-                f"{listed(names[patchy].tolist())}."
-            )
-        if not means and (zeroed := patchy & (self._gap_counts == len(values))).any():
-            notes.append(
-                f"These have no value at all, so they are 0: {listed(names[zeroed].tolist())}."
-            )
-        if empty.any():
-            notes.append(f"Left out as empty: {listed(names[empty].tolist())}.")
-            values = values.compress(~empty, axis=1)
-        if like and len(names) < len(like.feature_names):  # a sparse file names only some
-            whole = np.zeros((len(values), len(like.feature_names)), values.dtype)
-            whole[:, np.isin(like.feature_names, self._names)] = values
-            return like.feature_names, whole, notes
-        return tuple(names[~empty].tolist()), values, notes
-
-    def _convert(self) -> None:
-        if not self._rows:
-            return
-        try:
-            values = self.notation.numbers(self._cells)
-        except ValueError:
-            self._blame()
-            raise
-        self.add_values(values.reshape(-1, len(self._names)), self._rows)
-        self._cells, self._rows = [], []
-
-    def _blame(self) -> None:
-        """Name the block's first bad cell."""
-        for cell in dict.fromkeys(self._cells):
-            try:
-                self.notation.number(cell)
-            except ValueError as error:
-                row, column = divmod(self._cells.index(cell), len(self._names))
-                raise self._error(self._rows[row], column, f"{cell[:40]!r} {error}") from None
-
-    def _error(self, row: int, column: int, fault: str) -> BadInput:
-        name = self._names[column]
-        otherwise = "" if self._purpose.like else f", or leave the column out with data.drop={name}"
-        return BadInput(
-            f"{self._path}, row {row}, column '{name}': {fault}. Mend the cell{otherwise}."
-        )
-
-
-class Collector:
-    """A collector of a table's rows. The header's sample decides the layout that all must fit."""
-
-    def __init__(
-        self, header: Header, path: Path, settings: DataSettings, purpose: Purpose, separator: str
-    ) -> None:
-        self._header, self._path, self._purpose = header, path, purpose
-        for row in header.body:
-            self._require_width(row)
-        self.columns = columns = choose_columns(header, settings, path, purpose)
-        self._pick = _picker(columns.features)
-        cells = chain.from_iterable(self._pick(row.cells) for row in header.body)
-        self.features = Features(columns.names, Notation.of(cells, separator), path, purpose)
-        self.labels = Labels("" if columns.label is None else header.names[columns.label], path)
+        self.numbers: list[NDArray[Any]] = []
+        self.gaps: list[NDArray[np.uint8]] = []  # a bit a cell, as uint8 has no NaN
+        self.with_words: set[int] = set()  # those of `numeric` that are not
+        self.faults: dict[int, str] = {}
         self.unlabelled: list[int] = []
-        self._repeated: list[int] = []
-        self._groups: list[str] = []
-        self._ids: list[str] = []
+        self.rows = self.infinities = 0
+        self._table, self._label, self._purpose = table, columns.label, purpose
 
-    def add(self, row: Row) -> None:
-        self._require_width(row)
-        header, columns = self._header, self.columns
-        if header.row and row.cells == header.row.cells:  # files joined end to end
-            self._repeated.append(row.number)
-        elif self.admit("" if columns.label is None else row.cells[columns.label], row.number):
-            self.features.add(self._pick(row.cells), row.number)
-            if columns.groups is not None:
-                cell = row.cells[columns.groups]
-                self._groups.append("" if is_unlabelled(cell) else tidy(cell))
-            if columns.id is not None:
-                self._ids.append(row.cells[columns.id].strip())
+    def read(self, blocks: Iterable[pd.DataFrame]) -> "Cells":
+        kept, like = [], self._purpose.like
+        width = len(like.feature_names if like else self.numeric)
+        for block in blocks:
+            if self._label is not None:
+                labels = block[self._label]
+                void = (
+                    labels.isin([each for each in labels.unique() if is_unlabelled(as_text(each))])
+                    | labels.isna()
+                )
+                self.unlabelled += block.index[void].tolist()
+                block = block[~void] if void.any() else block
+            if len(block):
+                self.rows += len(block)
+                require_within(
+                    self.rows * width, self._purpose.most_cells, "cells", self._table.path
+                )
+                self._add_numbers(block.reindex(columns=self.numeric))
+                kept.append(block[self.spelled].astype(object))
+                self.last_row = block.index[-1], "".join(map(as_text, block.iloc[-1, :1]))
+        self.texts = pd.concat(kept) if kept else pd.DataFrame()
+        return self
 
-    def admit(self, label: str, row: int) -> bool:
-        """Take a row's label, unless it should have one and has none."""
-        if self.columns.label is not None and is_unlabelled(label):
-            self.unlabelled.append(row)
-            return False
-        self.labels.add(label, row)
-        return True
-
-    def require_rows(self) -> None:
-        require(
-            len(self.labels) or not self.unlabelled,
-            f"The label '{self.labels.column}' of {self._path} is empty. Set data.label=COLUMN.",
+    def _add_numbers(self, block: pd.DataFrame) -> None:
+        for column in map(int, texts_of(block).columns):
+            codes, uniques = pd.factorize(block[column])
+            numbers = [self._table.notation.number(as_text(cell)) for cell in uniques]
+            self.with_words |= {column} if None in numbers else set()
+            block.isetitem(self.numeric.index(column), np.array([*numbers, None], float)[codes])
+        values = block.to_numpy(np.float64, copy=True, na_value=np.nan)
+        gaps = ~np.isfinite(values)
+        self.infinities += int(np.isinf(values[gaps]).sum())
+        values[gaps] = 0
+        if max(values.max(initial=0), -values.min(initial=0)) > _LARGEST:
+            for row, place in np.argwhere(np.abs(values) > _LARGEST)[::-1]:
+                where = f"row {block.index[row]}, column '{self._table.names[self.numeric[place]]}'"
+                self.faults[self.numeric[place]] = f"{where}: '{values[row, place]:g}' is too large"
+        like = self._purpose.like
+        self.numbers.append(
+            values
+            if like and like.precise
+            else compact(values.clip(-_LARGEST, _LARGEST) if self.faults else values)
         )
-        require(len(self.labels), f"{self._path} has no entries. Check that it was copied whole.")
-
-    def finish(self) -> Source:
-        self.require_rows()
-        header, columns = self._header, self.columns
-        names, values, feature_notes = self.features.finish()
-        # A label that was only guessed must at least look like one.
-        classes, codes, label_notes = self.labels.finish(
-            checked=columns.label_is_guessed or not self._purpose.partial
-        )
-        notes = header.notes + columns.notes + feature_notes + label_notes
-        left_out = [("repeat the header", self._repeated), ("have no label", self.unlabelled)]
-        for why, numbers in left_out:
-            if numbers:
-                notes.append(f"Left out rows that {why}: {len(numbers):,}, first row {numbers[0]}.")
-        return Source(
-            Schema((len(names),), names, self.labels.column, classes),
-            Entries(values, codes),
-            notes=tuple(notes),
-            groups=tuple(self._groups),
-            ids={} if columns.id is None else {header.names[columns.id]: self._ids},
-        )
-
-    def _require_width(self, row: Row) -> None:
-        cells, width = len(row.cells), len(self._header.names)
-        if cells < width:
-            remedy = "Mend or delete the row, or copy the file again if it is truncated."
-        elif cells > width and "".join(row.cells[width:]).strip():
-            remedy = "Mend the row: a cell that holds the separator needs quotation marks."
-        else:
-            return
-        raise BadInput(
-            f"{self._path}, row {row.number}: expected {width} cells, found {cells}. {remedy}"
-        )
+        self.gaps.append(np.packbits(gaps, axis=1))
 
 
-def _picker(places: list[int]) -> Callable[[list[str]], Sequence[str]]:
-    """A slice is faster, and gives a row even of one cell or none."""
-    first = min(places, default=0)
-    if places == list(range(first, first + len(places))):
-        return itemgetter(slice(first, first + len(places)))
-    return itemgetter(*places)
-
-
-def collect(
-    header: Header, rest: Iterable[Row], path: Path, settings: DataSettings, purpose: Purpose
-) -> Source:
-    """For formats whose numbers have a decimal point."""
-    collector = Collector(header, path, settings, purpose, ",")
-    for row in chain(header.body, rest):
-        collector.add(row)
-    return collector.finish()
-
-
-@dataclass(frozen=True)
-class Frame:
-    """A table whose features are numbers already, with its labels and ids beside them."""
-
-    names: list[str]
-    values: Any  # (rows, names): an array, an HDF5 dataset or, if sparse, a CSR array
-    labels: Mapping[str, Sequence[str]] = field(default_factory=dict)  # one column, or none
-    ids: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    sparse: bool = False  # it names only what an entry has, so any other feature is 0
-    test_rows: int = 0  # the last ones, if they are an official test split
-    may_hold_label: bool = False  # among its values
-
-
-def read_frame(frame: Frame, path: Path, settings: DataSettings, purpose: Purpose) -> Source:
-    rows, width = frame.values.shape
-    require(settings.groups is None, f"data.groups needs a table, which {path} is not.")
-    labels = next(iter(frame.labels.values()), None)
-    cells = (
-        Row(row + 1, [*map(_cell, frame.values[row].tolist()), *([labels[row]] if labels else [])])
-        for row in range(0 if frame.sparse else rows)
+def read_entries(table: Table, settings: DataSettings, purpose: Purpose) -> Source:
+    columns, path, like = choose_columns(table, settings, purpose), table.path, purpose.like
+    forced = columns.categorical & {*columns.features}
+    cells = Cells(table, columns, forced, purpose).read([table.sample])
+    texts = forced | cells.with_words
+    while True:  # a second time if a column's first text lies below the sample
+        cells = Cells(table, columns, texts, purpose)
+        if not cells.read(table.blocks(cells.spelled)).with_words:
+            break
+        texts |= cells.with_words
+    label = "" if columns.label is None else table.names[columns.label]
+    require(cells.rows, f"The label '{label}' of {path} is empty. Set data.label=COLUMN.")
+    row, first_cell = cells.last_row
+    is_total = columns.label != 0 and first_cell.strip(" :").lower() in _TOTALS
+    require(
+        not is_total, f"{path}, row {row}: '{first_cell}' sums up the other rows. Delete the row."
     )
-    names, notes = unique_names([*frame.names, *frame.labels])
-    header = Header(names, None, sample_of(cells), notes, frame.sparse)
-    header = replace(header, label=width if labels else None, declares=not frame.may_hold_label)
-    collector = Collector(header, path, settings, purpose, ",")
-    label, places = collector.columns.label, collector.columns.features
-    require(width not in places, f"{path} has labels of its own. Leave out data.label.")
-    require_within(rows * len(places), purpose.most_cells, "cells", path)
-    step = max(1, _BLOCK_CELLS // max(1, len(places) if frame.sparse else width))
-    for start in range(0, rows, step):
-        block = frame.values[start : min(rows, start + step)]
-        if label is None or label == width:
-            own = (
-                labels[start : start + step] if labels and label == width else [""] * block.shape[0]
+
+    coded = _categories(table, columns, cells, texts, settings, purpose)
+    names, values = _features(table, columns, cells, coded, purpose)
+    may_be_bare = table.sparse and (purpose.partial or not label)  # an app may ask for nothing
+    require(
+        names or may_be_bare,
+        f"{path} has no column of numbers or categories to use as a feature. "
+        "Check data.label, data.columns and data.drop.",
+    )
+    is_regression = like.is_regression if like else settings.is_regression
+    schema = Schema((len(names),), names, label, (), target_scale=1.0 if is_regression else None)
+    schema = replace(
+        schema,
+        categorical=tuple(columns.features[c] for c in coded),
+        layout=() if table.sparse else tuple(table.names),
+    )
+    labels: NDArray[Any] = np.zeros(cells.rows, np.int32)
+    if columns.label is not None:
+        is_checked = columns.label_is_guessed or not purpose.partial  # a guess must look like one
+        spelled = cells.texts[columns.label]
+        declared = {*map(class_key, table.nominal.get(columns.label, ()))}
+        for at, cell in spelled.drop_duplicates().items() if declared else ():
+            require(
+                class_key(cell) in declared,
+                f"{path}, row {at}: {cell!r} is not a declared value of '{label}'.",
             )
-        else:
-            own = [_cell(value) for value in _dense(block[:, [label]])[:, 0].tolist()]
-        kept = [row for row, cell in enumerate(own) if collector.admit(cell, start + row + 1)]
-        collector.features.add_values(_dense(block[:, places])[kept], [start + r + 1 for r in kept])
-    source = replace(collector.finish(), sparse=frame.sparse)
-    if frame.ids:
-        source = replace(source, ids=frame.ids)
-    if frame.test_rows:
-        last = rows - frame.test_rows
-        cut = last - sum(row <= last for row in collector.unlabelled)
-        features, codes = source.entries.features, source.entries.labels
-        train, test = Entries(features[:cut], codes[:cut]), Entries(features[cut:], codes[cut:])
-        require(len(train) and len(test), f"A split of {path} has no labels. Mend the file.")
-        source = replace(source, entries=train, test=test)
-    return source
+        classes, labels, notes = read_labels(spelled, schema, path, is_checked, table.notation)
+        schema, table.notes = replace(schema, classes=classes), table.notes + notes
+        if table.open_cell is not None and columns.label == len(table.names) - 1:
+            _require_whole(spelled, cells.unlabelled, table)
+    if numbers := cells.unlabelled:
+        table.notes.append(
+            f"Left out rows that have no label: {len(numbers):,}, first row {numbers[0]}."
+        )
+
+    def column(place: int | None) -> list[str]:
+        return (
+            []
+            if place is None
+            else [as_text(each).strip() for each in cells.texts[place].fillna("")]
+        )
+
+    cut = int((cells.texts.index < (table.first_test_row or np.inf)).sum())
+    require(0 < cut < cells.rows or not table.first_test_row, f"A split of {path} has no labels.")
+    return Source(
+        schema,
+        Entries(values[:cut], labels[:cut]),
+        Entries(values[cut:], labels[cut:]) if table.first_test_row else None,
+        tuple(table.notes),
+        groups=tuple("" if is_unlabelled(cell) else tidy(cell) for cell in column(columns.groups)),
+        ids=table.ids if columns.id is None else {table.names[columns.id]: column(columns.id)},
+        sparse=table.sparse,
+        label_is_guessed=columns.label_is_guessed,
+    )
 
 
-def _cell(value: float) -> str:
-    return str(int(value)) if float(value).is_integer() else str(value)
+def _require_whole(labels: "pd.Series[Any]", unlabelled: list[int], table: Table) -> None:
+    """A file that ends in a new label, which is the start of another, was cut short."""
+    last, row = labels.iloc[-1], max([labels.index[-1], *unlabelled[-1:]])
+    others = labels[:-1].unique()
+    is_new = last == table.open_cell and last not in others and value_of(last) is None
+    if any(is_new and each.startswith(last) for each in others) or (
+        row > labels.index[-1] and not table.open_cell
+    ):
+        raise damaged(table.path, f"row {row} ends before its label does")
 
 
-def _dense(block: Any) -> Any:
-    return block if isinstance(block, np.ndarray) else block.toarray()
+def _categories(
+    table: Table,
+    columns: Columns,
+    cells: Cells,
+    texts: set[int],
+    settings: DataSettings,
+    purpose: Purpose,
+) -> dict[int, Distinct]:
+    """Those of the text columns that become features. All faulty columns are named at once."""
+    like, faults, coded = purpose.like, dict(cells.faults), {}
+    most = 0 if purpose.new_categories == "never" else settings.max_categories
+    for column in sorted(texts):
+        own = categories.present(cells.texts[column]).rename(name := columns.features[column])
+        if column not in columns.categorical and (
+            fault := categories.fault_of(own, table.notation, bool(like))
+        ):
+            faults[column] = fault
+        elif like:
+            known = [value for owner, value in like.origins if owner == name and value is not None]
+            coded[column] = categories.among(
+                own, known, most if purpose.new_categories == "added" else 0
+            )
+        elif not any(other.startswith(f"{name}=") for other in table.names):
+            coded[column] = categories.commonest(own, most, least=1 if purpose.partial else 2)
+    if faults:
+        named = [faults[column] for column in sorted(faults)[:_MOST_FAULTS_NAMED]]
+        bad = ",".join(table.names[column] for column in sorted(faults)[:_MOST_FAULTS_NAMED])
+        otherwise = "" if like else f", or set data.categorical={bad} or data.drop={bad}"
+        raise BadInput(
+            f"{table.path}, {'; '.join(named)}. Mend the cell{'s' * (len(named) > 1)}{otherwise}."
+        )
+    coded = {column: each for column, each in coded.items() if each.names}
+    for what, chosen in ("Left out as text", texts - {*coded}), ("Read as categories", coded):
+        if chosen and not like:
+            table.notes.append(f"{what}: {listed([table.names[c] for c in sorted(chosen)])}.")
+    table.notes += [note for each in coded.values() for note in each.notes]
+    return coded
 
 
-def csr(values: object, columns: object, ends: Sequence[int], width: int) -> Any:
-    from scipy.sparse import csr_array  # slow to import, and most files do not need it
+def _features(
+    table: Table, columns: Columns, cells: Cells, coded: dict[int, Distinct], purpose: Purpose
+) -> tuple[tuple[str, ...], NDArray[Any]]:
+    """Their names, and their values with the gaps filled in."""
+    like, numeric = purpose.like, [columns.features[column] for column in cells.numeric]
+    gaps = np.concatenate(cells.gaps)
+    counts = sum(
+        np.unpackbits(each, axis=1, count=len(numeric)).sum(axis=0, dtype=int)
+        for each in cells.gaps
+    )
+    is_kept = np.asarray((counts < cells.rows) | bool(like))
+    own = {
+        column: [name]
+        for column, name in compress(zip(cells.numeric, numeric, strict=True), is_kept)
+    }
+    own |= {
+        c: [f"{columns.features[c]}={value}" for value in each.names] for c, each in coded.items()
+    }
+    names = [*(like.feature_names if like else ()), *(name for c in sorted(own) for name in own[c])]
+    places = {name: place for place, name in enumerate(dict.fromkeys(names))}
+    require_within(len(places), MOST_COLUMNS, "columns", table.path)
+    require_within(cells.rows * len(places), purpose.most_cells, "cells", table.path)
 
-    return csr_array(tuple(map(np.asarray, (values, columns, ends))), (len(ends) - 1, width))
+    centres = like.centres if like else {}  # a prediction must not depend on its file's other rows
+    patchy = np.flatnonzero(is_kept & (counts > 0)).tolist()
+    kinds = {each.dtype for each in cells.numbers} | {
+        np.dtype("f4" if centres and len(patchy) else "u1")
+    }
+    values, start = np.zeros((cells.rows, len(places)), np.result_type(*kinds)), 0
+    targets = [places[name] for name in compress(numeric, is_kept)]
+    are_in_place = is_kept.all() and targets == list(range(len(places)))
+    while cells.numbers:  # each block is freed as it is copied
+        block = cells.numbers.pop(0)
+        rows = values[start : (start := start + len(block))]
+        rows[:, slice(None) if are_in_place else targets] = (
+            block if are_in_place else block[:, is_kept]
+        )
+    for column, each in coded.items():
+        has_one = np.flatnonzero(each.codes >= 0)
+        values[has_one, np.array([places[name] for name in own[column]])[each.codes[has_one]]] = 1
+
+    # People leave a cell empty for "no", so a 0/1 column keeps its zeros.
+    are_flags = (values.dtype == np.uint8) & (values.max(axis=0, initial=0) <= 1)
+    for column in (c for c in patchy if not are_flags[places[numeric[c]]]):
+        filled, is_gap = (
+            values[:, places[numeric[column]]],
+            gaps[:, column // 8] & (128 >> column % 8) > 0,
+        )
+        if centres:
+            filled[is_gap] = centres[numeric[column]]
+        elif not np.isin(filled, (0, 1)).all():
+            filled[is_gap] = np.quantile(filled[~is_gap], 0.5, method="lower")
+    if len(patchy):
+        table.notes.append(
+            f"Filled in missing cells, {np.sum(counts, where=is_kept):,} in all, with 0 in a 0/1 column and else the "
+            f"{'mean of training' if centres else 'median'}: {listed([numeric[c] for c in patchy])}."
+        )
+    if cells.infinities:
+        table.notes.append(f"Infinite cells count as missing: {cells.infinities:,} in all.")
+    if empty := list(compress(numeric, np.equal(counts, cells.rows) & (not centres))):
+        table.notes.append(
+            f"{'These have no value at all, so they are 0' if like else 'Left out as empty'}: {listed(empty)}."
+        )
+    return tuple(places), values

@@ -8,30 +8,23 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
-from itertools import zip_longest
 from pathlib import Path
-from typing import NamedTuple
 
-from eddl.data.dataset import Schema
+from eddl.data.schema import Schema
 from eddl.data.settings import DataSettings
-from eddl.data.source import MOST_COLUMNS, TRAINING, Purpose, require_within
-from eddl.data.table.cells import is_missing, is_numeric, tidy
-from eddl.data.table.header import Header
+from eddl.data.source import Purpose
+from eddl.data.table.blocks import Table, texts_of
+from eddl.data.table.cells import is_numeric, tidy
 from eddl.data.table.names import class_key, is_permission, is_unlabelled, match, numbered
 from eddl.errors import BadInput, listed, require
 
+LABEL_NAMES = {"label", "labels", "class", "target"}
+_WEAKER_LABEL_NAMES = {"result", "outcome", "category", "categories", "malware", "is_malware"}
 _ID_NAME = re.compile(
     r"(?i:#|index|idx|id|no\.?|nr\.?|row|row[ _]?(number|num|no)|unnamed: 0|md5|sha-?(1|256)"
     r"|.*[ _.-]id)|.*[a-z]I[dD]"
 )
-_COUNT = re.compile(r" *\d{1,18} *")
-
-LABEL_NAMES = {"label", "labels", "class", "target"}
-WEAKER_LABEL_NAMES = {"result", "outcome", "category", "categories", "malware", "is_malware"}
-
 _LISTABLE = re.compile(r"(.*\.)?[A-Z][A-Z\d_]*|\d+")  # a permission, or libsvm's index
-
-Found = dict[str, int]  # from each needed feature to its column
 
 
 @dataclass
@@ -39,120 +32,98 @@ class Columns:
     """The role of each of a table's columns, which are given by their places."""
 
     label: int | None = None
-    features: list[int] = field(default_factory=list)
+    features: dict[int, str] = field(default_factory=dict)  # named as a model or a store has them
+    categorical: set[int] = field(default_factory=set)  # those that are, whatever their cells
     groups: int | None = None
-    notes: list[str] = field(default_factory=list)
-    names: list[str] = field(default_factory=list)  # the features', as a model or a store has them
     id: int | None = None  # what tells the rows apart
     label_is_guessed: bool = False
 
 
-def choose_columns(
-    header: Header, settings: DataSettings, path: Path, purpose: Purpose = TRAINING
-) -> Columns:
-    names, chosen = header.names, Columns()
-    dropped = select("drop", settings.drop, names, path)
-    wanted = select("columns", settings.columns, names, path)
+def choose_columns(table: Table, settings: DataSettings, purpose: Purpose) -> Columns:
+    """It adds what it has guessed to the table's notes."""
+    names, path, like, chosen = table.names, table.path, purpose.like, Columns()
+    dropped, wanted = (
+        select(key, getattr(settings, key), names, path) for key in ("drop", "columns")
+    )
     if settings.groups is not None:
         chosen.groups = find("groups", settings.groups, names, path)
-    label = header.label if settings.label is None else find("label", settings.label, names, path)
-    if label in dropped:
-        raise BadInput(
-            f"data.drop leaves out '{names[label]}', which is the label. Take it off that list."
-        )
+    label = table.label if settings.label is None else find("label", settings.label, names, path)
+    require(table.label in (None, label), f"{path} has labels of its own. Leave out data.label.")
+    require(
+        label not in dropped,
+        f"data.drop leaves out '{names[label or 0]}', which is the label. Shorten the list.",
+    )
     kept = [c for c in range(len(names)) if c not in dropped and c != label]
-    require(kept or not dropped, f"data.drop leaves out every column of {path}. Shorten the list.")
-
-    if purpose.like:
-        known, chosen.notes = find_known(purpose.like, header, kept, path)
-        chosen.names, chosen.features = list(known), list(known.values())
-        kept = sorted({*kept} - {*chosen.features})
-    if label is None and not header.declares:
-        label, notes, chosen.label_is_guessed = guess_label(header, kept, path, purpose)
-        chosen.notes += notes
+    if like:
+        chosen.features, by_place = _known(like, table, kept)
+        chosen.categorical = {c for c, name in chosen.features.items() if name in like.categorical}
+        label, kept = by_place if label is None else label, sorted({*kept} - {*chosen.features})
+    if label is None and not table.declares and kept:
+        label, chosen.label_is_guessed = _guess_label(table, kept, settings, purpose)
     require(
         label is not None or purpose.label != "needed",
         f"{path} has no label. Add a column called label, or name one with data.label=COLUMN.",
     )
     if label is not None and purpose.label != "unused":
-        chosen.label = label
+        chosen.label, name = label, names[label]
         require(
-            f"{names[label]} (2)" not in names,
-            f"{path} has several columns called '{names[label]}'. Rename all but the label.",
+            f"{name} (2)" not in names, f"{path} has several columns called '{name}'. Rename some."
         )
         require(
             chosen.groups != label,
-            f"data.groups names the label '{names[label]}', whose classes are groups already. "
-            "Leave the setting out, or name a column that divides them.",
+            f"data.groups names the label '{name}', whose classes are groups already. Leave it out.",
         )
 
     rest = [c for c in kept if c not in (label, chosen.groups) and (c in wanted or not wanted)]
-    ids, texts = ([], []) if wanted else _ids_and_texts(header, rest, purpose)
-    if purpose.label == "unused" or purpose.partial:
-        named = [c for c in rest if purpose.like and _ID_NAME.fullmatch(names[c])]
+    ids = [] if wanted else [c for c in rest if _is_id(table, c, purpose)]
+    if (purpose.label == "unused" or purpose.partial) and not wanted:
+        texts = [c for c in sorted({*rest} & {*texts_of(table.sample)}) if is_text(table.cells(c))]
+        named = [c for c in rest if like and _ID_NAME.fullmatch(names[c])]
         chosen.id = next(iter(ids + texts + named), None)
-    if purpose.like:
+    if like:
         return chosen
-
-    chosen.features = sorted(set(rest).difference(ids, texts))
-    chosen.names = [names[c] for c in chosen.features]
-    for kind, columns in [("row numbers or ids", ids), ("text", texts)]:
-        if columns:
-            chosen.notes.append(f"Left out as {kind}: {listed([names[c] for c in columns])}.")
-    chosen.notes += [
+    chosen.features = {c: names[c] for c in sorted({*rest} - {*ids})}
+    chosen.categorical = select("categorical", settings.categorical, names, path)
+    if settings.max_categories and purpose.new_categories != "never":
+        chosen.categorical |= {c for c, values in table.nominal.items() if len(values) > 2}
+    if ids:
+        table.notes.append(f"Left out as row numbers or ids: {listed([names[c] for c in ids])}.")
+    table.notes += [
         f"'{name}' is a feature. If it gives the label away, set data.drop={name}."
-        for name in chosen.names
-        if not wanted and name.casefold() in LABEL_NAMES | WEAKER_LABEL_NAMES
+        for name in chosen.features.values()
+        if not wanted and name.casefold() in LABEL_NAMES | _WEAKER_LABEL_NAMES
     ]
-    may_be_bare = header.sparse and (purpose.partial or label is None)  # an app may ask for nothing
-    beside = "" if label is None else f" beside the label '{names[label]}'"
-    require(
-        chosen.features or may_be_bare,
-        f"{path} has no column of numbers to use as a feature{beside}. "
-        "Check data.label, data.columns and data.drop.",
-    )
-    require_within(len(chosen.features), MOST_COLUMNS, "columns", path)
     return chosen
 
 
-def _ids_and_texts(
-    header: Header, columns: list[int], purpose: Purpose
-) -> tuple[list[int], list[int]]:
-    samples = list(zip_longest(header.names, *(row.cells for row in header.body), fillvalue=""))
-    values = {c: [cell for cell in samples[c][1:] if not is_missing(cell)] for c in columns}
-    ids = [c for c in columns if _is_id(header.names, values[c], c, purpose)]
-    return ids, [c for c in columns if c not in ids and _is_text(values[c], purpose)]
+def is_text(cells: list[str]) -> bool:
+    return sum(map(is_numeric, cells)) < 0.05 * len(cells)
 
 
-def _is_id(names: list[str], values: list[str], column: int, purpose: Purpose) -> bool:
-    name, are_distinct = names[column], len(set(values)) == len(values)
-    if not values:
+def _is_id(table: Table, column: int, purpose: Purpose) -> bool:
+    name = table.names[column]
+    if not ((is_named := _ID_NAME.fullmatch(name)) or column == 0) or not (
+        cells := table.cells(column)
+    ):
         return False
-    # A permission may be called READ_ID too, but its values repeat.
-    few = purpose.partial and are_distinct and not is_permission(name)  # rows, to be stored
-    if _ID_NAME.fullmatch(name) and (few or len(set(values)) > max(2, len(values) / 2)):
+    distinct = len(set(cells))
+    # A permission may be called READ_ID too, but its values repeat. A batch may have few rows.
+    few = purpose.partial and distinct == len(cells) and not is_permission(name)
+    if is_named and (few or distinct > max(2, len(cells) / 2)):
         return True
-    if column > 0 or not all(_COUNT.fullmatch(value) for value in values):
+    if column > 0 or not all(re.fullmatch(r"\d{1,18}", cell) for cell in cells):
         return False
-    numbers = list(map(int, values))
-    counts_up = len(numbers) >= 10 and numbers == list(range(numbers[0], numbers[0] + len(numbers)))
+    numbers = list(map(int, cells))
+    counts_up = len(cells) >= 10 and numbers == list(range(numbers[0], numbers[0] + len(cells)))
     # pandas saves its index, shuffled or not, under an empty name.
-    is_whole, has_header = sorted(numbers) == list(range(len(numbers))), names[1:2] != ["column_2"]
-    return counts_up or (name == "column_1" and (is_whole or (has_header and are_distinct)))
-
-
-def _is_text(values: list[str], purpose: Purpose) -> bool:
-    """Strict on purpose: a column of numbers with stray text must be an error, not left out."""
-    enough = len(values) > (0 if purpose.partial else 1)
-    return enough and sum(map(is_numeric, values)) < 0.05 * len(values)
+    has_header, is_whole = table.names[1:2] != ["column_2"], max(numbers) < len(cells)
+    return counts_up or (name == "column_1" and distinct == len(cells) and (has_header or is_whole))
 
 
 def select(key: str, choice: str | None, names: list[str], path: Path) -> set[int]:
     """The columns in a list such as `a,b,first..last,READ_*`."""
     chosen: set[int] = set()
-    if choice is None:
-        return chosen
-    for item in [choice] if choice in names else choice.split(","):
+    for item in [] if choice is None else [choice] if choice in names else choice.split(","):
         if tidy(item) not in names and {"*", "?"} & set(item):
             pattern = tidy(item).casefold()
             found = {c for c, name in enumerate(names) if fnmatchcase(name.casefold(), pattern)}
@@ -169,8 +140,7 @@ def select(key: str, choice: str | None, names: list[str], path: Path) -> set[in
 
 def find(key: str, name: str, names: list[str], path: Path) -> int:
     """A column by its name, else by another spelling of that, else by its place from 1."""
-    name = tidy(name)
-    if (place := match([name], names)[0]) is not None:
+    if (place := match([name := tidy(name)], names)[0]) is not None:
         return place
     if name.isdecimal() and 1 <= int(name) <= len(names):
         return int(name) - 1
@@ -179,124 +149,120 @@ def find(key: str, name: str, names: list[str], path: Path) -> int:
     raise BadInput(f"data.{key}: {path} has no column '{name}'. {hint}")
 
 
-class Guess(NamedTuple):
-    """The column that is taken for the label when no setting names one."""
-
-    column: int | None
-    notes: tuple[str, ...] = ()
-    by_place: bool = False
-
-
-def guess_label(header: Header, columns: list[int], path: Path, purpose: Purpose) -> Guess:
-    names, like, is_used = header.names, purpose.like, purpose.label != "unused"
+def _guess_label(
+    table: Table, columns: list[int], settings: DataSettings, purpose: Purpose
+) -> tuple[int | None, bool]:
+    """With whether only its place speaks for it."""
+    names, like, is_used, last = table.names, purpose.like, purpose.label != "unused", columns[-1]
     if like and (place := match([like.label], [names[c] for c in columns])[0]) is not None:
-        return Guess(columns[place])
-    named = conventional_label(names, columns, path, is_used)
-    if not (is_used and columns):
-        return Guess(named)
-    if named is not None:
-        return Guess(named, _note(names[named], "going by its name"))
-    last = columns[-1]
-    found = {class_key(row.cells[last]) for row in header.body}
-    if like and found.isdisjoint(map(class_key, like.classes)):
-        return Guess(None)
-    if is_permission(names[last]) and sum(map(is_permission, names)) > len(names) / 4:
-        return Guess(None, ("There is no label: the last column is a permission like the rest.",))
-    return Guess(last, _note(names[last], "the last column"), by_place=True)
+        return columns[place], False
+    label, why = conventional_label(names, columns, table.path, is_used), "going by its name"
+    nominal = [c for c in columns if c in table.nominal and settings.max_categories]
+    if label is None and len(nominal) == 1 and not settings.is_regression:
+        label, why = nominal[0], "the only nominal attribute"
+    if not is_used:
+        return label, False
+    if by_place := label is None:
+        if like and {*map(class_key, table.cells(last))}.isdisjoint(map(class_key, like.classes)):
+            return None, False
+        if is_permission(names[last]) and sum(map(is_permission, names)) > len(names) / 4:
+            table.notes.append("There is no label: the last column is a permission like the rest.")
+            return None, False
+        label, why = last, "the last column"
+    table.notes.append(
+        f"The label is '{names[label or 0]}', {why}. Set data.label=COLUMN for another."
+    )
+    return label, by_place
 
 
 def conventional_label(
     names: list[str], columns: Iterable[int], path: Path, needed: bool = True
 ) -> int | None:
     """The column whose name says that it is the label."""
-    for conventional in (LABEL_NAMES, WEAKER_LABEL_NAMES):
-        found = [c for c in columns if names[c].casefold() in conventional]
-        require(
-            len(found) < 2 or not needed,
-            f"Any of {listed([names[c] for c in found])} could be the label of {path}. Set "
-            "data.label=COLUMN, and leave out with data.drop=COLUMNS any that give it away.",
-        )
-        if found:
+    for conventional in (LABEL_NAMES, _WEAKER_LABEL_NAMES):
+        if found := [c for c in columns if names[c].casefold() in conventional]:
+            require(
+                len(found) < 2 or not needed,
+                f"Any of {listed([names[c] for c in found])} could be the label of {path}. Set "
+                "data.label=COLUMN, and leave out with data.drop=COLUMNS any that give it away.",
+            )
             return found[0]
     return None
 
 
-def _note(name: str, why: str) -> tuple[str]:
-    return (f"The label is '{name}', {why}. Set data.label=COLUMN for another.",)
-
-
-def find_known(
-    like: Schema, header: Header, free: list[int], path: Path
-) -> tuple[Found, list[str]]:
-    """Among the `free` columns, with notes."""
-    wanted, names = like.feature_names, [header.names[column] for column in free]
-    require(wanted, f"{path} is a table, but images of shape {like.shape} are needed.")
-    found = {n: free[p] for n, p in zip(wanted, match(wanted, names), strict=True) if p is not None}
-    if header.sparse:
-        return found, _notes_on_lists(
-            like, found, [header.names[c] for c in {*free} - {*found.values()}], path
+def _known(like: Schema, table: Table, free: list[int]) -> tuple[dict[int, str], int | None]:
+    """The columns that `like` needs among the `free` ones, and its label if places must tell."""
+    wanted, names, path = like.columns, [table.names[c] for c in free], table.path
+    require(wanted, f"{path} is a table, but entries of shape {like.shape} are needed.")
+    if not table.sparse and set(names) <= set(numbered(len(table.names))):
+        table.notes.append("The columns have no names, so they are taken to be as in training.")
+        places = dict(zip(_layout(like, table, free), free, strict=True))
+        return {places[name]: name for name in wanted}, places.get(like.label)
+    found = {free[p]: n for n, p in zip(wanted, match(wanted, names), strict=True) if p is not None}
+    lacking = sorted({*wanted} - {*found.values()}, key=wanted.index)
+    if table.sparse:
+        _check_lists(like, lacking, sorted(table.names[c] for c in {*free} - {*found}), table)
+    elif lacking:
+        raise BadInput(
+            f"{path} lacks {len(lacking):,} of the {len(wanted):,} features that are needed: "
+            f"{listed(lacking)}. Add the columns, under these names."
         )
-    if set(names) <= set(numbered(len(header.names))):
-        note = "The columns have no names, so they are taken to be in the order of training."
-        return _by_place(like, found, header, free, path), [note]
-    lacking = [name for name in wanted if name not in found]
-    require(
-        not lacking,
-        f"{path} lacks {len(lacking):,} of the {len(wanted):,} features that are needed: "
-        f"{listed(lacking)}. Add the columns, under these names.",
+    return found, None
+
+
+def _layout(like: Schema, table: Table, free: list[int]) -> list[str]:
+    """The names of a file that has no header: it is like that of training, or has only features."""
+    wanted, own, firsts = (
+        list(like.columns),
+        list(like.layout),
+        table.cells(free[0]) if free else [],
     )
-    return found, []
+    known, everything = {*map(class_key, like.classes)}, numbered(len(table.names))
+    counts_rows = len({*firsts}) == len(firsts) > 2 and all(map(str.isdecimal, firsts))
 
+    def holds_classes(column: int) -> bool:
+        return all(is_unlabelled(cell) or class_key(cell) in known for cell in table.cells(column))
 
-def holds_classes(header: Header, column: int, like: Schema) -> bool:
-    known = set(map(class_key, like.classes))
-    cells = {row.cells[column] for row in header.body}
-    return all(is_unlabelled(cell) or class_key(cell) in known for cell in cells)
-
-
-def _notes_on_lists(like: Schema, found: Found, unknown: list[str], path: Path) -> list[str]:
-    wanted = like.feature_names
-    require(
-        found or all(any(map(is_permission, each)) for each in (wanted, unknown or wanted)),
-        f"{path} has none of the features that are needed: {listed(wanted)}.",
+    if (
+        not own
+        and {*wanted, like.label} <= {*everything}
+        and everything[-1] in (like.label, wanted[-1])
+    ):
+        own = everything  # an older model, whose file had no header either
+    for names in (wanted, own, [n for n in own if n != like.label], [*wanted, like.label]):
+        if len(names) != len(free) or (names != wanted and counts_rows and names[0] in wanted):
+            continue
+        if like.label not in names or names == everything or like.is_regression:
+            return names
+        place = names.index(like.label)  # the other end is where a label might be instead
+        if holds_classes(free[place]) and not holds_classes(free[0 if place else -1]):
+            return names
+    raise BadInput(
+        f"{table.path} has no header and {len(table.names):,} columns, so it is not clear which are "
+        f"the {len(wanted):,} features. Add a header, or name one more column with data.label=NUMBER."
     )
-    others = [
-        n for n in wanted if n not in found and not (_LISTABLE.fullmatch(n) or is_permission(n))
-    ]
-    means = dict(zip(wanted, like.offset, strict=False))
-    measured = [name for name in others if means.get(name)]
+
+
+def _check_lists(like: Schema, lacking: list[str], unknown: list[str], table: Table) -> None:
+    wanted = like.columns
+    require(
+        len(lacking) < len(wanted)
+        or all(any(map(is_permission, each)) for each in (wanted, unknown or wanted)),
+        f"{table.path} has none of the features that are needed: {listed(wanted)}.",
+    )
+    others = [name for name in lacking if not (_LISTABLE.fullmatch(name) or is_permission(name))]
+    measured = [name for name in others if like.centres.get(name)]
     require(
         not measured,
-        f"{path} lists permissions, but the model also needs {listed(measured)}. Give it a table, "
-        "or train on the permissions alone.",
+        f"{table.path} lists permissions, but the model also needs {listed(measured)}. Give it a "
+        "table, or train on the permissions alone.",
     )
-    notes = [f"Taken as 0, though they do not look like permissions: {listed(others)}."] * bool(
-        others
-    )
+    if others:
+        table.notes.append(
+            f"Taken as 0, though they do not look like permissions: {listed(others)}."
+        )
     if unknown:
-        hint = " Check that both files count from 0, or both from 1." * unknown[0].isdecimal()
-        notes.append(f"Left out as unknown: {listed(sorted(unknown))}.{hint}")
-    return notes
-
-
-def _by_place(like: Schema, found: Found, header: Header, free: list[int], path: Path) -> Found:
-    wanted, names = like.feature_names, header.names
-    in_order = dict(zip(wanted, free, strict=False))
-    if len(free) == len(wanted):
-        return in_order
-    firsts = {row.cells[0].strip() for row in header.body}
-    counts_rows = len(firsts) == len(header.body) > 2 and all(map(str.isdecimal, firsts))
-    # It is laid out as the file of training was, which had no header either.
-    if len(found) == len(wanted) and like.label in names and names[-1] in (like.label, wanted[-1]):
-        fits = not (counts_rows and 0 in found.values())
-    else:
-        found, fits = in_order, len(free) == len(wanted) + 1 and not counts_rows
-        fits = fits and holds_classes(header, free[-1], like)
-        fits = fits and not holds_classes(header, free[0], like)
-    require(
-        fits,
-        f"{path} has no header and {len(names):,} columns, so it is not clear which are the "
-        f"{len(wanted):,} features. Add a header, or name one more column's place with "
-        "data.label=NUMBER.",
-    )
-    return found
+        hint = (
+            " Check that both files count from 0, or both from 1." if unknown[0].isdecimal() else ""
+        )
+        table.notes.append(f"Left out as unknown: {listed(unknown)}.{hint}")

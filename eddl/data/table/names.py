@@ -47,23 +47,22 @@ def is_unlabelled(cell: str) -> bool:
 
 def class_key(name: str) -> str:
     """Equal for two spellings of one class, such as 1 and 1.0, or Benign and benign."""
-    name = _spelling(name)
-    if len(name) == 1:  # in a set of letters, a is not A
-        return name
-    return name.casefold().removesuffix(".")
+    name = re.sub(r"^0+(?=\d+$)", "", spelling(name))
+    return name if len(name) == 1 else name.casefold().removesuffix(".")  # the letter a is not A
 
 
-def class_order(key: str) -> tuple[bool, float, str]:
+def class_order(key: str) -> tuple[bool, float, int, str]:
     """Numbers by their value, then words."""
-    value = _value(key)
-    return value is None, value or 0, key
+    value = value_of(key)
+    return value is None, value or 0, 0 if value is None else len(key), key
 
 
-def _value(cell: str) -> float | None:
+def value_of(cell: str) -> float | None:
     return next(iter(readings(cell).values()), None)
 
 
-def _spelling(cell: str) -> str:
-    value = _value(cell)
-    is_whole = value is not None and value.is_integer()
-    return f"{value:.0f}" if is_whole else tidy(cell)
+def spelling(cell: str) -> str:
+    """A whole number loses its plus and its decimals. A code such as 010 stays as it is."""
+    value, text = value_of(cell), tidy(cell)
+    is_code = re.fullmatch(r"\d+([eE]\d+)?|-[1-9]\d*", text)
+    return f"{value:.0f}" if value is not None and value.is_integer() and not is_code else text

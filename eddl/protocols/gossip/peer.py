@@ -46,7 +46,7 @@ class Gossip(Protocol):
 
     messages = (Start, Push, Acknowledgement, LapEnd, PeerReport)
     node_class = GossipNode
-    takes_codec = takes_own_data = True
+    takes_codec = takes_own_data = takes_schedule = True
 
     def coordinator(self, node: Node, run: RunState) -> Coordinator:
         return GossipRecorder(node, run)
@@ -131,6 +131,8 @@ class Peer:
         if not (self._batches and self._is_available()):
             self._end_epoch()
             return
+        epochs = self._lap - (not self._timing) * len(self._batches) / self._planned
+        self._node.learner.progress = epochs / self._config.epochs
         batch, inbox, self._inbox = self._batches.popleft(), self._inbox, []
         step = partial(self._step, self._model, inbox, batch)
         self._node.train(step, len(batch), partial(self._stepped, len(batch)))

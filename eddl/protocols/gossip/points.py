@@ -4,13 +4,15 @@ import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from math import ceil, log2, prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from eddl.data import Entries, Schema
+from eddl.data.dataset import strata_of
 from eddl.nn import Model, Vector
+from eddl.nn.losses import loss_of
 
 DIMENSIONS = 10
 ITERATIONS = 20
@@ -30,8 +32,14 @@ class Points:
     inputs: Matrix  # scaled, as a model takes them
     labels: NDArray[np.int32]
     owners: Rows  # for each entry, the point that stands for it
+    targets: NDArray[Any] | None = None  # in regression their mean, and `labels` are their bins
 
     def losses(self, model: Model, weights: Vector) -> Vector:
+        if self.targets is not None:
+            pairs = zip(
+                model.scores(weights, self.inputs)[:, None], self.targets[:, None], strict=True
+            )
+            return np.array([loss_of(model, *pair) for pair in pairs], np.float32)
         truth = model.probabilities(weights, self.inputs)[np.arange(len(self.labels)), self.labels]
         return np.asarray(-np.log(np.maximum(truth, np.finfo(np.float32).tiny)))
 
@@ -150,10 +158,12 @@ def averaged(table: Samples, owners: Rows) -> Points:
     order, sizes = np.argsort(owners, kind="stable"), np.bincount(owners)
     members = np.split(order, np.cumsum(sizes)[:-1])
     means = np.array([table.take(rows).mean(axis=0) for rows in members])
-    labels = table.entries.labels[[rows[0] for rows in members]]
-    return Points(means.reshape(-1, *table.schema.shape), labels, owners)
+    labels, targets = strata_of(table.entries.labels)[[rows[0] for rows in members]], None
+    if table.schema.is_regression:
+        targets = np.array([table.schema.batch(table.entries, rows)[1].mean(0) for rows in members])
+    return Points(means.reshape(-1, *table.schema.shape), labels, owners, targets)
 
 
 def build_points(table: Samples, name: str, ratio: float, random: Random) -> Points:
     reduced = PIPELINES[name].reduce(table, ratio, random)
-    return averaged(table, divided(reduced, table.entries.labels, name, ratio, random))
+    return averaged(table, divided(reduced, strata_of(table.entries.labels), name, ratio, random))

@@ -84,7 +84,7 @@ class Jobs(Protocol):
         *(LeaderState, StepDown, Received, Note),
     )
     node_class = JobNode
-    takes_codec = takes_own_data = True
+    takes_codec = takes_own_data = takes_schedule = True
 
     def coordinator(self, node: Node, run: RunState) -> Coordinator:
         node.roles.append(Prober(node))

@@ -130,6 +130,8 @@ class Leader:
         overlaps = self._config.method.overlaps and not wants_gradient
         runs_ahead = overlaps and is_own and not self._sizer.is_new(member)
         entries = partial(self._dispatch.entries, assignment.owner, seed=self._config.seed)
+        done = self._progress if self._config.last_round else self._ledger.share_applied
+        self._config.follow_schedule(self._model.optimizer, done)
         return Job(
             next(self._ids),
             wants_gradient,
@@ -140,6 +142,7 @@ class Leader:
             budget=self._sizer.tuner.plan.budget,
             extras=self._model.aggregators[self._steering.mode].extras(),
             steps=self._sizer.equal_steps,
+            progress=done if self._config.has_schedule else 0.0,
         )
 
     def issued(self, attempt: Attempt) -> None:

@@ -37,6 +37,7 @@ class Job(Message):
     weights: Vector = field(kw_only=False)
     extras: Arrays = field(default_factory=dict, metadata=OPTIONAL)
     steps: int = field(default=0, metadata=OPTIONAL)  # of each worker, if not by `batch_size`
+    progress: float = field(default=0.0, metadata=OPTIONAL)  # of the run, under a schedule
 
     def check(self, limits: Limits) -> None:
         named = (
@@ -45,7 +46,7 @@ class Job(Message):
         inside = len(self.indexes) and named.min() >= 0 and named.max() < limits.rows
         expect(inside, "it names no entries, or some that do not exist")
         limits.require_model(self.weights, may_be_coded=True)
-        expect(min(self.budget, self.steps) >= 0, "its budget or its steps are negative")
+        expect_amounts(self.budget, self.steps, self.progress, cause="its numbers are impossible")
 
 
 class Report(NamedTuple):

@@ -61,6 +61,7 @@ class SubLeader:
                 self._regroup(source, message)
             case Job(for_group=True):
                 optimizer = PassGradient() if message.wants_gradient else self._optimizer
+                self.node.config.follow_schedule(optimizer, message.progress)
                 self._job = GroupJob(self, GlobalModel(message.weights, optimizer), source, message)
             case Result() if self._job:
                 self._job.scheduler.receive(source, message)

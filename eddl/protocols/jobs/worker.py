@@ -59,6 +59,7 @@ class Worker:
             if self._job or message.wants_gradient:  # it was given up on, or steps are of no use
                 self._run = None
             self._leader, self._job, self._extras = source, message, message.extras
+            self._learner.progress = message.progress
             if not self._is_busy:
                 self._go_on()
 

@@ -1,5 +1,6 @@
 """Adaptive aggregation's rounds: average the nodes' weights, keep the best, choose τ."""
 
+from dataclasses import replace
 from functools import partial
 from math import inf, isfinite, isnan, nan
 from typing import Any
@@ -32,7 +33,7 @@ class AdaptiveTau(Protocol):
 
     messages = (Round, Outcome)
     node_class = TauNode
-    takes_codec = takes_own_data = True
+    takes_codec = takes_own_data = takes_schedule = True
 
     def coordinator(self, node: Node, run: RunState) -> Coordinator:
         return TauCoordinator(node, run)
@@ -143,6 +144,9 @@ class TauCoordinator(Coordinator):
             self._id, self._awaited, self._began = self._id + 1, awaited, self.node.now()
             left = max(0.0, self.config.method.budget_seconds - self._began)
             order = Round(self._id, self._controller.tau, left, self._was_best, self.model.weights)
+            if self.config.has_schedule:
+                done = self._began / self.config.method.budget_seconds
+                order = replace(order, progress=done)
             self._was_best = False
             for rank in sorted(awaited, key=lambda rank: (rank == self.node.rank, rank)):
                 self.node.send(rank, order)

@@ -28,10 +28,11 @@ class Round(Message):
     # Under a codec, these travel in place of the weights.
     patch: Frame = field(default_factory=lambda: NOTHING, metadata=OPTIONAL)
     origin: int = field(default=0, metadata=OPTIONAL)
+    progress: float = field(default=0.0, metadata=OPTIONAL)  # of the run, under a schedule
 
     def check(self, limits: Limits) -> None:
         limits.require_model(self.weights, may_be_coded=True)
-        expect_amounts(self.tau - 1, self.most_seconds)
+        expect_amounts(self.tau - 1, self.most_seconds, self.progress)
 
 
 @dataclass(frozen=True, eq=False)

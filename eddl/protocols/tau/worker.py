@@ -76,6 +76,7 @@ class TauWorker:
         assert self._next
         (leader, order), self._next, self._busy = self._next, None, True
         previous, self._previous = self._previous, order
+        self._learner.progress = order.progress
         follows = previous is not None and order.id == previous.id + 1
         if not follows:  # it has missed a round, so what it kept is of no use
             self._best = self._left_at = None

@@ -32,7 +32,7 @@ from eddl.runtimes.mpi import world
 from eddl.runtimes.mpi.copier import Copier
 from eddl.runtimes.mpi.port import Notice
 from eddl.runtimes.mpi.probe import probe_links, require_shaped
-from eddl.runtimes.mpi.rank import Abandoned, MpiRank, ask_ranks, gather_data
+from eddl.runtimes.mpi.rank import Abandoned, MpiRank, ask_ranks, gather_data, load_everywhere
 from eddl.runtimes.node_state import NodeStore
 from eddl.runtimes.recovery import Broken, no_worker_left, ranks_of
 from eddl.runtimes.session import Setting, run_session
@@ -119,6 +119,8 @@ class MpiRuntime:
             self._beacon.say(disk_lost=True)
             raise Broken("Rank 0 has lost the run's folder")
         config = self._config = _fitted(run.config, self._hosts)
+        if run.dataset.train.is_lazy and not config.keeps_data_on_nodes:
+            load_everywhere(run.dataset, config, self._hosts)
         if config.plugins:
             ask_ranks({"parts": run.dataset.schema.to_dict()}, config, None, self._hosts)
         # mpirun sends this when a worker has aborted, and that worker has said why.
@@ -130,12 +132,14 @@ class MpiRuntime:
             config,
             self._hosts,
             run.build_network(),
-            self._own or run.dataset,
+            replace(self._own or run.dataset, schema=run.dataset.schema),
             run.ledger.holdings,
             self._noticed,
         )
         port = self._port = self._rank.port
         self._store = NodeStore(self._rank.node, run.model.version)
+        if run.start.identity.constants:
+            run.about["constant_bytes_sent"] = self._rank.constant_bytes_sent
         if self._rank.node.compression:
             run.about["first_weights_sent"] = self._rank.first_weights_sent
             claim_memory(CODED_MODEL_COPIES * 4 * run.parameters)
@@ -229,7 +233,7 @@ class MpiRuntime:
                 "probing": probing,
             }
         )
-        if not config.keeps_data_on_nodes:
+        if not (config.keeps_data_on_nodes or run.dataset.train.is_lazy):
             world.broadcast_array(run.dataset.train.features)
             world.broadcast_array(run.dataset.train.labels)
         if probing:

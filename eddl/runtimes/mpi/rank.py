@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
+from itertools import chain
 from typing import Any
 
 from mpi4py import MPI
@@ -10,8 +11,8 @@ from eddl.config import Config, from_dict
 from eddl.data import Dataset, Schema
 from eddl.errors import BadInput, EddlError, explain
 from eddl.nn import Model
-from eddl.nn.buffers import constants_of, with_constants
-from eddl.nn.models import build_model
+from eddl.nn.buffers import checksums, constants_of, with_constants
+from eddl.nn.models import model_for
 from eddl.node.compression import Origin
 from eddl.node.held_out import HeldOut
 from eddl.node.ledger import Holdings
@@ -42,13 +43,13 @@ class MpiRank(Rank):
         pace = Pace(config, own["rank"], model.size)
         networked = any(host["host"] != own["host"] for host in hosts)
         device = HostDevice(config, own["rank"], pace, pids, networked)
-        _share_constants(model)
+        self.constant_bytes_sent = _share_constants(model)
         origin, self.first_weights_sent = _shared_origin(model, config)
         self.port = MpiPort(pace, on_notice, ranks, device)
         workers, size = workers_of(ranks, config), 4 * model.size
         schema, held_out = own_data.schema, None
         if config.data.is_own and len(own_data.test):
-            scoring = build_model(config.model, schema.shape, len(schema.classes))
+            scoring = model_for(config.model, schema)
             held_out = HeldOut(with_constants(scoring, constants_of(model)), own_data)
         context = NodeContext(
             config, model, schema, own_data.train, workers, size, holdings, origin, held_out
@@ -56,12 +57,18 @@ class MpiRank(Rank):
         super().__init__(self.port, context)
 
 
-def _share_constants(model: Model) -> None:
-    """Rank 0's hold, since a module may have drawn its own at random."""
+def _share_constants(model: Model) -> int:
+    """Rank 0's hold, since a module may have drawn its own at random. Returns the bytes sent."""
     own, is_source = constants_of(model), MPI.COMM_WORLD.rank == 0
-    names = world.broadcast(list(own))
-    shared = {name: world.broadcast_array(own[name] if is_source else None) for name in names}
-    with_constants(model, shared)
+    if not (wanted := world.broadcast(checksums(own))):
+        return 0
+    differing = [name for name, checksum in checksums(own).items() if wanted.get(name) != checksum]
+    names = sorted(
+        {*chain(*world.all_gather([*differing, *wanted.keys() - own.keys()]))} & {*wanted}
+    )
+    for name in names:
+        with_constants(model, {name: world.broadcast_array(own[name] if is_source else None)})
+    return sum(own[name].nbytes for name in names)
 
 
 def _shared_origin(model: Model, config: Config) -> tuple[Origin | None, bool]:
@@ -91,9 +98,7 @@ def gather_data(config: Config, hosts: Sequence[dict[str, Any]]) -> tuple[Datase
     data = config.data
     if not data.is_own:  # before the others, so that a shared cache is filled once
         dataset, parts = shards.partitioned(data, config.holders, config.seed)
-        for rank, digest in ask_ranks({"load": True}, config, None, hosts).items():
-            if digest != dataset.fingerprint():
-                raise BadInput(f"Rank {rank} has other data than rank 0. Give every host the same.")
+        load_everywhere(dataset, config, hosts)
         return dataset, parts.get(0) or replace(dataset, train=dataset.train.none())
     shard = shards.read_shard(data, 0, hosts[0]["host"]) if 0 in config.holders else None
     described = shard.description.to_dict() if shard else None
@@ -103,13 +108,20 @@ def gather_data(config: Config, hosts: Sequence[dict[str, Any]]) -> tuple[Datase
     return dataset, shard.dataset(dataset.schema) if shard else dataset
 
 
+def load_everywhere(dataset: Dataset, config: Config, hosts: Sequence[dict[str, Any]]) -> None:
+    """On rank 0: have every rank read this data for itself."""
+    for rank, digest in ask_ranks({"load": True}, config, None, hosts).items():
+        if digest != dataset.fingerprint():
+            raise BadInput(f"Rank {rank} has other data than rank 0. Give every host the same.")
+
+
 def answer(question: dict[str, Any], rank: int, host: str) -> Callable[[Schema], Dataset] | None:
     """On any other rank. If asked to load its data, it returns the way to its entries."""
     config, said, entries = from_dict(Config, question["config"]), None, None
     try:
         if "parts" in question:
             schema = Schema.from_dict(question["parts"])
-            try_parts(config, build_model(config.model, schema.shape, len(schema.classes)), rank)
+            try_parts(config, model_for(config.model, schema), rank)
         else:
             said, entries = _load(config, rank, host)
     except Exception as cause:
@@ -122,13 +134,17 @@ def answer(question: dict[str, Any], rank: int, host: str) -> Callable[[Schema],
 
 def _load(config: Config, rank: int, host: str) -> tuple[Any, Callable[[Schema], Dataset]]:
     from eddl.data import shards  # only a rank with data of its own needs the readers
+    from eddl.data.load import load_dataset
 
     if config.data.is_own:
         shard = shards.read_shard(config.data, rank, host)
         return shard.description.to_dict(), shard.dataset
-    dataset, parts = shards.partitioned(config.data, config.holders, config.seed)
-    own = parts[rank]
-    return dataset.fingerprint(), lambda _: own
+    if config.keeps_data_on_nodes:
+        dataset, parts = shards.partitioned(config.data, config.holders, config.seed)
+        own = parts[rank]
+    else:  # a user's Dataset, which is too large to relay
+        own = dataset = load_dataset(config.data, rank)
+    return dataset.fingerprint(), lambda schema: replace(own, schema=schema)
 
 
 def ask_ranks(

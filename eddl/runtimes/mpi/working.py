@@ -13,7 +13,7 @@ import psutil
 from eddl.config import Config, from_dict
 from eddl.data import Dataset, Entries, Schema
 from eddl.errors import EddlError, explain, report
-from eddl.nn import build_model
+from eddl.nn.models import model_for
 from eddl.node.ledger import Holdings
 from eddl.runtimes.host import Usage, claim_memory, use_threads
 from eddl.runtimes.mpi import world
@@ -69,7 +69,7 @@ class WorkerProcess:
         schema = Schema.from_dict(setup["schema"])
         use_threads(host["blas_threads"])
         data = own(schema) if own else _relayed(schema)
-        model = build_model(config.model, schema.shape, len(schema.classes))
+        model = model_for(config.model, schema)
         if setup["probing"]:
             world.all_gather(None)
             probe_links(config)

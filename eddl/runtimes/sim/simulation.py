@@ -3,6 +3,7 @@
 import gc
 import typing
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from math import inf
 
@@ -67,12 +68,13 @@ class SimRuntime:
                 f"No device was named, so the simulation assumes {assumed_ms:.2g} ms for 128 "
                 "samples. Set step_ms or device."
             )
-        network, own = run.build_network(), self._own.items()
+        network, schema = run.build_network(), run.dataset.schema
+        own = [(rank, replace(each, schema=schema)) for rank, each in self._own.items()]
         self._held_out = {rank: HeldOut(network, each) for rank, each in own if len(each.test)}
         cluster = self._cluster = SimCluster(
             config,
             network,
-            run.dataset.schema,
+            schema,
             {rank: each.train for rank, each in own} or run.dataset.train,
             run.parameters,
             assumed_ms,

@@ -36,7 +36,8 @@ function render() {
     [form.hidden, form.case.value, form.delay.value] = [false, state.demo.case, state.demo.delay_ms];
   }
   const adapts = Boolean(state.demo || series.step_seconds?.length);
-  chart("accuracy", { accuracy: series.accuracy }, { format: (y) => `${+percent(y, 2).slice(0, -1)}%`, zero: false });
+  chart("accuracy", { accuracy: series.accuracy }, { format: (y) => `${+percent(y, 2).slice(0, -1)}%`, zero: false }, !state.is_regression);
+  chart("r2", { "R²": series.r2 }, { zero: false }, Boolean(state.is_regression));
   chart("loss", { loss: series.loss });
   chart("buc", { BUC: series.buc });
   chart("tau", { τ: series.tau }, { steps: true }, adapts || Boolean(series.tau?.length));

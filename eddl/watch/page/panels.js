@@ -4,8 +4,11 @@ const MOST_CLASSES_NAMED = 10;
 
 export function figures(state) {
   const accuracy = state.accuracy ?? state.series.accuracy?.at(-1)?.[1];
+  const r2 = state.r2 ?? state.series.r2?.at(-1)?.[1];
   const shown = {
-    Accuracy: accuracy === undefined ? "–" : percent(accuracy, 2),
+    ...(state.is_regression
+      ? { "R²": r2?.toFixed(3) ?? "–" }
+      : { Accuracy: accuracy === undefined ? "–" : percent(accuracy, 2) }),
     Time: `${number(state.seconds)} s`,
     Epochs: state.epochs.toFixed(1),
     "Leader's traffic": `${number(state.leader_bytes / 1e6)} MB`,
@@ -60,11 +63,9 @@ export function samples(state) {
   return state.samples.map((sample) => {
     const right = sample.predicted === sample.truth;
     const verdict = `${right ? "✓" : "✗"} ${sample.predicted} ${percent(sample.probability, 0)}`;
-    const caption = html(
-      "figcaption",
-      { class: right ? "right" : "wrong" },
-      right ? verdict : `${verdict}, not ${sample.truth}`,
-    );
+    const caption = state.is_regression
+      ? html("figcaption", {}, `${sample.predicted} for ${sample.truth}`)
+      : html("figcaption", { class: right ? "right" : "wrong" }, right ? verdict : `${verdict}, not ${sample.truth}`);
     if (sample.pixels) return html("figure", {}, picture(sample), caption);
     const names = [...sample.features, ...(sample.more ? [`and ${sample.more} more`] : [])];
     return html("figure", {}, caption, html("ul", { class: "faint" }, names.map((name) => html("li", {}, name))));

@@ -13,8 +13,9 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 from numpy.typing import NDArray
 
-from eddl.data.dataset import Entries, Schema
-from eddl.data.files import chunks, damaged, head, open_bytes, read_whole, visible_files
+from eddl.data.dataset import Entries
+from eddl.data.files import chunks, damaged, head, open_bytes, visible_files
+from eddl.data.schema import Schema
 from eddl.data.source import Source, require_unpackable
 from eddl.errors import BadInput, require
 
@@ -94,7 +95,7 @@ def _pair(images_path: Path, labels_path: Path) -> Entries:
 
 
 def _array(path: Path) -> NDArray[np.uint8]:
-    content = read_whole(path)
+    content = _read_whole(path)
     start = 4 + 4 * content[3]
     if len(content) < start:
         raise damaged(path, "it ends inside its header")
@@ -104,6 +105,14 @@ def _array(path: Path) -> NDArray[np.uint8]:
         raise damaged(path, f"it has {len(content):,} bytes, but its header says {expected:,}")
     require(all(shape), f"{path} holds no entries. Check how it was made.")
     return np.frombuffer(content, np.uint8, offset=start).reshape(shape)
+
+
+def _read_whole(path: Path) -> bytearray:
+    content = bytearray()
+    with open_bytes(path) as stream:
+        for chunk in chunks(stream, path):
+            content += chunk
+    return content
 
 
 def _partner(path: Path, magic: bytes, files: list[Path]) -> Path:
@@ -172,7 +181,7 @@ def read_archive(path: Path) -> Source:
 
 
 def read_batches(files: list[Path]) -> Source:
-    return _join({path.name.removesuffix(".gz"): _batch(read_whole(path), path) for path in files})
+    return _join({path.name.removesuffix(".gz"): _batch(_read_whole(path), path) for path in files})
 
 
 def _batch(content: bytes | bytearray, path: Path) -> Entries:
