@@ -39,26 +39,31 @@ TUNED_ON = {
     "progression": ("sklearn", "target"),
     "Vehicle": ("mlbench", "Class"),
     "LetterRecognition": ("mlbench", "lettr"),
+    "breast-cancer": ("weka", "Class"),
+    "glass": ("weka", "Type"),
+    "Sonar": ("mlbench", "Class"),
+    "Servo": ("mlbench", "Class"),
 }
 HELD_OUT = {
     "vote": ("weka", "Class"),
-    "breast-cancer": ("weka", "Class"),
-    "glass": ("weka", "Type"),
     "ionosphere": ("weka", "class"),
     "segment-challenge": ("weka", "class"),
     "unbalanced": ("weka", "Outcome"),
     "wine": ("sklearn", "target"),
     "digits": ("sklearn", "target"),
-    "Sonar": ("mlbench", "Class"),
     "Satellite": ("mlbench", "classes"),
     "Shuttle": ("mlbench", "Class"),
     "DNA": ("mlbench", "Class"),
     "BostonHousing": ("mlbench", "medv"),
-    "Servo": ("mlbench", "Class"),
+    "labor": ("weka", "class"),
+    "cpu": ("weka", "class"),
+    "breast_cancer": ("sklearn", "target"),
+    "Vowel": ("mlbench", "Class"),
+    "Zoo": ("mlbench", "type"),
     "Ozone": ("mlbench", "V4"),
 }
-REGRESSIONS = {"cpu.with.vendor", "progression", "BostonHousing", "Servo", "Ozone"}
-SMALL_ROWS, SMALL_SEEDS = 2500, 5
+REGRESSIONS = {"cpu", "cpu.with.vendor", "progression", "BostonHousing", "Servo", "Ozone"}
+SMALL_ROWS, SMALL_SEEDS = 2500, 10
 
 
 def table(name: str, package: str, root: Path) -> tuple[Path, pd.DataFrame]:

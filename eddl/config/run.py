@@ -40,7 +40,7 @@ PLUGIN_KEYS = (
     "model.loss",
     "model.metrics",
 )
-OPEN_TO_FIT = ("epochs", "model", "optimizer", "lr", "method")
+OPEN_TO_FIT = ("epochs", "model", "optimizer", "lr", "method", "data.deviations")
 CLUSTERS = ("local", "testbed", "sim", "hosts")
 # Settings that only some clusters can honour. Elsewhere they are an error, never ignored.
 ONLY_ON = {

@@ -11,7 +11,7 @@ from eddl.data import Dataset
 from eddl.nn import ModelSettings, OptimizerSettings
 
 LEAST_UPDATES, MOST_EPOCHS = 2000, 200
-SMALL_ROWS, SMALL_HIDDEN = 10_000, 256
+SMALL_ROWS, SMALL_HIDDEN = 10_000, 128
 
 
 def fitted(config: Config, dataset: Dataset) -> tuple[Config, list[str]]:
@@ -29,9 +29,14 @@ def fitted(config: Config, dataset: Dataset) -> tuple[Config, list[str]]:
         not (schema.scale or schema.categorical or schema.is_regression) or config.data.first
     )
     if dataset.rows < SMALL_ROWS and "model" in is_open and not (is_pernets or config.init):
-        config = replace(config, model=ModelSettings("mlp", [SMALL_HIDDEN]))
-        chosen += ["model=mlp", f"model.hidden=[{SMALL_HIDDEN}]"]
+        config = replace(
+            config, model=ModelSettings("mlp", [SMALL_HIDDEN], first_weights="pytorch")
+        )
+        chosen += ["model=mlp", f"model.hidden=[{SMALL_HIDDEN}]", "model.first_weights=pytorch"]
         if {"optimizer", "lr", "method"} <= is_open:
             config = replace(config, optimizer=OptimizerSettings("adam", default_lr=0.001))
             chosen.append("optimizer=adam")
+            if "data.deviations" in is_open and not config.keeps_data_on_nodes:
+                config = replace(config, data=replace(config.data, deviations=1.0))
+                chosen.append("data.deviations=1")
     return config, [f"Chosen for a table of this size: {' '.join(chosen)}."] if chosen else []

@@ -79,7 +79,7 @@ def _load(settings: DataSettings, rank: int) -> Dataset:
     dataset = Dataset(
         settings.loader or settings.name,
         False,
-        with_scaling(schema, train, settings.scaling),
+        with_scaling(schema, train, settings),
         train,
         test,
         tuple(notes),
@@ -161,7 +161,7 @@ def load_source(settings: DataSettings, one_class_will_do: bool = False, rank: i
 def _with_test_file(source: Source, settings: DataSettings) -> Source:
     """It is read as for a model of the training file. Its new classes join the others."""
     path, schema = Path(os.path.expanduser(str(settings.test_path))), source.schema  # noqa: PTH111
-    like = with_scaling(schema, source.entries, settings.scaling)
+    like = with_scaling(schema, source.entries, settings)
     own = DataSettings(
         "file", str(path), groups=settings.groups, encoding=settings.encoding, task=settings.task
     )
@@ -215,7 +215,7 @@ def _community(settings: DataSettings, rank: int) -> Dataset:
     population, notes = load_population(settings, rank)
     share = share_of(population, settings)
     train, test = share.split(population, settings.seed)
-    schema = with_scaling(population.schema, train, settings.scaling)
+    schema = with_scaling(population.schema, train, settings)
     notes = (*notes, *share.notes(population))
     name = settings.loader or settings.name
     return Dataset(name, name == "synthetic", schema, train, test, notes)

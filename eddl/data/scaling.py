@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from eddl.data.dataset import Entries
 from eddl.data.schema import PIXELS, Schema
+from eddl.data.settings import DataSettings
 
-_LIMIT = 3.0  # six standard deviations: an outlier must not throw the weights off
+_LIMIT = 6.0  # standard deviations: an outlier must not throw the weights off
 _FENCE = 10  # median absolute deviations, or about seven standard ones
 _HEAVY_SHARE = 0.02  # of a column's different values beyond the fence, from which it is a tail
 _MOST_OUTLIERS = 0.2  # of those values. More are a second cluster.
@@ -118,19 +119,20 @@ def target_moments(schema: Schema, train: Entries) -> Moments | None:
     return Moments.of(train.labels) if schema.is_regression and not train.is_lazy else None
 
 
-def with_scaling(schema: Schema, train: Entries, scaling: str = "robust") -> Schema:
+def with_scaling(schema: Schema, train: Entries, settings: DataSettings) -> Schema:
     """Divide pixels by 255, keep 0/1 columns, and bring all else to a like spread."""
     features = train.features
     if train.is_lazy:
         return schema
     are_flags = schema.feature_names and features.dtype == np.uint8 and features.max() <= 1
-    statistics = [] if are_flags else statistics_of(schema, train, scaling)
-    return scaled_by(schema, statistics, target_moments(schema, train), scaling)
+    statistics = [] if are_flags else statistics_of(schema, train, settings.scaling)
+    return scaled_by(schema, statistics, target_moments(schema, train), settings)
 
 
 def scaled_by(
-    schema: Schema, columns: Sequence[Statistics], target: Moments | None, scaling: str
+    schema: Schema, columns: Sequence[Statistics], target: Moments | None, settings: DataSettings
 ) -> Schema:
+    scaling, deviations = settings.scaling, settings.deviations
     if target:
         schema = replace(schema, target_offset=target.mean, target_scale=target.deviation or 1.0)
     if scaling == "none" or not (columns or schema.feature_names):
@@ -139,12 +141,11 @@ def scaled_by(
         return schema
     logged = {place for place, each in enumerate(columns) if each.is_heavy and schema.feature_names}
     chosen = [
-        Moments(0, 0.0, 0.5) if each.is_flag else each.logged if place in logged else each.plain
+        Moments(0, 0.0, 0.0) if each.is_flag else each.logged if place in logged else each.plain
         for place, each in enumerate(columns)
     ]
     offset = tuple(each.mean for each in chosen)
-    # Two deviations give the spread of an even 0/1 column, so one learning rate suits both.
-    scale = tuple(float(np.float32(2 * each.deviation)) or 1.0 for each in chosen)
+    scale = tuple(float(np.float32(deviations * each.deviation)) or 1.0 for each in chosen)
     is_far = any(
         abs(centre) > _PRECISE_OFFSET * spread for centre, spread in zip(offset, scale, strict=True)
     )
@@ -152,7 +153,7 @@ def scaled_by(
         schema,
         offset=offset,
         scale=scale,
-        limit=_LIMIT,
+        limit=_LIMIT / deviations,
         axis=_channel_axis(schema),
         logged=tuple(sorted(logged)),
         precise=is_far and scaling == "robust",

@@ -11,7 +11,7 @@ from eddl.parts import is_plugin
 _SPLIT = {"test_fraction", "seed"}
 _TABLE = {"path", "label", "benign", "columns", "drop", "groups", "encoding", "categorical"}
 _ANY = {"even_odd", "partition", "alpha", "shards", "on_leader", "loader_options", "facts"}
-_ANY |= {"max_categories", "scaling", "flip", "shift"}
+_ANY |= {"max_categories", "scaling", "deviations", "flip", "shift"}
 _APPLICABLE = {
     "synthetic": _SPLIT,
     "file": _SPLIT | _TABLE | {"first", "loader", "task", "test_path", "image_size"},
@@ -55,6 +55,8 @@ class DataSettings:
     categorical: str | None = None  # columns whose numbers are codes, written as for `columns`
     max_categories: int = earlier(0, number(100, least=0, most=100_000))  # of one column
     scaling: str = earlier("standard", choice("robust", ("robust", "standard", "none")))
+    # Standard deviations that become 1. Two give the spread of an even 0/1 column.
+    deviations: float = number(2.0, least=0.01, most=100)
     image_size: int | None = number(None, least=1, most=10_000)  # that a folder's are resized to
     flip: bool = False  # mirror half of the training images, left to right
     shift: int = number(0, least=0, most=10_000)  # and move each by up to this many pixels

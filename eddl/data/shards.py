@@ -53,7 +53,7 @@ class Description:
         return cls(**{**stored, **parsed})
 
 
-def reconcile(nodes: Mapping[int, Description], scaling: str) -> Schema:
+def reconcile(nodes: Mapping[int, Description], settings: DataSettings) -> Schema:
     """Columns may come in any order, and a node may lack any class or category."""
     (first_rank, first), *_ = nodes.items()
     for rank, node in nodes.items():
@@ -96,7 +96,7 @@ def reconcile(nodes: Mapping[int, Description], scaling: str) -> Schema:
     pooled = [Statistics.pooled([own[key] for own in known if key in own]) for key in keys]
     targets = [node.target for node in nodes.values() if node.target]
     schema = replace(schema, shape=(len(names),)) if names else schema
-    return scaled_by(schema, pooled, Moments.pooled(targets) if targets else None, scaling)
+    return scaled_by(schema, pooled, Moments.pooled(targets) if targets else None, settings)
 
 
 def _numeric(schema: Schema) -> list[str]:
@@ -193,7 +193,7 @@ def pooled(
     if earlier and all(fits(each.schema, earlier) for each in nodes.values()):
         schema = earlier  # a resumed run keeps its classes and scaling, whichever nodes are left
     else:
-        schema = reconcile(nodes, settings.scaling)
+        schema = reconcile(nodes, settings)
     schema = replace(schema, benign=find_benign(schema.classes, settings.benign))
     holdings, test_holdings = {}, {}
     for rank, node in nodes.items():

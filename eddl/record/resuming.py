@@ -22,7 +22,7 @@ from eddl.record.hdf5 import (
 # These decide what is learnt. They may change, but the run is then no longer one experiment.
 LEARNING = (
     *("lr", "data.partition", "data.alpha", "data.shards", "data.on_leader"),
-    *("data.flip", "data.shift", "data.scaling"),
+    *("data.flip", "data.shift", "data.scaling", "data.deviations"),
 )
 NOT_OF_THE_RESULT = (
     *("out", "resume", "traceback", "faults"),

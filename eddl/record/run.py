@@ -13,6 +13,7 @@ from eddl.config import Config
 from eddl.config.small_tables import fitted
 from eddl.data import Dataset, Schema
 from eddl.data.load import load_dataset
+from eddl.data.scaling import with_scaling
 from eddl.errors import EddlError, require
 from eddl.nn import Model, state_dicts
 from eddl.nn.buffers import Constants, checksums, constants_of, with_constants
@@ -80,7 +81,10 @@ class Run:
         """Bad input is found before the folder is touched."""
         self.restart = restart
         dataset = suited(dataset or load_dataset(config.data), config)
-        config, notes = fitted(config, dataset)
+        given, (config, notes) = config, fitted(config, dataset)
+        if config.data != given.data:
+            scaled = with_scaling(dataset.schema, dataset.train, config.data)
+            dataset = replace(dataset, schema=scaled)
         self.config, self.dataset = config, replace(dataset, notes=(*dataset.notes, *notes))
         self._constants: Constants = {}
         network = self._build_real_network()

@@ -71,7 +71,7 @@ def test_compact_loses_nothing(value, dtype):
 
 def test_scaling_is_learnt_from_training_and_survives_json():
     train = entries([[0, 1000, 7], [1, 3000, 7]])
-    schema = with_scaling(SCHEMA, train)
+    schema = with_scaling(SCHEMA, train, DataSettings())
     stored = Schema.from_dict(json.loads(json.dumps(schema.to_dict())))
     assert stored == schema
     assert stored.inputs(train, [1, 0]).tolist() == [[1, 0.5, 0], [0, -0.5, 0]]
@@ -80,7 +80,7 @@ def test_scaling_is_learnt_from_training_and_survives_json():
 
 def test_inputs_fill_the_start_of_a_longer_buffer():
     images = entries(np.arange(0, 256, 17).reshape(4, 1, 2, 2))
-    schema = with_scaling(Schema((1, 2, 2), (), "label", ("x",)), images)
+    schema = with_scaling(Schema((1, 2, 2), (), "label", ("x",)), images, DataSettings())
     out = np.full((3, 1, 2, 2), -1, np.float32)
     batch = schema.inputs(images, np.array([3, 0]), out)
     assert np.shares_memory(batch, out)
