@@ -50,7 +50,8 @@ def _leaks(schema: Schema, features: NDArray[Any], labels: NDArray[np.int32]) ->
     if names and len(schema.columns) > 1:
         yield (
             f"These columns may give the label away, as each alone tells a class from the rest: "
-            f"{listed(names)}. If they are not known until the label is, set data.drop={','.join(names[:8])}."
+            f"{listed(names)}. If they are known only once the label is, set "
+            f"data.drop={','.join(names[:8])}."
         )
 
 

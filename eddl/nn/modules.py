@@ -99,16 +99,13 @@ def measured(settings: "ModelSettings", task: Task, module: torch.nn.Module) -> 
     if settings.send_frozen or not names:
         return names
     trial = built(settings, task, 0)
+    before = {n: each.clone() for n, each in named(trial).items() if each.layout == torch.strided}
     trial.train()
     with seeded(0), blamed(f"model.module={settings.module} cannot train"):
         trial(example(task) if task.tokens else torch.randn(2, *task.shape))
-    after = named(trial)
-    changed = {
-        name
-        for name, each in tensors.items()
-        if each.layout == torch.strided and not torch.equal(each, after[name])
-    }
-    owners, buffers = {name.rpartition(".")[0] for name in changed}, dict(module.named_buffers())
+    after, buffers = named(trial), dict(module.named_buffers())
+    changed = {name for name, each in before.items() if not torch.equal(each, after[name])}
+    owners = {name.rpartition(".")[0] for name in changed}
     return [n for n in names if n in changed or (n in buffers and n.rpartition(".")[0] in owners)]
 
 

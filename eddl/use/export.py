@@ -74,7 +74,8 @@ def as_onnx(saved: SavedModel, network: Model) -> bytes:
     if schema.is_regression:
         chain.then("Reshape", np.array([-1, *schema.target_shape], np.int64))
         chain.then("Mul", schema.target_scale)
-        chain.then("Add", schema.target_offset, output="values")
+        chain.then("Cast", to=TensorProto.DOUBLE)  # as a large offset needs
+        chain.then("Add", np.array(schema.target_offset), output="values")
     else:
         chain.then("Softmax", output="probabilities", axis=-1)
 
@@ -87,7 +88,12 @@ def as_onnx(saved: SavedModel, network: Model) -> bytes:
         inputs = [end("features", kind, len(numeric))] if numeric else []
         inputs.append(end("categories", TensorProto.STRING, len(schema.categorical)))
     classes = [len(schema.classes)] if schema.classes else []
-    output = end(chain.last, TensorProto.FLOAT, *schema.target_shape, *classes)
+    output = end(
+        chain.last,
+        TensorProto.FLOAT if classes else TensorProto.DOUBLE,
+        *schema.target_shape,
+        *classes,
+    )
     opsets = {"": chain.opset} | ({ML: 2} if schema.categorical else {})
     model = helper.make_model(
         helper.make_graph(chain.nodes, "eddl", inputs, [output], chain.constants),
@@ -114,7 +120,7 @@ def _float_type(schema: Schema) -> int:
 
 
 def _add_categories(chain: Chain, schema: Schema, numeric: list[int]) -> None:
-    """Each becomes its 0/1 features, in their places among the numbers. An unknown one sets none."""
+    """Each becomes its 0/1 features, placed among the numbers. An unknown one sets none."""
     parts, order = ["features"] if numeric else [], list(numeric)
     for column, name in enumerate(schema.categorical):
         own = {

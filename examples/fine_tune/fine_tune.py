@@ -19,7 +19,7 @@ IMAGENET_MEAN, IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 def pretrained(
     num_classes: int, weights: str = "timm/resnet18.a1_in1k", side: int = 112
 ) -> nn.Module:
-    """`weights` is a repository on the hub, or a .safetensors file. Images are resized to `side`."""
+    """`weights` is a repository on the hub or a safetensors file. Images are resized to `side`."""
     file = weights if Path(weights).is_file() else hf_hub_download(weights, "model.safetensors")
     network = ResNet18(side)
     network.load_state_dict(load_file(file))

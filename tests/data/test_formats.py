@@ -244,7 +244,10 @@ BAD = {
     "libsvm width": (lambda: "1 1:1\n0 999999999999:1\n", "100,000 columns"),
     "libsvm huge": (lambda: "1 1:1\n0 2:1e99\n", "row 2, column '2'"),
     "very sparse": (lambda: "0 1:1 99999:1\n1 2:1\n" * 1000, "zeros for each other value"),
-    "arff undeclared": (lambda: ARFF + "1,z\n", "row 7: 'z' is not a declared value of 'class'"),
+    "arff undeclared": (
+        lambda: ARFF + "1,z\n",
+        "row 7, column 'class': the label 'z' is not declared",
+    ),
     "by user": (
         lambda: '{"users": ["a"], "user_data": {"a": {"x": [[1]], "y": [0]}}}',
         "data.loader",

@@ -137,5 +137,5 @@ def test_bad_cifar(tmp_path, content, message):
 
 
 def test_a_folder_without_data(tmp_path):
-    with pytest.raises(BadInput, match="neither images.*data.loader"):
+    with pytest.raises(BadInput, match=r"neither images.*data.loader"):
         load(tmp_path)

@@ -61,7 +61,7 @@ def test_bad_settings(settings, message):
 
 @pytest.mark.parametrize(
     ("value", "dtype"),
-    [(255, np.uint8), (256, np.float32), (-1, np.float32), (0.5, np.float32), (1e20, np.float32)],
+    [(255, np.uint8), (256, np.float32), (-1, np.float32), (0.5, np.float32), (2**60, np.float32)],
 )
 def test_compact_loses_nothing(value, dtype):
     stored = compact(np.array([[0.0, value]]))

@@ -13,6 +13,7 @@ from eddl.data.settings import DataSettings
 from eddl.data.source import Purpose, Source
 from eddl.errors import BadInput, require
 
+_COLUMN_KEYS = ("label", "columns", "drop", "groups", "categorical")
 _PICTURES = {".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm"}
 
 
@@ -28,26 +29,21 @@ def checked(source: Source, path: Path, settings: DataSettings, purpose: Purpose
         settings.first is None or source.grows,
         f"data.first applies to an entry store, which {path} is not.",
     )
-    for key in (
-        () if schema.feature_names else ("label", "columns", "drop", "groups", "categorical")
-    ):
+    for key in () if schema.feature_names else _COLUMN_KEYS:
         require(
             getattr(settings, key) in (None, schema.label if key == "label" else None),
             f"{path} holds images or tensors, which have no columns. Leave out data.{key}.",
         )
     if not schema.label or source.entries.is_lazy:
         return source
+    has_task = schema.is_regression or not settings.is_regression
+    require(has_task, f"{path} has classes, not numbers to predict. Leave out data.task.")
+    may_be_one = purpose.partial or (purpose.label == "optional" and source.sparse)
+    kind, first = ("class", schema.classes[labels[0]]) if schema.classes else ("value", labels[0])
     require(
-        schema.is_regression or not settings.is_regression,
-        f"{path} has classes. Leave out data.task.",
-    )
-    require(
-        purpose.partial
-        or (purpose.label == "optional" and source.sparse)
-        or labels.min() != labels.max(),
-        f"{path} has only one {'value' if schema.is_regression else 'class'}: '{schema.label}' is always "
-        f"'{schema.classes[labels[0]] if schema.classes else labels[0]}'. Add entries of another"
-        + (", or set data.label=COLUMN." if schema.feature_names else "."),
+        may_be_one or labels.min() != labels.max(),
+        f"{path} has only one {kind}: '{schema.label}' is always '{first}'. Add entries of "
+        f"another {kind}{', or set data.label=COLUMN' if schema.feature_names else ''}.",
     )
     return source if purpose.like else with_doubts(source)
 
@@ -56,34 +52,28 @@ def _read_any(path: Path, settings: DataSettings, purpose: Purpose) -> Source:
     if store.is_store(path):
         return store.read_store(path, settings, purpose)
     if path.is_dir():
-        return _read_benchmark(path) or _read_files(
-            visible_files(path, "**/*"), path, settings, purpose
-        )
+        source = _read_benchmark(path)
+        return source or _read_files(visible_files(path, "**/*"), path, settings, purpose)
     # The readers open a file more than once, which a pipe would not survive.
-    require(
-        path.is_file() or not path.exists(),
-        f"{path} is a pipe or a device. Save it to a file first.",
-    )
+    is_plain = path.is_file() or not path.exists()
+    require(is_plain, f"{path} is a pipe or a device. Save the data to a file first.")
     members = zip_members(path)
-    start = b"" if members[1:] or "AndroidManifest.xml" in members else head(path)
+    is_npz = bool(members) and all(name.endswith(".npy") for name in members)
+    if is_npz or {"AndroidManifest.xml", "xl/workbook.xml"} & {*members}:
+        start = b""
+    elif benchmarks.is_archive(start := head(path)):
+        return benchmarks.read_archive(path)
     if benchmarks.is_batch(path):
         return benchmarks.read_batches([path])
-    if benchmarks.is_archive(start):
-        return benchmarks.read_archive(path)
+    if benchmarks.is_idx(start) and purpose.label == "unused":
+        return benchmarks.read_unlabelled(path)
     if benchmarks.is_idx(start):
-        is_bare = purpose.label == "unused"
-        return (
-            benchmarks.read_unlabelled(path)
-            if is_bare
-            else benchmarks.read_idx(benchmarks.siblings(path))
-        )
+        return benchmarks.read_idx(benchmarks.siblings(path))
     from eddl.data.formats import arrays, permissions
 
     if start.startswith(b"\x89HDF\r\n\x1a\n"):
         return arrays.read_hdf5(path, settings, purpose)
-    if start.startswith(b"\x93NUMPY") or (
-        members and all(each.endswith(".npy") for each in members)
-    ):
+    if is_npz or start.startswith(b"\x93NUMPY"):
         return arrays.read_numpy(path, settings, purpose)
     if permissions.MANIFEST in members:
         return permissions.read_apks([path], path, settings, purpose)

@@ -1,4 +1,4 @@
-"""Read NumPy's files and HDF5: features or tensors with labels, a column an array, or one matrix."""
+"""Read NumPy's files and HDF5: features with labels, a column an array, or one matrix."""
 
 import math
 import zipfile
@@ -158,7 +158,7 @@ def _pair(arrays: Arrays, path: Path, label: str | None, everything: Arrays) -> 
         )
         require(
             is_flags and (labels.sum(axis=1) == 1).all(),
-            f"{path} has several labels an entry. Give each one, or return a Dataset from a data.loader.",
+            f"{path} has several labels an entry. Only a data.loader's Dataset may.",
         )
         labels = labels.argmax(axis=1)
     labels, classes = labels.reshape(-1), _names(everything, _CLASS_NAMES)

@@ -47,7 +47,7 @@ class Lists:
         moved = np.array([places[name_key(name)] for name in spellings], np.int32)
         columns = moved[np.asarray(self._columns)]
         ones = np.ones(len(columns), bool)  # so a name that is listed twice still counts as 1
-        return sparse_table(names, ones, columns, self._ends, labels, path, ids=ids)
+        return sparse_table(names, (ones, columns, self._ends), labels, path, ids=ids)
 
 
 def _fullness(name: str) -> tuple[int, bool, str]:

@@ -18,7 +18,7 @@ from eddl.data.table.names import match, numbered
 from eddl.errors import BadInput, listed, require
 
 _START = re.compile(r'\s*(\[\s*([\[{\]]|"[^"]*"(\s*,\s*"[^"]*")*\s*\])|\{\s*["}])')
-_NOT_RECORDS = 'is not one object an entry. Save it so, as pandas does with orient="records", or read it with a data.loader.'
+_NOT_RECORDS = 'is not one object an entry. Save it with orient="records", or use a data.loader.'
 
 Record = tuple[int, dict[str, Any]]  # with its line, or its place in an array
 
@@ -33,18 +33,11 @@ def json_table(
     sample = [record for _, record in islice(_records(lines(), path), SAMPLE_ROWS)]
     require(sample, f"{path} has no entries. Check how it was saved.")
     require(not {"columns", "data"} <= sample[0].keys(), f"{path} {_NOT_RECORDS}")
-    require(
-        "user_data" not in sample[0], f"{path} is in LEAF's layout, by user. Use a data.loader."
-    )
+    require("user_data" not in sample[0], f"{path} is by user, as in LEAF. Use a data.loader.")
     keys = list(dict.fromkeys(chain(*sample)))
-    lists = [
-        key
-        for key in keys
-        if key.casefold() == "permissions"
-        and any(isinstance(each.get(key), list | str) for each in sample)
-    ]
-    if not lists and sum(isinstance(value, int | float) for value in sample[0].values()) <= 2:
-        lists = [key for key in keys if any(_are(str, each.get(key)) for each in sample)]
+    lists = [key for key in keys if any(_is_list(key, record.get(key)) for record in sample)]
+    is_table = sum(isinstance(value, int | float) for value in sample[0].values()) > 2
+    lists = [key for key in lists if key.casefold() == "permissions"] or ([] if is_table else lists)
     require(len(lists) < 2, f"{path} has several lists an entry. Call one of them 'permissions'.")
     if lists:
         keys.remove(lists[0])
@@ -55,14 +48,10 @@ def json_table(
     def blocks(_: object) -> Iterator[pd.DataFrame]:
         records = ((number, _flat(record, path)) for number, record in _records(lines(), path))
         while some := list(islice(records, 1 + BLOCK_CELLS // (1 + len(keys)))):
-            late = sorted({key for _, record in some for key in record}.difference(keys))
-            require(
-                not late,
-                f"{path}: its first {SAMPLE_ROWS:,} entries lack {listed(late)}. Add them.",
-            )
-            block = pd.DataFrame(
-                [each for _, each in some], [n for n, _ in some], keys, dtype=object
-            )
+            numbers, rows = zip(*some, strict=True)
+            if late := sorted({*chain(*rows)} - {*keys}):
+                raise BadInput(f"{path}: its first entries lack {listed(late)}. Give all the same.")
+            block = pd.DataFrame(list(rows), list(numbers), keys, dtype=object)
             yield parsable(block.infer_objects())
 
     return Table(path, keys, blocks)
@@ -82,10 +71,8 @@ def _lists_table(
     elif place is None:
         place = conventional_label(others, range(len(others)), path, purpose.label != "unused")
     label = None if place is None else others.pop(place)
-    lists, beside = (
-        Lists(),
-        dict[str, list[str]]({name: [] for name in (*others[:1], label) if name}),
-    )
+    lists = Lists()
+    beside: dict[str, list[str]] = {name: [] for name in (*others[:1], label) if name}
     for number, record in records:
         names = record.get(key)
         names = re.split(r"[\s,;]+", names) if isinstance(names, str) else names
@@ -136,6 +123,10 @@ def _parsed(text: str, line: int, path: Path) -> Any:
     return value
 
 
+def _is_list(key: str, value: Any) -> bool:
+    return isinstance(value, list | str) if key.casefold() == "permissions" else _are(str, value)
+
+
 def _are(kind: Any, value: Any) -> bool:
     return isinstance(value, list) and bool(value) and isinstance(value[0], kind)
 
@@ -146,10 +137,12 @@ def _flat(record: dict[str, Any], path: Path) -> dict[str, Any]:
     for key, value in record.items():
         if isinstance(value, list) and not any(isinstance(each, str) for each in value):
             value = dict(zip(numbered(len(value)), value, strict=True))
-        inner += value.items() if isinstance(value, dict) else []
-        outer += [] if isinstance(value, dict) else [(key, value)]
-    if len(flat := dict(inner + outer)) < len(inner + outer) or any(
-        isinstance(value, dict) and _are(list, [*value.values()]) for _, value in inner
-    ):
+        if isinstance(value, dict):
+            inner += value.items()
+        else:
+            outer.append((key, value))
+    flat = dict(inner + outer)
+    is_deep = any(isinstance(value, dict) and _are(list, [*value.values()]) for _, value in inner)
+    if is_deep or len(flat) < len(inner + outer):
         raise BadInput(f"{path} {_NOT_RECORDS}")
     return flat

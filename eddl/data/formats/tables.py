@@ -36,11 +36,12 @@ def table_in(path: Path, settings: DataSettings, purpose: Purpose) -> Table:
 def _text_table(path: Path, settings: DataSettings, purpose: Purpose) -> Table:
     encoding = settings.encoding or encoding_of(path)
     text = partial(lines, path, encoding)
-    if records.is_json(islice(text(), 1000)):
+    start = list(islice(text(), 100))
+    if records.is_json(start):
         table = records.json_table(text, path, settings.label, purpose)
     elif toolkits.is_arff(text()):
         table = toolkits.arff_table(text, path)
-    elif toolkits.is_libsvm(islice(text(), 1000)):
+    elif toolkits.is_libsvm(start):
         table = toolkits.libsvm_table(text, path)
     else:
         table = delimited_table(text, partial(open_text, path, encoding), path, settings.label)
@@ -96,15 +97,13 @@ def table_of_classes(
         raise BadInput(
             f"{folder} does not hold a table for each class. {remedy} {error}"
         ) from error
-    names, classes = (
-        tables[0].names,
-        [file.name.removesuffix(".gz").rsplit(".", 1)[0] for file in files],
-    )
+    names = tables[0].names
+    classes = [file.name.removesuffix(".gz").rsplit(".", 1)[0] for file in files]
     require(
         all(each.names == names and each.label is None for each in tables)
         and LABEL_NAMES.isdisjoint(map(str.casefold, names))
         and not any(name.casefold().endswith(("train", "test")) for name in classes),
-        f"{folder} does not hold a table for each class, but {listed([f.name for f in files])}. {remedy}",
+        f"{folder} holds {listed(classes)}, which are not a table for each class. {remedy}",
     )
 
     def blocks(spelled: Collection[int]) -> Iterator[pd.DataFrame]:

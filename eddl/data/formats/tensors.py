@@ -1,7 +1,6 @@
 """Entries of more than one dimension: images, and float tensors such as windows of a signal."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ from eddl.data.schema import PIXELS, Schema
 from eddl.data.settings import DataSettings
 from eddl.data.source import Purpose, Source
 from eddl.data.table.cells import Notation, as_text
-from eddl.data.table.labels import read_labels
+from eddl.data.table.labels import Distinct, read_classes, read_values, refuse_any
 from eddl.data.table.names import is_unlabelled
 from eddl.errors import BadInput, require
 
@@ -36,18 +35,20 @@ def read_tensors(
     values, notes = _as_images(values, settings, purpose.like)
     require(labels or purpose.label != "needed", f"{path} has no labels. Save them as y.")
     is_regression = purpose.like.is_regression if purpose.like else settings.is_regression
-    schema = Schema(values.shape[1:], (), "", (), target_scale=1.0 if is_regression else None)
-    codes: NDArray[Any] = np.zeros(len(values), np.int32)
-    for name, own in labels.items() if purpose.label != "unused" else ():
-        cells = pd.Series(own, range(1, len(own) + 1), object)
-        for entry in cells.index[[is_unlabelled(as_text(cell)) for cell in cells]]:
-            raise BadInput(f"Entry {entry} of {path} has no label. Leave it out.")
-        schema = replace(schema, label=name)
-        classes, codes, more = read_labels(cells, schema, path, not purpose.partial, Notation())
-        schema, notes = replace(schema, classes=classes), notes + more
+    name, read = "", Distinct((), np.zeros(len(values), np.int32), [])
+    if labels and purpose.label != "unused":
+        [(name, own)] = labels.items()
+        cells = pd.Series(own, range(1, len(own) + 1), object, name)
+        refuse_any(cells[[is_unlabelled(as_text(cell)) for cell in cells]], "is missing", path)
+        if is_regression:
+            read = read_values(cells, path, Notation())
+        else:
+            read = read_classes(cells, path, is_checked=not purpose.partial)
+    scale, codes = 1.0 if is_regression else None, read.codes
+    schema = Schema(values.shape[1:], (), name, read.names, target_scale=scale)
     features, cut = compact(values), first_test_row and first_test_row - 1
     test = Entries(features[cut:], codes[cut:]) if cut else None
-    return Source(schema, Entries(features[:cut], codes[:cut]), test, tuple(notes))
+    return Source(schema, Entries(features[:cut], codes[:cut]), test, (*notes, *read.notes))
 
 
 def _as_images(

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from eddl.data.source import MOST_COLUMNS, require_within
@@ -22,6 +23,7 @@ _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.*)", re.IGNOREC
 _CELL = re.compile(rf"(?:^|,\t?|\t) *((?:\d+ +)?(?:{_QUOTED})|[^,\t]*)")
 _WORD = re.compile(rf"{_QUOTED}|[^\s,]+")
 _LIBSVM = re.compile(r"([^\s:,;]+)?(\s+qid:\d+)?((^|\s+)\d+:[^\s:,;]*)*(\s+\d+)?")
+_FLAGS = {"t": "1", "f": "0"}
 
 Lines = Callable[[], Iterator[str]]
 
@@ -51,18 +53,12 @@ def arff_table(lines: Lines, path: Path) -> Table:
     omitted = [[*nominal.get(column, []), "0"][0] for column in range(len(names))]
 
     def blocks(spelled: Iterable[int]) -> Iterator[pd.DataFrame]:
-        rows = (
-            (n, _row(line, omitted, f"{path}, row {n}"))
-            for n, line in _meaningful(lines())
-            if n > last
-        )
+        rows = ((n, _row(text, omitted, path, n)) for n, text in _meaningful(lines()) if n > last)
+        flags = [c for c in nominal.keys() - {*spelled} if {*nominal[c]} <= _FLAGS.keys()]
         while some := dict(islice(rows, 1 + BLOCK_CELLS // len(names))):
             block = pd.DataFrame([*some.values()], [*some], dtype=object)
-            for column in nominal.keys() - {*spelled}:
-                if {*nominal[column]} <= {"t", "f"}:
-                    block[column] = block[column].map(
-                        lambda cell: {"t": "1", "f": "0"}.get(cell, cell)
-                    )
+            for column in flags:
+                block[column] = block[column].map(lambda cell: _FLAGS.get(cell, cell))
             yield block
 
     return Table(path, names, blocks, nominal=nominal)
@@ -73,7 +69,8 @@ def _meaningful(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
     return ((number, line) for number, line in enumerate(map(str.strip, bare), 1) if line)
 
 
-def _row(line: str, omitted: list[str], where: str) -> list[str]:
+def _row(line: str, omitted: list[str], path: Path, number: int) -> list[str]:
+    where = f"{path}, row {number}"
     if line.endswith("}") and re.search(r",\s*\{[\d.]+\}$", line):
         raise BadInput(f"{where}: EDDL does not weight entries. Remove the weights.")
     if line.startswith("{"):
@@ -133,5 +130,5 @@ def libsvm_table(lines: Lines, path: Path) -> Table:
     require(columns, f"{path} has no features. Check how it was saved.")
     first = min(1, min(columns))
     names = [str(index) for index in range(first, max(columns) + 1)]
-    places = array("i", (column - first for column in columns))
-    return sparse_table(names, values, places, ends, {"label": labels} if any(labels) else {}, path)
+    csr = values, np.asarray(columns) - first, ends
+    return sparse_table(names, csr, {"label": labels} if any(labels) else {}, path)

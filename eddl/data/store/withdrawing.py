@@ -111,7 +111,7 @@ def _store_anew(
         if not original.schema.shape[1:]:
             names = original.schema.feature_names
             if columns is not None:
-                names = _features_in(columns, original.schema, Contents.of(database).schema)
+                names = _features_in(columns, original, Contents.of(database).schema)
             source = replace(_in_columns(original, names), sparse=columns is None)
         else:
             source = original
@@ -122,11 +122,17 @@ def _store_anew(
     return total
 
 
-def _features_in(columns: Sequence[str], own: Schema, stored: Schema | None) -> tuple[str, ...]:
+def _features_in(columns: Sequence[str], batch: Source, stored: Schema | None) -> tuple[str, ...]:
     """Those stored so far, and any that this batch adds in these columns, such as a category."""
+    own, are_used = batch.schema, batch.entries.features.any(axis=0)
     places = dict(zip(own.columns, match(own.columns, columns), strict=True))
-    named = zip(own.feature_names, own.origins, strict=True)
-    more = [name for name, (column, _) in named if places[column] is not None]
+    more = [
+        name
+        for name, (column, value), is_used in zip(
+            own.feature_names, own.origins, np.ravel(are_used), strict=True
+        )
+        if places[column] is not None and (value is None or is_used)
+    ]
     known = stored.feature_names if stored else ()
     return *known, *(n for n, place in zip(more, match(more, known), strict=True) if place is None)
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -19,10 +19,12 @@ BLOCK_CELLS = 1_000_000
 SAMPLE_ROWS = 1000
 _MOST_SPARSITY, _ANY_SPARSITY_CELLS = 2000, 100_000_000
 
+Cells: TypeAlias = "pd.Series[Any]"  # a column, by the numbers of its rows
+
 
 @dataclass
 class Table:
-    """What a format's reader gives. A block's columns count from 0, and its rows as the file's do."""
+    """What a format's reader gives. A block's columns count from 0, and its rows as in the file."""
 
     path: Path
     names: list[str]
@@ -44,9 +46,8 @@ class Table:
         for name, spare in zip(given, numbered(len(given)), strict=True):
             seen[name := name or (f"unnamed {spare}" if spare in taken else spare)] += 1
             self.names.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
-        if renamed := [
-            new for old, new in zip(given, self.names, strict=True) if old and old != new
-        ]:
+        renamed = [new for old, new in zip(given, self.names, strict=True) if old not in ("", new)]
+        if renamed:
             self.notes.append(f"Renamed columns whose names repeat: {', '.join(renamed)}.")
 
     @cached_property
@@ -76,52 +77,36 @@ def parsable(block: pd.DataFrame) -> pd.DataFrame:
 
 
 def frame_table(frame: pd.DataFrame, path: Path) -> Table:
-    rows = frame.set_axis(range(1, len(frame) + 1)).iloc
-    return Table(
-        path,
-        list(map(as_text, frame.columns)),
-        lambda _: map(parsable, _sliced(rows, *frame.shape)),
-    )
+    names, rows = [*map(as_text, frame.columns)], frame.set_axis(range(1, len(frame) + 1)).iloc
+    return Table(path, names, lambda _: (parsable(rows[span]) for span in _spans(*frame.shape)))
 
 
 def matrix_table(
     names: Sequence[str], values: Any, beside: Mapping[str, Any], path: Path, **facts: Any
 ) -> Table:
-    """`values` is an array, an HDF5 dataset or a CSR array. The last column `beside` it is the label."""
+    """`values` is an array, an HDF5 dataset or a CSR array. The label is the last `beside` it."""
     rows, width = values.shape
 
     def blocks(_: object) -> Iterator[pd.DataFrame]:
-        start = 0
-        for part in _sliced(values, rows, width):
-            dense = part.toarray() if hasattr(part, "toarray") else part
-            numbers = range(start + 1, (start := start + len(dense)) + 1)
+        for span in _spans(rows, width):
+            dense = values[span].toarray() if hasattr(values, "toarray") else values[span]
+            numbers = range(span.start + 1, span.stop + 1)
             block = pd.DataFrame(dense.astype(dense.dtype.newbyteorder("=")), numbers)
             for column, cells in enumerate(beside.values(), width):
-                block[column] = pd.Series(cells[numbers[0] - 1 : start], numbers, object)
+                block[column] = pd.Series(cells[span], numbers, object)
             yield block
 
     facts = {"declares": True, "label": width + len(beside) - 1 if beside else None} | facts
     return Table(path, [*names, *beside], blocks, **facts)
 
 
-def sparse_table(
-    names: Sequence[str],
-    values: Any,
-    columns: Any,
-    ends: Sequence[int],
-    labels: Mapping[str, Sequence[str]],
-    path: Path,
-    **facts: Any,
-) -> Table:
-    """From the three arrays of CSR. Entries are dense, so a very sparse table would fill memory."""
+def sparse_table(names: Sequence[str], csr: Any, labels: Any, path: Path, **facts: Any) -> Table:
+    """`csr` has its values, their columns and the rows' ends. Entries hold the zeros too."""
     from scipy.sparse import csr_array  # slow to import, and most files do not need it
 
-    rows = len(ends) - 1
-    if rows * len(names) > _ANY_SPARSITY_CELLS:
-        require_within(
-            rows * len(names) / len(values), _MOST_SPARSITY, "zeros for each other value", path
-        )
-    matrix = csr_array(tuple(map(np.asarray, (values, columns, ends))), (rows, len(names)))
+    matrix = csr_array(tuple(map(np.asarray, csr)), (len(csr[2]) - 1, len(names)))
+    if (cells := matrix.shape[0] * len(names)) > _ANY_SPARSITY_CELLS:
+        require_within(cells / matrix.nnz, _MOST_SPARSITY, "zeros for each other value", path)
     return matrix_table(names, matrix, labels, path, sparse=True, **facts)
 
 
@@ -139,6 +124,6 @@ def source_table(source: Source, path: Path) -> Table:
     return matrix_table(names, values, texts, path, sparse=source.sparse)
 
 
-def _sliced(values: Any, rows: int, width: int) -> Iterator[Any]:
+def _spans(rows: int, width: int) -> Iterator[slice]:
     step = 1 + BLOCK_CELLS // (1 + width)
-    return (values[start : min(rows, start + step)] for start in range(0, rows, step))
+    return (slice(start, min(rows, start + step)) for start in range(0, rows, step))

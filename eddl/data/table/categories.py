@@ -1,69 +1,102 @@
 """Columns that hold text: each is a category, free text, or numbers with a fault."""
 
-from typing import Any
+from collections.abc import Mapping
 
 import numpy as np
-import pandas as pd
 
+from eddl.data.source import Purpose
+from eddl.data.table.blocks import Cells, Table
 from eddl.data.table.cells import MISSING, Notation, as_text, is_numeric, readings
+from eddl.data.table.columns import Columns
 from eddl.data.table.labels import Distinct, distinct
 from eddl.data.table.names import class_key
-from eddl.errors import listed
+from eddl.errors import BadInput, listed
 
 _MOST_CODES = 20  # a column with more different numbers is a measurement
 _LONGEST_VALUE = 100
+_WORDS_SEEN = 1000
+_NONE = Distinct((), np.zeros(0, np.int32), [])
 
 
-def present(cells: "pd.Series[Any]") -> "pd.Series[Any]":
-    missing = [cell for cell in cells.dropna().unique() if as_text(cell).strip().lower() in MISSING]
-    return cells.mask(cells.isin(missing))
+def read_categories(
+    table: Table, texts: Mapping[int, Cells], columns: Columns, most: int, purpose: Purpose
+) -> tuple[dict[int, Distinct], dict[int, str]]:
+    """The values of each column that is a category, and the fault of each that has one."""
+    like, found, faults = purpose.like, {}, {}
+    for column, cells in texts.items():
+        name, is_declared = columns.features[column], column in columns.categorical
+        missing = [each for each in cells.unique() if as_text(each).strip().lower() in MISSING]
+        cells = cells.mask(cells.isin(missing)).rename(name)
+        if not is_declared and (fault := _fault(cells, table.notation, bool(like))):
+            faults[column] = fault
+        elif like:
+            known = [value for owner, value in like.origins if owner == name and value is not None]
+            found[column] = _among(cells, known, most if purpose.new_categories == "added" else 0)
+        elif not any(other.startswith(f"{name}=") for other in table.names):
+            found[column] = _commonest(cells, most, is_declared, purpose.partial)
+    found = {column: each for column, each in found.items() if each.names}
+    for what, chosen in ("Left out as text", texts.keys() - found), ("Read as categories", found):
+        if chosen and not like:
+            table.notes.append(f"{what}: {listed([table.names[c] for c in sorted(chosen)])}.")
+    table.notes += [note for each in found.values() for note in each.notes]
+    return found, faults
 
 
-def fault_of(cells: "pd.Series[Any]", notation: Notation, must_be_numbers: bool) -> str | None:
+def refuse(faults: Mapping[int, str], table: Table, may_choose: bool) -> None:
+    """All bad columns are named at once."""
+    if columns := sorted(faults)[:_WORDS_SEEN]:
+        names = ",".join(table.names[column] for column in columns)
+        otherwise = f", or set data.categorical={names} or data.drop={names}" if may_choose else ""
+        causes = "; ".join(faults[column] for column in columns)
+        raise BadInput(f"{table.path}, {causes}. Mend the cells{otherwise}.")
+
+
+def _fault(cells: Cells, notation: Notation, must_be_numbers: bool) -> str | None:
     """Its first bad cell, if the column is meant to hold numbers."""
     counts = cells.value_counts(sort=False)
     words = counts[[notation.number(as_text(cell)) is None for cell in counts.index]]
-    numbers, number_cells = len(counts) - len(words), counts.sum() - words.sum()
-    is_measured = numbers > _MOST_CODES or numbers > number_cells / 2
-    is_stray = (is_measured and 4 * len(words) <= numbers) or (numbers == 2 and words.sum() == 1)
+    seen = [as_text(word) for word in words.index[:_WORDS_SEEN]]
+    numbers = len(counts) - len(words)
+    is_measured = numbers > min(_MOST_CODES, (counts.sum() - words.sum()) / 2)
+    is_stray = (is_measured and 4 * len(words) <= numbers) or (numbers, words.sum()) == (2, 1)
     are_many = len(words) > min(_MOST_CODES, counts.sum() / 2)
-    have_units = are_many and np.mean([is_numeric(as_text(w)) for w in words.index[:999]]) > 0.95
-    unclear = [cell for cell in words.index[:999] if readings(as_text(cell))]
-    if not (must_be_numbers or is_stray or have_units or len(unclear) == len(words)):
+    have_units = are_many and sum(map(is_numeric, seen)) > 0.95 * len(seen)
+    if not (seen and (must_be_numbers or is_stray or have_units or all(map(readings, seen)))):
         return None
-    cell, fault = words.index[0], "is not a number"
-    if values := sorted(readings(as_text(cell)).values()):
-        fault = f"could be {values[0]:g} or {values[1]:g}, as no other cell shows the decimal mark"
-    return f"row {cells.eq(cell).idxmax()}, column '{cells.name}': {as_text(cell)[:100]!r} {fault}"
+    where = f"row {cells.eq(words.index[0]).idxmax()}, column '{cells.name}': {seen[0][:100]!r}"
+    if values := sorted(readings(seen[0]).values()):
+        return f"{where} could be {values[0]:g} or {values[1]:g}, as no cell shows the decimal mark"
+    return f"{where} is not a number"
 
 
-def commonest(cells: "pd.Series[Any]", most: int, least: int) -> Distinct:
-    """With no names if the column is free text, or has fewer values than `least`."""
-    nothing = Distinct((), np.zeros(0, np.int32), [])
-    if cells.nunique() > cells.count() / 2:
-        return nothing
+def _commonest(cells: Cells, most: int, is_declared: bool, may_be_constant: bool) -> Distinct:
+    """None if the column is free text: its values seldom repeat, or the commonest cover little."""
+    half = 0 if is_declared else cells.count() / 2
+    if 0 < half < cells.nunique():
+        return _NONE
     names, codes, _ = distinct(cells)
     counts = np.bincount(codes[codes >= 0]) * [len(name) <= _LONGEST_VALUE for name in names]
     kept = [code for code in sorted(np.argsort(-counts, kind="stable")[:most]) if counts[code]]
-    if len(names) < least or counts[kept].sum() <= cells.count() / 2:
-        return nothing
+    if counts[kept].sum() <= half or (len(names) == 1 and not may_be_constant):
+        return _NONE
     places = np.full(len(names) + 1, -1, np.int32)
     places[kept] = range(len(kept))
-    note = f"Only the {len(kept)} commonest of the {len(names):,} values of '{cells.name}' are features."
-    notes = [f"{note} data.max_categories allows more."] if len(kept) < len(names) else []
+    note = (
+        f"Only the {len(kept)} commonest of the {len(names):,} values of '{cells.name}' are "
+        "features. data.max_categories allows more."
+    )
+    notes = [note] if len(kept) < len(names) else []
     return Distinct(tuple(names[code] for code in kept), places[codes], notes)
 
 
-def among(cells: "pd.Series[Any]", known: list[str], most: int) -> Distinct:
+def _among(cells: Cells, known: list[str], most: int) -> Distinct:
     """In a model's or a store's values. New ones are added until there are `most`."""
     names, codes, _ = distinct(cells)
     keys = {*map(class_key, known)}
     new = [name for name in names if class_key(name) not in keys]
-    values = (
-        known + [name for name in new if len(name) <= _LONGEST_VALUE][: max(0, most - len(known))]
-    )
-    places = {class_key(name): place for place, name in enumerate(values)}
+    added = [name for name in new if len(name) <= _LONGEST_VALUE][: max(0, most - len(known))]
+    places = {class_key(name): place for place, name in enumerate(known + added)}
     unseen = [name for name in new if class_key(name) not in places]
     note = f"In '{cells.name}', {listed(unseen)} did not occur in training, and count as missing."
     moved = np.array([*(places.get(class_key(name), -1) for name in names), -1], np.int32)
-    return Distinct(tuple(values), moved[codes], [note] if unseen else [])
+    return Distinct((*known, *added), moved[codes], [note] if unseen else [])
