@@ -82,7 +82,7 @@ def table(name: str, package: str, root: Path) -> tuple[Path, pd.DataFrame]:
     else:
         frame = pyreadr.read_r(root / MLBENCH / f"{name}.rda")[name]
     frame.to_csv(path := root / f"{name}.csv", index=False)
-    return path, pd.read_csv(path)
+    return path, pd.read_csv(path).map(lambda cell: int(cell) if isinstance(cell, bool) else cell)
 
 
 def theirs(frame: pd.DataFrame, settings: DataSettings) -> float:

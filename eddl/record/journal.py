@@ -51,6 +51,7 @@ class Table:
         types = {column: {int: "<i8", float: "<f8"}[t] for column, t in get_type_hints(row).items()}
         self.dtype = np.dtype(list(types.items()))
         self.files = {column: folder / f"{name}.{column}" for column in types}
+        self._defaults: dict[str, float] = getattr(row, "_field_defaults", {})
         self._folder = folder
         self._stored = 0
         self._recent: list[tuple[float, ...]] = []
@@ -84,6 +85,9 @@ class Table:
     def keep(self, rows: int) -> None:
         """Go on after this many of the rows on disk, or as many as there are."""
         self.flush()
+        for column, value in self._defaults.items() if rows else ():
+            if not self.files[column].exists():  # the run is older than this column
+                write_at(self.files[column], 0, np.full(rows, value, self.dtype[column]).tobytes())
         sizes = (path.stat().st_size if path.exists() else 0 for path in self.files.values())
         with self._lock:
             self._stored = min(rows, *(size // 8 for size in sizes))

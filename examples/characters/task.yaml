@@ -6,6 +6,6 @@ model.metrics: characters:bits_per_character
 method: auto
 optimizer: adamw
 optimizer.schedule: cosine
-optimizer.default_lr: 0.004
-epochs: 4
+optimizer.default_lr: 0.003
+epochs: 6
 batch_size: 8

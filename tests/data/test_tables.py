@@ -124,6 +124,7 @@ def test_twins_of_a_clean_file(read, content, note):
 BAD = {
     "text": (with_cell("oops"), "row 5, column 'score': 'oops' is not"),
     "huge": (with_cell("1e39"), "row 5, column 'score': '1e.39' is too large"),
+    "trailing minus": (text(edited(1, "{}-".format, range(14))), "row 2, column 'größe'"),
     "underscore": (with_cell("1_0"), "row 5, column 'score'"),
     "units": (text(edited(1, "{} kB".format)), "row 2, column 'größe'.*data.drop=größe"),
     "mostly text": (text(edited(2, lambda _: "x", range(15))), "row 2, column 'score'"),

@@ -31,9 +31,9 @@ def read(path, **settings):
 
 def workbook(path):
     with pd.ExcelWriter(path, "openpyxl") as book:
+        TABLE[:3].to_excel(book, sheet_name="cover")
         pd.DataFrame([["Readings"]]).to_excel(book, header=False, index=False)
         TABLE.to_excel(book, index=False, startrow=2)
-        TABLE.to_excel(book, sheet_name="more")
 
 
 SAVERS = {

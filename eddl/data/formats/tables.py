@@ -67,22 +67,19 @@ def _parquet_table(path: Path, purpose: Purpose) -> Table:
 
 
 def _workbook_table(path: Path, settings: DataSettings) -> Table:
-    """Its first sheet, by the rules for CSV."""
+    """Its largest sheet, by the rules for CSV."""
     require_extra("openpyxl", "tables", "Reading a workbook")
     with zipfile.ZipFile(path) as archive:
         require_unpackable(sum(member.file_size for member in archive.infolist()), path)
     try:
-        with pd.ExcelFile(path, "openpyxl") as book:
-            sheets, cells = (
-                book.sheet_names,
-                book.parse(0, header=None, dtype=object, na_filter=False),
-            )
+        sheets = pd.read_excel(path, None, header=None, dtype=object, engine="openpyxl", na_filter=False)
     except Exception as error:  # openpyxl has no error of its own for every flaw
         raise damaged(path, str(error)) from error
-    text = partial(io.StringIO, cells.to_csv(header=False, index=False))
+    name = max(sheets, key=lambda name: sheets[name].size)
+    text = partial(io.StringIO, sheets[name].to_csv(header=False, index=False))
     table = delimited_table(text, text, path, settings.label)
-    if sheets[1:]:
-        table.notes.append(f"Only the first of its sheets is read: '{sheets[0]}'.")
+    if len(sheets) > 1:
+        table.notes.append(f"Only the largest of its sheets is read: '{name}'.")
     return table
 
 

@@ -20,7 +20,7 @@ _NUMBER = {
     )
     for mark, group in [(".", ","), (",", ".")]
 }
-_WITH_UNIT = re.compile(r"[-+<>~(']?[$€£¥]?\s?-?\d[\d,\s]*(\.[\d,]*)?\s?([%$€£¥)]|°?[a-z]{0,3})")
+_WITH_UNIT = re.compile(r"[-+<>~(']?[$€£¥]?\s?-?\d[\d,\s]*(\.[\d,]*)?\s?([-%$€£¥)]|°?[a-z]{0,3})")
 
 
 def tidy(cell: str) -> str:

@@ -1,0 +1,124 @@
+format_version: 1
+data:
+  name: file
+  path: table.csv
+  label: null
+  benign: null
+  columns: null
+  drop: null
+  test_fraction: 0.2
+  seed: 0
+  community: null
+  groups: null
+  even_odd: false
+  partition: null
+  alpha: 0.5
+  on_leader: false
+  first: null
+model:
+  name: svm
+  hidden: []
+  svm_lambda: 0.1
+  default_weight_decay: 0.0
+  module: null
+  arguments: {}
+optimizer:
+  name: sgd
+  default_lr: 0.01
+  momentum: 0.9
+  weight_decay: 0.0
+  beta1: 0.9
+  beta2: 0.999
+  epsilon: 1.0e-08
+  warmup_steps: 0
+method:
+  gossip_every: step
+  probability: 0.05
+  settle_rounds: null
+  balance: false
+  selection: points
+  by_class: true
+  pipeline: svd_kmeans
+  aggregation_ratio: 10.0
+  least_throughput: 0.001
+  most_failed: 0.1
+  platforms: []
+  tau: null
+  budget_seconds: 15.0
+  phi: null
+  max_tau: 100
+  smoothing: 0.0
+  keep_best: true
+  name: sync
+  aggregation: sync
+  group_aggregation: sync
+  default_topology: null
+  sized_batches: false
+  max_staleness: null
+  mixing: 0.5
+  staleness_decay: 0.0
+  staleness_bound: 3
+  local_steps: 1.0
+  outer_lr: 1.0
+  outer_momentum: 0.0
+  outer_boost: 1.0
+  codec: none
+  ratio: 50.0
+  overlap: false
+  link_share: null
+  averaging: 0.0
+  scale_lr: false
+  protocol: jobs
+cluster:
+  name: sim
+  timing_only: false
+net:
+  mbps: null
+  duplex: full
+  medium: switched
+  latency_ms: 0.0
+  loss: 0.0
+  changes: []
+  interface: null
+  subnet: null
+  delay_ms: 0.0
+device:
+  name: native
+  step_ms: {}
+  aggregate_ms_per_mb: 0.0
+  jitter: 0.0
+  load: []
+  basis: ''
+step_ms: 1
+hostfile: null
+dry_run: false
+saturation:
+  ramp: false
+  rule: tolerant
+topology: null
+dispatch: dynamic
+workers: 2
+epochs: 2
+batch_size: 8
+lr: null
+seed: 0
+target_accuracy: null
+stop_after_jobs: null
+score_every_epochs: null
+checkpoint_seconds: 15.0
+threads: null
+out: svm
+resume: false
+traceback: false
+faults: []
+presence:
+  nice: 0
+  max_load: null
+  standby_file: null
+recovery:
+  silence_seconds: 2.5
+  wait_seconds: 30.0
+  restarts: 5
+  copy: null
+leader: null
+init: null
