@@ -43,6 +43,7 @@ TUNED_ON = {
     "glass": ("weka", "Type"),
     "Sonar": ("mlbench", "Class"),
     "Servo": ("mlbench", "Class"),
+    "labor": ("weka", "class"),
 }
 HELD_OUT = {
     "vote": ("weka", "Class"),
@@ -55,7 +56,6 @@ HELD_OUT = {
     "Shuttle": ("mlbench", "Class"),
     "DNA": ("mlbench", "Class"),
     "BostonHousing": ("mlbench", "medv"),
-    "labor": ("weka", "class"),
     "cpu": ("weka", "class"),
     "breast_cancer": ("sklearn", "target"),
     "Vowel": ("mlbench", "Class"),

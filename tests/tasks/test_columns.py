@@ -40,6 +40,7 @@ def test_a_category_that_decides_is_learnt_and_an_unseen_one_gets_a_note(trained
         ["1.0", "2.1", "3.0.4"],
         ["2", "3", "4", "5more"],
         ["no", "yes", "maybe"],
+        ["none", "half", "full"],
     ],
 )
 def test_text_that_looks_a_little_like_a_number_is_a_category(read, values):

@@ -16,9 +16,9 @@ LIFE = 1e9 + 100 * WEAR - 50 * HEAT + 80 * (KIND == "steel") + 10 * NOISE
 TABLE = pd.DataFrame({"wear": WEAR, "heat": HEAT, "kind": KIND, "life": LIFE})
 QUICK = ("data.task=regression", "model=mlp", "model.hidden=[16]", "batch_size=16", "workers=4")
 METHODS = {
-    **{name: ("epochs=15",) for name in ("sync", "async", "ssp", "gosgd")},
-    **{name: ("epochs=30", "lr=0.01") for name in ("auto", "diloco")},
-    **{name: ("rounds=30", "lr=0.03") for name in ("fedavg", "fedprox", "scaffold", "fedadam")},
+    **dict.fromkeys(("sync", "async", "ssp", "gosgd"), ("epochs=15",)),
+    **dict.fromkeys(("auto", "diloco"), ("epochs=30", "lr=0.01")),
+    **dict.fromkeys(("fedavg", "fedprox", "scaffold", "fedadam"), ("rounds=30", "lr=0.03")),
     "fedbuff": ("epochs=50", "lr=0.03"),
     "lrs": ("epochs=15", "topology=1-2-4"),
     "edgegossip": ("epochs=15", "step_ms=[10,10,40,40]", "method.aggregation_ratio=4"),

@@ -72,7 +72,9 @@ def _workbook_table(path: Path, settings: DataSettings) -> Table:
     with zipfile.ZipFile(path) as archive:
         require_unpackable(sum(member.file_size for member in archive.infolist()), path)
     try:
-        sheets = pd.read_excel(path, None, header=None, dtype=object, engine="openpyxl", na_filter=False)
+        sheets = pd.read_excel(
+            path, None, header=None, dtype=object, engine="openpyxl", na_filter=False
+        )
     except Exception as error:  # openpyxl has no error of its own for every flaw
         raise damaged(path, str(error)) from error
     name = max(sheets, key=lambda name: sheets[name].size)

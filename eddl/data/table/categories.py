@@ -1,6 +1,6 @@
 """Columns that hold text: each is a category, free text, or numbers with a fault."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from eddl.data.table.blocks import Cells, Table
 from eddl.data.table.cells import MISSING, Notation, as_text, is_numeric, readings
 from eddl.data.table.columns import Columns
 from eddl.data.table.labels import Distinct, distinct
-from eddl.data.table.names import class_key
+from eddl.data.table.names import class_key, is_unlabelled
 from eddl.errors import BadInput, listed
 
 _MOST_CODES = 20  # a column with more different numbers is a measurement
@@ -25,15 +25,16 @@ def read_categories(
     like, found, faults = purpose.like, {}, {}
     for column, cells in texts.items():
         name, is_declared = columns.features[column], column in columns.categorical
-        missing = [each for each in cells.unique() if as_text(each).strip().lower() in MISSING]
-        cells = cells.mask(cells.isin(missing)).rename(name)
-        if not is_declared and (fault := _fault(cells, table.notation, bool(like))):
+        # Among numbers "none" is a gap, but among categories it is one of them.
+        cells = _without(cells, is_unlabelled).rename(name)
+        present = _without(cells, _is_missing)
+        if not is_declared and (fault := _fault(present, table.notation, bool(like))):
             faults[column] = fault
         elif like:
             known = [value for owner, value in like.origins if owner == name and value is not None]
             found[column] = _among(cells, known, most if purpose.new_categories == "added" else 0)
         elif not any(other.startswith(f"{name}=") for other in table.names):
-            found[column] = _commonest(cells, most, is_declared, purpose.partial)
+            found[column] = _commonest(cells, present, most, is_declared, purpose.partial)
     found = {column: each for column, each in found.items() if each.names}
     for what, chosen in ("Left out as text", texts.keys() - found), ("Read as categories", found):
         if chosen and not like:
@@ -49,6 +50,14 @@ def refuse(faults: Mapping[int, str], table: Table, may_choose: bool) -> None:
         otherwise = f", or set data.categorical={names} or data.drop={names}" if may_choose else ""
         causes = "; ".join(faults[column] for column in columns)
         raise BadInput(f"{table.path}, {causes}. Mend the cells{otherwise}.")
+
+
+def _is_missing(cell: str) -> bool:
+    return cell.strip().lower() in MISSING
+
+
+def _without(cells: Cells, is_gap: Callable[[str], bool]) -> Cells:
+    return cells.mask(cells.isin([each for each in cells.unique() if is_gap(as_text(each))]))
 
 
 def _fault(cells: Cells, notation: Notation, must_be_numbers: bool) -> str | None:
@@ -69,10 +78,12 @@ def _fault(cells: Cells, notation: Notation, must_be_numbers: bool) -> str | Non
     return f"{where} is not a number"
 
 
-def _commonest(cells: Cells, most: int, is_declared: bool, may_be_constant: bool) -> Distinct:
+def _commonest(
+    cells: Cells, present: Cells, most: int, is_declared: bool, may_be_constant: bool
+) -> Distinct:
     """None if the column is free text: its values seldom repeat, or the commonest cover little."""
     half = 0 if is_declared else cells.count() / 2
-    if 0 < half < cells.nunique():
+    if not is_declared and present.nunique() > present.count() / 2:
         return _NONE
     names, codes, _ = distinct(cells)
     counts = np.bincount(codes[codes >= 0]) * [len(name) <= _LONGEST_VALUE for name in names]
@@ -96,7 +107,7 @@ def _among(cells: Cells, known: list[str], most: int) -> Distinct:
     new = [name for name in names if class_key(name) not in keys]
     added = [name for name in new if len(name) <= _LONGEST_VALUE][: max(0, most - len(known))]
     places = {class_key(name): place for place, name in enumerate(known + added)}
-    unseen = [name for name in new if class_key(name) not in places]
+    unseen = [name for name in new if class_key(name) not in places and not _is_missing(name)]
     note = f"In '{cells.name}', {listed(unseen)} did not occur in training, and count as missing."
     moved = np.array([*(places.get(class_key(name), -1) for name in names), -1], np.int32)
     return Distinct((*known, *added), moved[codes], [note] if unseen else [])
