@@ -69,6 +69,21 @@ def takes_tokens(settings: "ModelSettings", task: Task) -> bool:
     return False
 
 
+def has_attention(module: torch.nn.Module, task: Task) -> bool:
+    called: set[str] = set()
+
+    class Recording(torch.overrides.TorchFunctionMode):
+        def __torch_function__(
+            self, func: Any, types: Any, args: Any = (), kwargs: Any = None
+        ) -> Any:
+            called.add(getattr(func, "__name__", ""))
+            return func(*args, **kwargs or {})
+
+    with Recording():
+        module(example(task))
+    return any("attention" in name for name in called)
+
+
 def function(key: str, settings: "ModelSettings") -> Callable[..., Any] | None:
     """What `model.loss` or `model.metrics` names. A class is called first, with no arguments."""
     if (name := getattr(settings, key)) is None:

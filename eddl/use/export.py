@@ -11,6 +11,7 @@ from eddl import __version__
 from eddl.data import Schema
 from eddl.errors import BadInput, require_extra
 from eddl.nn import Model, Vector
+from eddl.nn.interface import Task
 from eddl.nn.layers import ConvolutionBlock, Dense
 from eddl.nn.network import Network
 from eddl.nn.svm import Svm
@@ -190,8 +191,13 @@ def _add_planes(chain: Chain, svm: Svm, weights: Vector) -> None:
 def _add_module(chain: Chain, network: Any, saved: SavedModel) -> None:
     import onnx
 
+    from eddl.nn.modules import has_attention
+
     chain.then("Identity", output="eddl_inputs")
-    for opset in IR_VERSIONS:
+    # A failed attempt prints its whole graph, so attention does not try the first.
+    for opset in [*IR_VERSIONS][
+        has_attention(network.loaded(saved.weights), Task.of(saved.schema)) :
+    ]:
         try:
             graph = onnx.load_from_string(_traced(network, saved, opset)).graph
             break
@@ -207,7 +213,6 @@ def _add_module(chain: Chain, network: Any, saved: SavedModel) -> None:
 def _traced(network: Any, saved: SavedModel, opset: int) -> bytes:
     import torch
 
-    from eddl.nn.interface import Task
     from eddl.nn.modules import example
 
     file, ends = io.BytesIO(), ["eddl_inputs", "eddl_scores"]

@@ -3,6 +3,7 @@
 import json
 import os.path
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -17,6 +18,7 @@ from eddl.data.formats.records import json_table
 from eddl.data.source import Purpose, Source
 from eddl.data.table.blocks import frame_table
 from eddl.data.table.collector import read_entries
+from eddl.data.table.names import numbered
 from eddl.errors import BadInput, require
 
 if TYPE_CHECKING:
@@ -31,6 +33,8 @@ _IN_MEMORY = Path("The input")
 def read_input(
     data: Data, like: Schema, labelled: bool, label: str | None = None, encoding: str | None = None
 ) -> Source:
+    if len(like.shape) == 1 and not like.feature_names:  # the items of a Dataset have no names
+        like = replace(like, feature_names=tuple(numbered(like.shape[0])))
     purpose = Purpose("needed" if labelled else "unused", partial=True, like=like)
     source = _read(data, DataSettings("file", "-", label, encoding=encoding), purpose)
     require(

@@ -70,7 +70,7 @@ def test_spoken_digits_learn_and_no_recording_leaves_its_node(train, task, real_
 
 
 @pytest.mark.needs_64_bit
-def test_characters_learn_and_export(train, task, real_data, tmp_path, monkeypatch):
+def test_characters_learn_and_export(train, task, real_data, tmp_path, monkeypatch, capfd):
     pytest.importorskip("torch")
     runtime = pytest.importorskip("onnxruntime")
     text = gzip.decompress((real_data / "text" / "shakespeare.txt.gz").read_bytes())
@@ -83,6 +83,7 @@ def test_characters_learn_and_export(train, task, real_data, tmp_path, monkeypat
     monkeypatch.syspath_prepend(tmp_path / "elsewhere" / "characters")
     model = eddl.Classifier(run.path, "characters:Transformer")
     model.export(tmp_path / "model.onnx")
+    assert not capfd.readouterr().out
     tokens = np.random.default_rng(0).integers(len(model.classes), size=(3, 64))
     [outputs] = runtime.InferenceSession(tmp_path / "model.onnx").run(None, {"features": tokens})
     np.testing.assert_allclose(outputs, model.predict(tokens).probabilities, atol=1e-5)

@@ -51,6 +51,7 @@ class Items:
             raise self.fault(
                 index, "is not a pair of tensors or numbers: (input, target)."
             ) from error
+        inputs = np.atleast_1d(inputs)
         for what, part, first in zip(
             ("input", "target"), (inputs, target), self.first or (inputs, target), strict=True
         ):
@@ -125,7 +126,7 @@ def read_datasets(datasets: Sequence[Any], name: str, is_regression: bool) -> So
         for index in np.flatnonzero((own < 0) | (own >= max(1, len(names))))[:1]:
             raise items.fault(index, f"has the class {own[index]}. Number the classes from 0.")
     schema = Schema(
-        inputs.shape or (1,),
+        inputs.shape,
         (),
         "target",
         tuple(names),

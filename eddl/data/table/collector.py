@@ -67,7 +67,7 @@ def read_entries(table: Table, settings: DataSettings, purpose: Purpose) -> Sour
     )
 
     def cells(column: int | None) -> list[str]:
-        own = [] if column is None else rows.others[column].fillna("")
+        own: Iterable[Any] = [] if column is None else rows.others[column].fillna("")
         return [as_text(cell).strip() for cell in own]
 
     cut = int((rows.others.index < (table.first_test_row or np.inf)).sum())

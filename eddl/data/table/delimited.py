@@ -62,7 +62,7 @@ def delimited_table(
                 low_memory=False,
             ):
                 block.index += body[0].number
-                is_filler = block.isna().to_numpy().all(axis=1)
+                is_filler: Any = block.isna().to_numpy().all(axis=1)
                 if named and {*named} <= {*texts_of(block)}:  # files that were joined end to end
                     repeats = block[named].eq([header[column] for column in named]).all(axis=1)
                     note = f"Left out rows that repeat the header, first row {repeats.idxmax()}."
