@@ -89,8 +89,8 @@ def configure(arguments: Sequence[str], world_size: int | None = None) -> Config
     values["left_open"] = sorted(
         {*OPEN_TO_FIT} - {key.partition(".")[0] for key in given} - {*given}
     )
-    if values["init"]:
-        _follow_init(values)
+    if values["init"] and "model" in values["left_open"]:
+        values["model"] |= _widths_of(values["init"])
     if values["resume"]:
         require(values["out"], "resume=true needs the run's folder. Add out=FOLDER.")
         folder = RunFolder(values["out"])
@@ -169,17 +169,14 @@ def _task_settings(path: Path, typed: dict[str, str]) -> dict[str, str]:
     return {key: text for key, text in settings.items() if key.partition(".")[0] not in replaced}
 
 
-def _follow_init(values: dict[str, Any]) -> None:
-    """Training on from a run need not name what was chosen for its small table."""
+def _widths_of(init: str) -> dict[str, Any]:
+    """An MLP may have been chosen for a small table, so training on need not name it."""
     from eddl.record.model import SavedModel
 
     with suppress(BadInput):  # it is a state dict, or rank 0 will say what is wrong with it
-        saved = SavedModel.read(values["init"])
-        if "model" in values["left_open"] and saved.settings.name == "mlp":
-            values["model"] |= {"name": "mlp", "hidden": saved.settings.hidden}
-        if "data.deviations" in values["left_open"]:
-            stored = saved.about["config"].get("data", {})
-            values["data"]["deviations"] = stored.get("deviations", values["data"]["deviations"])
+        if (model := SavedModel.read(init).settings).name == "mlp":
+            return {"name": model.name, "hidden": model.hidden}
+    return {}
 
 
 def _has_braces_in_its_name(config: Config) -> bool:

@@ -20,12 +20,16 @@ _QUANTILES = 0.01, 0.25, 0.75, 0.99
 _LEAK_GAP = 10  # times the class's interquartile range. An honest measurement comes nowhere near.
 _MOST_CLASSES = 20  # in a column of whole numbers that looks like a label
 _MOST_RIVALS = 8  # or else the features simply look like the label
+_WILD = 10  # times the squared deviations of all other labels together
 _ONE_WAY = 0.95  # the share of a clock's steps
 
 
 def with_doubts(source: Source) -> Source:
     schema, entries = source.schema, source.entries
-    warnings, notes = list(_quantity(schema, entries.labels)), list[str]()
+    warnings, notes = (
+        [*source.warnings, *_quantity(schema, entries.labels), *_outlier(schema, entries.labels)],
+        list[str](),
+    )
     if schema.feature_names:
         step = -(-entries.features.size // _SAMPLE_CELLS)
         rows = np.sort(np.random.default_rng(0).permutation(len(entries))[::step])
@@ -104,4 +108,17 @@ def _quantity(schema: Schema, labels: NDArray[Any]) -> Iterator[str]:
         yield (
             f"The label '{schema.label}' has {len(counts):,} different numbers, and each is taken "
             "for a class. If it is a quantity, set data.task=regression."
+        )
+
+
+def _outlier(schema: Schema, labels: NDArray[Any]) -> Iterator[str]:
+    """The squared error lets one wild label outweigh all the others."""
+    if not schema.is_regression or len(labels) < _LEAST_ROWS:
+        return
+    squares = (labels - np.median(labels)) ** 2
+    wild = labels == labels[squares.argmax()]
+    if wild.mean() < _LEAST_SHARE and squares[wild].sum() > _WILD * squares[~wild].sum() > 0:
+        yield (
+            f"The label '{schema.label}' is {labels[wild][0]:g} in entry {wild.argmax() + 1:,}, so "
+            "far from the rest that it decides the model. If that is a fault, empty the cell."
         )

@@ -165,7 +165,8 @@ def _with_test_file(source: Source, settings: DataSettings) -> Source:
     own = DataSettings(
         "file", str(path), groups=settings.groups, encoding=settings.encoding, task=settings.task
     )
-    other = read_for(Purpose(partial=True, like=like), path, own)
+    other = read_for(Purpose("optional", partial=True, like=like), path, own)
+    require(other.schema.label, f"{path} has no label. Call it '{schema.label}', as in training.")
     require(
         other.schema.shape == schema.shape,
         f"{path} has entries of shape {other.schema.shape}, and training has {schema.shape}.",

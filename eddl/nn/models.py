@@ -8,6 +8,7 @@ from math import prod
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from eddl.errors import require
 from eddl.limits import choice, earlier, number, require_limits
@@ -237,3 +238,20 @@ def _matrices(model: Model, weights: Vector) -> list[Tensor]:
 def _gathered(rows: Tensor, places: Places, otherwise: np.ndarray) -> Tensor:
     chosen = [otherwise[new] if old is None else rows[old] for new, old in enumerate(places)]
     return np.array(chosen, np.float32)
+
+
+def rescaled(
+    model: Model, weights: Vector, inputs: NDArray[Any], output: Sequence[float]
+) -> Vector:
+    """A dense model's weights for other scalings, with which it gives the same answers.
+
+    `inputs` holds each a and b, where an old input is a·new + b. A new output is c·old + d.
+    """
+    matrices = _matrices(model, weights := weights.copy())
+    if len(matrices) > 1:  # an SVM may have no bias
+        matrices[1] += matrices[0] @ inputs[1]
+        matrices[0] *= inputs[0]
+        matrices[-2] *= output[0]
+        matrices[-1] *= output[0]
+        matrices[-1] += output[1]
+    return weights

@@ -20,7 +20,7 @@ Tensors = dict[str, torch.Tensor]
 
 
 @contextmanager
-def blamed(what: str) -> Iterator[None]:
+def blamed(what: str, hint: str = "") -> Iterator[None]:
     """Put a failure of the user's code in its name."""
     try:
         yield
@@ -28,7 +28,7 @@ def blamed(what: str) -> Iterator[None]:
         raise
     except Exception as error:
         cause = f"{type(error).__name__}: {str(error).partition(chr(10))[0]}"
-        raise BadInput(f"{what} ({cause}).{own_frames(error, 'torch')}") from error
+        raise BadInput(f"{what} ({cause}).{hint}{own_frames(error, 'torch')}") from error
 
 
 def built(settings: "ModelSettings", task: Task, seed: int) -> torch.nn.Module:
@@ -43,7 +43,8 @@ def built(settings: "ModelSettings", task: Task, seed: int) -> torch.nn.Module:
         **({"vocab_size": task.tokens} if task.tokens else {}),
     }
     refusal = f"{name}, with its model.arguments, gives no module that takes entries of shape"
-    with seeded(seed), blamed(f"{refusal} {task.shape}"), torch.no_grad():
+    hint = " If they are no images, set data.scaling=none." if len(task.shape) == 3 else ""
+    with seeded(seed), blamed(f"{refusal} {task.shape}", hint), torch.no_grad():
         wanted = inspect.signature(factory).parameters
         given = {key: value for key, value in known.items() if key in wanted}
         module: torch.nn.Module = factory(**given | settings.arguments).float().eval()
@@ -165,9 +166,8 @@ class Scoring(torch.nn.Module):
         return outputs.reshape(-1, *self._shape)
 
     def as_given(self, scores: torch.Tensor) -> torch.Tensor:
-        """In regression they take the targets' shape, or a loss would broadcast the two."""
         if self._task.is_regression:
-            return scores.reshape(-1, *self._task.target_shape)
+            return scores.reshape(-1, *self._own_shape)
         if self._is_logit:
             return (scores[..., 1] - scores[..., 0]).reshape(-1, *self._own_shape)
         return scores.movedim(-1, 1).contiguous() if self._are_second else scores

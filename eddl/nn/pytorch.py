@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_info
 from torch.nn import functional
 
-from eddl.errors import require
+from eddl.errors import BadInput, require
 from eddl.nn import modules
 from eddl.nn.buffers import Constants
 from eddl.nn.interface import SCORING_ROWS, Labels, Model, Task, Tensor, Vector
@@ -54,12 +54,33 @@ class TorchModel(Model):
         with seeded(0):
             outputs = module(modules.example(task))
         self.scoring = modules.Scoring(settings, task, outputs)
-        kind = np.float32 if task.is_regression else np.int32
-        loss = self._loss(self.scoring(outputs), np.zeros((2, *task.target_shape), kind))
+        self._is_aligned = task.is_regression  # or a loss would broadcast (rows, 1) with (rows,)
+        if self._own_loss:
+            self._try_loss(self.scoring(outputs))
+
+    def _try_loss(self, scores: torch.Tensor) -> None:
+        """It may be written for the module's own outputs, or for two float tensors of one shape."""
+        task = self._task
+        labels = np.zeros((2, *task.target_shape), np.float32 if task.is_regression else np.int32)
+        try:
+            loss = self._loss(scores, labels)
+        except BadInput as first:
+            self._is_aligned = not task.is_regression
+            try:
+                loss = self._loss(scores, labels)
+            except BadInput:
+                raise first from None
         require(
-            loss.requires_grad or not self._own_loss,
-            f"model.loss={settings.loss} gives a value with no gradient. Compute it in PyTorch.",
+            loss.requires_grad,
+            f"model.loss={self._settings.loss} gives a value with no gradient. Keep it in PyTorch.",
         )
+
+    def _pair(self, scores: torch.Tensor, labels: Labels) -> tuple[torch.Tensor, torch.Tensor]:
+        """The outputs and the targets, as the user's functions take them."""
+        outputs, targets = self.scoring.as_given(scores), _targets(labels)
+        if self._is_aligned and outputs.numel() == targets.numel():
+            return outputs.reshape(targets.shape), targets.float()
+        return outputs, targets
 
     @property
     def constants(self) -> Constants:
@@ -125,7 +146,7 @@ class TorchModel(Model):
         return float(self._loss(torch.tensor(scores), labels).detach())
 
     def _loss(self, scores: torch.Tensor, labels: Labels) -> torch.Tensor:
-        targets, outputs = _targets(labels), self.scoring.as_given(scores)
+        outputs, targets = self._pair(scores, labels)
         if self._own_loss:
             loss = self._own_loss(outputs, targets)
             is_tensor = isinstance(loss, torch.Tensor)
@@ -148,9 +169,7 @@ class TorchModel(Model):
         """The user's, on a whole test set."""
         assert self._own_metrics
         name = str(self._settings.metrics)
-        found = self._own_metrics(
-            self.scoring.as_given(torch.tensor(scores).float()), _targets(labels)
-        )
+        found = self._own_metrics(*self._pair(torch.tensor(scores).float(), labels))
         with blamed(f"model.metrics={name} returned neither a number nor a dict of numbers"):
             values = found if isinstance(found, Mapping) else {name.partition(":")[2]: found}
             return {str(key): float(value) for key, value in values.items()}

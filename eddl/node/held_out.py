@@ -60,7 +60,7 @@ def totals_of(
     with np.errstate(all="ignore"):
         loss = rows * loss_of(network, scores, labels)
         if schema.target_scale is None:
-            right = (scores.argmax(axis=-1) == labels).sum() / labels[0].size
+            right = (scores.argmax(axis=-1) == labels).sum() * rows / max(1, (labels >= 0).sum())
             return np.array([rows, loss, right])
         truth = labels.reshape(rows, -1).astype(np.float64) * schema.target_scale
         errors = np.abs(scores.astype(np.float64) * schema.target_scale - truth)
@@ -95,7 +95,7 @@ class HeldOut:
             both = (np.concatenate(each) for each in zip(*kept, strict=True))
             in_own_unit = map(schema.values, both) if schema.is_regression else both
             metrics = network.metrics(*in_own_unit)  # type: ignore[attr-defined]
-        counted = [[*outcome, count] for outcome, count in outcomes.items()]
+        counted = [[*outcome, count] for outcome, count in outcomes.items() if outcome[0] >= 0]
         return {"totals": np.sum(totals, axis=0).tolist(), "outcomes": counted, "metrics": metrics}
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from eddl.config.run import from_stored
 from eddl.data import Schema
@@ -15,10 +16,11 @@ from eddl.data.table.names import class_key, match
 from eddl.errors import BadInput, require
 from eddl.nn import Model, ModelSettings, Vector
 from eddl.nn.buffers import Constants, constants_of, with_constants
-from eddl.nn.models import model_for, transferred
+from eddl.nn.models import model_for, rescaled, transferred
 from eddl.nn.state_dicts import state_dict
 from eddl.record.hdf5 import open_hdf5
 
+MOST_RESCALING = 10
 OWN_MODULES = {f"eddl.nn.zoo:{name}" for name in ("alexnet", "squeezenet", "mobilenet_v2")}
 
 
@@ -104,7 +106,29 @@ class SavedModel:
         features = match(schema.feature_names, self.schema.feature_names)
         classes = [known.get(class_key(name)) for name in schema.classes]
         classes = classes or list(range(schema.outputs))
-        return transferred(old, self.weights, new, new.initial_weights(seed), features, classes)
+        weights = transferred(old, self.weights, new, new.initial_weights(seed), features, classes)
+        own, scale = self.schema, schema.target_scale or 1
+        output = (own.target_scale or 1) / scale, (own.target_offset - schema.target_offset) / scale
+        return (
+            rescaled(new, weights, _to_old_inputs(own, schema, features), output)
+            if features
+            else weights
+        )
+
+
+def _to_old_inputs(old: Schema, new: Schema, places: list[int | None]) -> NDArray[np.float64]:
+    """For each feature, a and b in old = a·new + b. One whose scaling is very different is left."""
+    pairs = np.array([[1.0, 0.0]] * len(places))
+    for place, before in enumerate(places):
+        if before is not None and (before in old.logged) == (place in new.logged):
+            (offset, scale), (old_offset, old_scale) = _scaling(new, place), _scaling(old, before)
+            pair = scale / old_scale, (offset - old_offset) / old_scale
+            pairs[place] = pair if np.abs(pair).max() < MOST_RESCALING else pairs[place]
+    return pairs.T
+
+
+def _scaling(schema: Schema, place: int) -> tuple[float, float]:
+    return (schema.offset[place], schema.scale[place]) if schema.offset else (0.0, 1.0)
 
 
 def _check(schema: Schema, weights: Vector) -> None:

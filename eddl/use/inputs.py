@@ -52,7 +52,8 @@ def _read(data: Any, settings: DataSettings, purpose: Purpose) -> Source:
     if isinstance(data, str | os.PathLike):
         return read_for(purpose, Path(os.path.expanduser(data)), settings)  # noqa: PTH111
     if _is_bare_array(data, purpose):
-        data = np.asarray(data)
+        is_mixed = hasattr(data, "columns") and purpose.like and purpose.like.categorical
+        data = data.set_axis(numbered(data.shape[1]), axis=1) if is_mixed else np.asarray(data)
     if hasattr(data, "columns"):
         require(data.size, "The DataFrame is empty.")
         return read_entries(frame_table(data, _IN_MEMORY), settings, purpose)

@@ -103,7 +103,7 @@ def job(indexes, size=3):
         job([]),
         job([0], size=2),
         ScoreThis(np.zeros(2, np.float32)),
-        Scored(-1),
+        Scored(np.array([3.0, 0.5, -1])),
         Result.of(0, [], np.zeros(4, np.float32), {}),
         Regroup(0, True, np.array([0, 1, 1, 1], np.int32)),
         Regroup(0, True, np.array([0, 1, 2], np.int32)),

@@ -72,7 +72,7 @@ def test_columns_classes_and_scaling_are_reconciled(parts):
     for own in entries.values():
         for row, label in zip(own.features, own.labels, strict=True):
             assert original[tuple(row)] == schema.classes[label].lower()
-    together = with_scaling(schema, Entries.joined(list(entries.values())))
+    together = with_scaling(schema, Entries.joined(list(entries.values())), DataSettings())
     np.testing.assert_allclose(
         [schema.offset, schema.scale], [together.offset, together.scale], rtol=1e-6
     )

@@ -105,3 +105,23 @@ class Frozen(nn.Module):
 
     def forward(self, inputs):
         return self.head(self.norm(self.body(inputs) * self.gain))
+
+
+def flags():
+    """Three labels at once."""
+    inputs = torch.randn(300, 3, generator=torch.Generator().manual_seed(0))
+    return TensorDataset(inputs, (inputs > 0).float())
+
+
+def three_logits():
+    return linear(3, 3)
+
+
+def padded():
+    """Each token is its own class, and the last places are padding."""
+    tokens = torch.randint(4, (200, 6), generator=torch.Generator().manual_seed(0))
+    return TensorDataset(tokens.byte(), tokens.masked_fill(torch.arange(6) > 3, -100))
+
+
+def lookup(vocab_size, num_classes):
+    return nn.Embedding(vocab_size, num_classes)

@@ -247,3 +247,34 @@ def test_a_store_takes_in_new_categories_and_keeps_large_numbers(eddl, tmp_path)
     assert "there already" in eddl("data", "import", "0.csv")
     eddl("data", "withdraw", "1")
     assert_holds(*parts[1:])
+
+
+@pytest.mark.parametrize("values", [("None", "Severe"), ("+", "-"), ("AA", "Aa")])
+def test_two_values_that_are_easily_taken_for_one(trained, values):
+    table = pd.DataFrame({"noise": NOISE, "kind": np.where(X > 0, *values), "label": SIGN})
+    assert trained(table).model().evaluate(table).accuracy == 1
+
+
+def test_a_rare_spelling_joins_the_usual_one(read):
+    source = read(link=["Wire", *KIND[1:]], label=SIGN)
+    assert source.schema.feature_names == ("link=light", "link=radio", "link=wire")
+    assert source.entries.features[0].tolist() == [0, 0, 1]
+
+
+def test_ids_that_are_mostly_digits_are_left_out(read):
+    tickets = [f"PC {n}" if n % 7 == 0 else str(1000 + 13 * n) for n in range(300)]
+    assert read(x=X, ticket=tickets, label=SIGN).schema.columns == ("x",)
+
+
+def test_no_row_of_a_table_without_a_header_is_taken_for_a_title(trained, tmp_path):
+    doors = ["5more", *RANDOM.choice(["2", "4", "5more"], 299)]
+    table = pd.DataFrame({"link": KIND, "doors": doors, "label": KIND == "wire"}).astype(str)
+    results = trained(
+        table.replace({"True": "good", "False": "bad"}).to_csv(index=False, header=False)
+    )
+    assert results.summary["train_rows"] + results.summary["data"]["test_rows"] == 300
+    for rows in (1, 5):
+        table[:rows].iloc[:, :2].to_csv(tmp_path / "few.csv", index=False, header=False)
+        assert len(results.model().predict(tmp_path / "few.csv").predicted) == rows
+    bare = pd.read_csv(tmp_path / "few.csv", header=None)
+    assert len(results.model().predict(bare).predicted) == 5

@@ -3,6 +3,7 @@
 import bz2
 import io
 import lzma
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -183,3 +184,24 @@ def test_scaling_none_leaves_tensors_as_they_are(tmp_path):
     (path := tmp_path / "windows.npz").write_bytes(buffer.getvalue())
     data = load_dataset(DataSettings("file", str(path), scaling="none"))
     assert data.schema.inputs(data.train, [0])[0].tobytes() in {each.tobytes() for each in windows}
+
+
+def test_folders_and_files_of_splits_are_not_classes(tmp_path):
+    for split in ("Training", "seg_test", "unlabeled"):
+        for name in ("cat", "dog"):
+            picture(tmp_path / "images" / split / name / "0.png", 0)
+        TABLE.rename(columns={"label": "kind"}).to_csv(tmp_path / f"{split}.csv", index=False)
+    source = read(tmp_path / "images")
+    assert (source.schema.classes, len(source.entries), len(source.test)) == (("cat", "dog"), 2, 2)
+    shutil.rmtree(tmp_path / "images")
+    with pytest.raises(BadInput, match=r"data\.test_path"):
+        read(tmp_path)
+    for day, file in enumerate(sorted(tmp_path.iterdir())):
+        file.rename(tmp_path / f"day{day}.csv")
+    assert "'kind' could be the label" in read(tmp_path).warnings[0]
+
+
+def test_parquet_keeps_a_named_index(tmp_path):
+    pytest.importorskip("pyarrow")
+    TABLE.set_index("label").to_parquet(tmp_path / "table.parquet")
+    assert read(tmp_path / "table.parquet").schema.classes == ("a", "b")

@@ -216,3 +216,18 @@ def test_a_file_with_code_in_it_runs_none_and_one_that_does_not_fit_is_named(
     torch.save({"other": torch.ones(3)}, tmp_path / "other.pt")
     with pytest.raises(BadInput, match=r"No tensor of .* fits the model"):
         simulated(*FROZEN, f"init={tmp_path / 'other.pt'}")
+
+
+@pytest.mark.parametrize(
+    ("loader", "name", "loss"),
+    [
+        ("points", "one_logit", "torch.nn:BCEWithLogitsLoss"),
+        ("flags", "three_logits", "torch.nn:BCEWithLogitsLoss"),
+        ("padded", "lookup", "null"),
+    ],
+)
+def test_targets_as_pytorch_s_own_losses_take_them(simulated, loader, name, loss):
+    settings = (f"data.loader=own_tasks:{loader}", *module(name), f"model.loss={loss}")
+    results = eddl.Results(simulated(*settings, "batch_size=16", "lr=0.3"))
+    assert results.accuracy > 0.95
+    assert results.curve.accuracy.iloc[-1] == pytest.approx(results.accuracy)

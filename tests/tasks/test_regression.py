@@ -149,3 +149,15 @@ def test_onnx_has_the_categories_the_scaling_and_the_gaps(trained, tmp_path, mod
     np.testing.assert_allclose(
         outputs, expected, atol=0.01 if task == "regression" else 1e-5, rtol=0
     )
+
+
+def test_training_on_starts_with_the_same_answers_though_the_scaling_is_new(trained):
+    first, high = trained(TABLE, "data.task=regression"), TABLE[TABLE.wear > 0.3]
+    expected = first.model().predict(high).values
+    later = trained(high, "data.task=regression", f"init={first.folder}", "epochs=1", "lr=1e-12")
+    np.testing.assert_allclose(later.model().predict(high).values, expected, atol=0.01, rtol=0)
+
+
+def test_a_wild_label_is_named(trained):
+    table = TABLE.assign(life=np.where(np.arange(400) == 6, 999_999, NOISE))
+    assert "is 999999 in entry 7" in trained(table, *QUICK, "epochs=1").summary["warnings"][0]

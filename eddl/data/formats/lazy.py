@@ -18,6 +18,8 @@ from eddl.data.source import Source
 from eddl.errors import BadInput, require
 from eddl.parts import own_frames
 
+PADDING = -100  # a place that has no class, as PyTorch's losses have it
+
 Item = tuple[NDArray[Any], NDArray[Any]]
 
 
@@ -92,11 +94,13 @@ class LazyEntries(Entries):
         if self.classes is None:
             return inputs, targets
         is_known = (targets >= 0) & (targets < len(self.classes)) & (targets == targets // 1)
-        for row in np.argwhere(~is_known)[:1, 0]:
+        is_padding = (targets == PADDING) & (targets.ndim > 1)
+        for row in np.argwhere(~(is_known | is_padding))[:1, 0]:
             raise self.items.fault(
                 places[row], f"has a target outside its {len(self.classes)} classes."
             )
-        return inputs, self.classes[targets.astype(np.intp)]
+        classes = self.classes[np.where(is_padding, 0, targets).astype(np.intp)]
+        return inputs, np.where(is_padding, np.int32(PADDING), classes)
 
 
 def read_datasets(datasets: Sequence[Any], name: str, is_regression: bool) -> Source:
@@ -140,8 +144,9 @@ def read_datasets(datasets: Sequence[Any], name: str, is_regression: bool) -> So
         for items, own in zip(splits, labels, strict=True)
     )
     vocabulary = 0
-    if inputs.dtype.kind == "i" and inputs.ndim < 3:  # they may be tokens
+    if inputs.dtype.kind in "iu" and inputs.ndim < 3:  # they may be tokens
         vocabulary = int(_attribute(datasets[0], "vocab_size", len(names) if target.shape else 0))
+        vocabulary = vocabulary or (256 if inputs.dtype == np.uint8 else 0)
         largest = (each[index][0].max() for each in splits for index in range(len(each.dataset)))
         vocabulary = vocabulary or max(0, int(max(largest)) + 1)
     return Source(schema, train, test[0] if test else None, vocabulary=vocabulary)
@@ -169,4 +174,6 @@ def _largest_targets(items: Items) -> NDArray[np.int32]:
         and np.array_equal(listed[0], items[0][1])
     ):
         return np.asarray(listed, np.int32)
-    return np.array([items[index][1].max() for index in range(len(dataset))], np.int32)
+    least = 0 if items[0][1].ndim else np.iinfo(np.int8).min  # an item may be all padding
+    targets = (items[index][1].astype(np.int64) for index in range(len(dataset)))
+    return np.array([each.max(initial=least) for each in targets], np.int32)

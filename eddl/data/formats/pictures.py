@@ -1,5 +1,6 @@
 """Read image files: one, a folder of them, or a folder for each class as torchvision has it."""
 
+import re
 from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
@@ -14,7 +15,10 @@ from eddl.data.source import Purpose, Source, require_within
 from eddl.errors import listed, require
 
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}
-_SPLITS = ("train", "test", "val", "valid", "validation")
+_SPLITS = [
+    re.compile(rf"(?i)(.*[ _-])?{word}([ _-]?(set|data|images))?")
+    for word in ("train(ing)?", "test(ing)?", "val(id(ation)?)?")
+]
 _LARGEST_SIDE = 224  # to which images of unequal sizes are brought
 _DAMAGE = (OSError, ValueError, SyntaxError, Image.DecompressionBombError)
 
@@ -23,12 +27,13 @@ def read_pictures(
     files: list[Path], path: Path, settings: DataSettings, purpose: Purpose
 ) -> Source:
     places = {file: file.relative_to(path.parent if file == path else path).parts for file in files}
-    tops = {parts[0].casefold() for parts in places.values()}
-    splits = [name for name in _SPLITS if name in tops] if tops <= {*_SPLITS} else []
+    splits, notes = _splits({parts[0] for parts in places.values() if len(parts) > 2}), list[str]()
     if splits:
-        files = [
-            file for split in splits[:2] for file in files if places[file][0].casefold() == split
-        ]
+        files = [file for split in splits for file in files if places[file][0] == split]
+        if others := sorted({parts[0] for parts in places.values()} - {*splits}):
+            notes.append(
+                f"Left out, as neither the training nor the test folder: {listed(others)}."
+            )
     channels, height, width = shape = _shape(files, settings, purpose)
     require_within(
         len(files) * channels * height * width,
@@ -52,7 +57,8 @@ def read_pictures(
             read.append(file)
     damaged = ["/".join(places[file]) for file in sorted({*files} - {*read})]
     require(read, f"No image of {path} can be read: {listed(damaged)}. Copy them again.")
-    notes = [f"Left out {len(damaged):,} damaged images: {listed(damaged)}."] if damaged else []
+    if damaged:
+        notes.append(f"Left out {len(damaged):,} damaged images: {listed(damaged)}.")
     if resized:
         notes.append(f"Resized {resized:,} images to {width}×{height}.")
     folders = [places[file][len(splits[:1]) : -1] for file in read]
@@ -61,7 +67,7 @@ def read_pictures(
         f"Nothing says which class some images of {path} are of. Put each in its class's folder.",
     )
     labels = {"label": [each[0] for each in folders]} if all(folders) else {}
-    trained = sum(places[file][0].casefold() == "train" for file in read)
+    trained = sum(places[file][0] in splits[:1] for file in read)
     first_test_row = trained + 1 if splits and 0 < trained < len(read) else None
     images = pixels[: len(read)].transpose(0, 3, 1, 2)
     source = read_tensors(
@@ -70,6 +76,13 @@ def read_pictures(
     assert source.schema.shape == shape
     ids = {"file": ["/".join(places[file]) for file in read]}
     return replace(source, ids=ids, notes=(*notes, *source.notes))
+
+
+def _splits(folders: set[str]) -> list[str]:
+    """Those for training and for testing, among the folders that hold others."""
+    found = (sorted(filter(pattern.fullmatch, folders)) for pattern in _SPLITS)
+    splits = [names[0] for names in found if names][:2]
+    return splits if splits[1:] or {*splits} == folders else []
 
 
 def _shape(files: list[Path], settings: DataSettings, purpose: Purpose) -> tuple[int, ...]:

@@ -1,6 +1,7 @@
 """Tell the formats of tables apart, and read those that are one library call."""
 
 import io
+import re
 import zipfile
 from collections.abc import Collection, Iterator
 from dataclasses import replace
@@ -15,10 +16,14 @@ from eddl.data.formats import records, toolkits
 from eddl.data.settings import DataSettings
 from eddl.data.source import TRAINING, Purpose, Source, require_unpackable, require_within
 from eddl.data.table.blocks import Table, frame_table
+from eddl.data.table.cells import is_numeric
 from eddl.data.table.collector import read_entries
 from eddl.data.table.columns import LABEL_NAMES
 from eddl.data.table.delimited import delimited_table
+from eddl.data.table.header import Words
 from eddl.errors import BadInput, listed, require, require_extra
+
+_SPLIT = re.compile(r"(?i)(?<![a-z])(train(ing)?|test(ing)?)(set)?(?![a-z])")
 
 
 def read_text(path: Path, settings: DataSettings, purpose: Purpose = TRAINING) -> Source:
@@ -28,7 +33,7 @@ def read_text(path: Path, settings: DataSettings, purpose: Purpose = TRAINING) -
 
 def table_in(path: Path, settings: DataSettings, purpose: Purpose) -> Table:
     if "xl/workbook.xml" in zip_members(path):
-        return _workbook_table(path, settings)
+        return _workbook_table(path, settings, purpose)
     is_parquet = head(path, 4) == b"PAR1"
     return _parquet_table(path, purpose) if is_parquet else _text_table(path, settings, purpose)
 
@@ -44,12 +49,21 @@ def _text_table(path: Path, settings: DataSettings, purpose: Purpose) -> Table:
     elif toolkits.is_libsvm(start):
         table = toolkits.libsvm_table(text, path)
     else:
-        table = delimited_table(text, partial(open_text, path, encoding), path, settings.label)
+        table = delimited_table(
+            text, partial(open_text, path, encoding), path, _words(settings, purpose)
+        )
     if not (settings.encoding or encoding.lower().startswith(("utf", "ascii"))):
         table.notes.append(
             f"The file is not UTF-8, so it was read as {encoding}. data.encoding sets another."
         )
     return table
+
+
+def _words(settings: DataSettings, purpose: Purpose) -> Words:
+    like = purpose.like
+    values = [*like.classes, *(value for _, value in like.origins if value)] if like else []
+    names = {*like.columns, like.label} if like else set()
+    return Words({*LABEL_NAMES, (settings.label or "").casefold()}, {*values} - names)
 
 
 def _parquet_table(path: Path, purpose: Purpose) -> Table:
@@ -61,12 +75,15 @@ def _parquet_table(path: Path, purpose: Purpose) -> Table:
         require_within(
             file.metadata.num_rows * file.metadata.num_columns, purpose.most_cells, "cells", path
         )
-        return frame_table(file.read().to_pandas(), path)
+        frame = file.read().to_pandas()
+        return frame_table(
+            frame.reset_index(drop=not any(frame.index.names), allow_duplicates=True), path
+        )
     except (ArrowException, OSError, ValueError, KeyError) as error:
         raise damaged(path, str(error).partition("\n")[0]) from error
 
 
-def _workbook_table(path: Path, settings: DataSettings) -> Table:
+def _workbook_table(path: Path, settings: DataSettings, purpose: Purpose) -> Table:
     """Its largest sheet, by the rules for CSV."""
     require_extra("openpyxl", "tables", "Reading a workbook")
     with zipfile.ZipFile(path) as archive:
@@ -79,7 +96,7 @@ def _workbook_table(path: Path, settings: DataSettings) -> Table:
         raise damaged(path, str(error)) from error
     name = max(sheets, key=lambda name: sheets[name].size)
     text = partial(io.StringIO, sheets[name].to_csv(header=False, index=False))
-    table = delimited_table(text, text, path, settings.label)
+    table = delimited_table(text, text, path, _words(settings, purpose))
     if len(sheets) > 1:
         table.notes.append(f"Only the largest of its sheets is read: '{name}'.")
     return table
@@ -101,9 +118,17 @@ def table_of_classes(
     require(
         all(each.names == names and each.label is None for each in tables)
         and LABEL_NAMES.isdisjoint(map(str.casefold, names))
-        and not any(name.casefold().endswith(("train", "test")) for name in classes),
+        and not any(_SPLIT.search(name) for name in classes),
         f"{folder} holds {listed(classes)}, which are not a table for each class. {remedy}",
     )
+
+    tables[0].notes.append(f"The classes are the names of the files: {listed(classes)}.")
+    last = tables[0].cells(len(names) - 1)
+    if 0 < len({*last}) <= len(last) / 2 and not all(map(is_numeric, last)):
+        tables[0].warnings.append(
+            f"The files' names were taken for the classes, but '{names[-1]}' could be the label. "
+            "If it is, join the files into one."
+        )
 
     def blocks(spelled: Collection[int]) -> Iterator[pd.DataFrame]:
         for table, name in zip(tables, classes, strict=True):

@@ -43,7 +43,7 @@ def read_tensors(
         if is_regression:
             read = read_values(cells, path, Notation())
         else:
-            read = read_classes(cells, path, is_checked=not purpose.partial)
+            read = read_classes(cells, path, not purpose.partial, purpose)
     scale, codes = 1.0 if is_regression else None, read.codes
     schema = Schema(values.shape[1:], (), name, read.names, target_scale=scale)
     features, cut = compact(values), first_test_row and first_test_row - 1

@@ -30,6 +30,7 @@ class Table:
     names: list[str]
     blocks: Callable[[Collection[int]], Iterable[pd.DataFrame]]  # these columns keep their spelling
     notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list, kw_only=True)
     notation: Notation = field(default_factory=Notation)
     declares: bool = False  # the format says whether there is a label. It is then in `label`.
     label: int | None = None

@@ -82,6 +82,7 @@ def read_entries(table: Table, settings: DataSettings, purpose: Purpose) -> Sour
         ids=table.ids if columns.id is None else {table.names[columns.id]: cells(columns.id)},
         sparse=table.sparse,
         label_is_guessed=columns.label_is_guessed,
+        warnings=tuple(table.warnings),
     )
 
 
@@ -140,7 +141,7 @@ def _labels(
         refuse_any(firsts[~firsts.map(class_key).isin(declared)], "is not declared", table.path)
     if is_regression:
         return read_values(cells, table.path, table.notation)
-    return read_classes(cells, table.path, columns.label_is_guessed or not purpose.partial)
+    return read_classes(cells, table.path, columns.label_is_guessed or not purpose.partial, purpose)
 
 
 def _features(

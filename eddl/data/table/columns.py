@@ -152,6 +152,11 @@ def _guess_label(
     nominal = [c for c in columns if c in table.nominal and settings.max_categories]
     if label is None and len(nominal) == 1 and not settings.is_regression:
         label, why = nominal[0], "the only nominal attribute"
+        if label != last and 1 < len({*table.cells(last)}) <= len(table.nominal[label]):
+            table.warnings.append(
+                f"The label is '{names[label]}', but the last column, '{names[last]}', could be it "
+                "too. Name the label with data.label=COLUMN."
+            )
     if not is_used:
         return label, False
     if by_place := label is None:

@@ -14,8 +14,7 @@ import pandas as pd
 from eddl.data.source import MOST_COLUMNS, require_within
 from eddl.data.table.blocks import BLOCK_CELLS, SAMPLE_ROWS, Table, texts_of
 from eddl.data.table.cells import Notation, is_numeric
-from eddl.data.table.columns import LABEL_NAMES
-from eddl.data.table.header import ROWS_SEARCHED, Row, find_header
+from eddl.data.table.header import ROWS_SEARCHED, Row, Words, find_header
 from eddl.errors import BadInput, require
 
 # Spaces also pad cells and part words, so they must win clearly.
@@ -29,7 +28,7 @@ _OTHER_TEXTS = {
 
 
 def delimited_table(
-    lines: Callable[[], Iterator[str]], text: Callable[[], Any], path: Path, label: str | None
+    lines: Callable[[], Iterator[str]], text: Callable[[], Any], path: Path, words: Words
 ) -> Table:
     """Each call of `lines` or `text` opens the file anew."""
     start = list(islice(lines(), ROWS_SEARCHED))
@@ -37,7 +36,7 @@ def delimited_table(
     separator = _separator(start, path)
     count = BLOCK_CELLS // (1 + "".join(start[-1:]).count(separator))
     sample = [*islice(_rows(lines(), separator, path), min(SAMPLE_ROWS, ROWS_SEARCHED + count))]
-    header, body, notes = find_header(sample, {*LABEL_NAMES, (label or "").casefold()}, path)
+    header, body, notes = find_header(sample, words, path)
     notation = Notation.of(chain.from_iterable(row.cells for row in body), separator)
     widest, last_line = _require_width(lines(), separator, len(header), body[0].number, path)
     named = [column for column, name in enumerate(header) if name]

@@ -22,8 +22,15 @@ class Row(NamedTuple):
         return sum(bool(cell.strip()) for cell in self.cells)
 
 
+class Words(NamedTuple):
+    """Those that tell a header from a row."""
+
+    labels: set[str]  # names of the label, in lower case
+    values: set[str]  # a model's categories and classes
+
+
 def find_header(
-    sample: list[Row], label_names: set[str], path: Path
+    sample: list[Row], words: Words, path: Path
 ) -> tuple[list[str], list[Row], list[str]]:
     """The names, the rows below them, and notes."""
     require(sample, f"{path} is empty. Check how it was saved or copied.")
@@ -38,9 +45,12 @@ def find_header(
     start, headings = 0, []
     for start, row in enumerate(sample[:ROWS_SEARCHED]):
         is_wide, figures = row.filled >= max(2, width / 2), sum(map(_is_figure, row.cells))
-        if _is_heading(row, sample[start + 1 :], numeric, label_names):
+        below = [other for other in sample[start + 1 :] if other.cells != row.cells]
+        if _is_heading(row, below, numeric, words):
             headings += [start] if is_wide else []
-        elif row.filled > 1 and figures >= min(2, sum(numeric)) if any(numeric) else is_wide:
+        elif (row.filled > 1 and figures >= min(2, sum(numeric)) > 0) or (
+            is_wide and any(_recurs(row, p, below, words) for p in range(len(row.cells)))
+        ):
             break
 
     names, title, notes = [""] * width, start, [_NO_HEADER]
@@ -60,13 +70,13 @@ def find_header(
     return names, body, notes
 
 
-def _is_heading(row: Row, below: list[Row], numeric: list[bool], label_names: set[str]) -> bool:
+def _is_heading(row: Row, below: list[Row], numeric: list[bool], known: Words) -> bool:
     """It has new words where other rows have numbers, counts 0, 1, 2, 3, or names the label."""
-    cells, others = [cell.strip() for cell in row.cells], [r for r in below if r.cells != row.cells]
+    cells = [cell.strip() for cell in row.cells]
 
     def is_new_word(place: int) -> bool:
         is_word = cells[place].lower() not in MISSING and not _is_figure(cells[place])
-        return is_word and all(r.cells[place : place + 1] != [row.cells[place]] for r in others)
+        return is_word and not _recurs(row, place, below, known)
 
     has_numbers = any(numeric)
     telling = [p for p, wanted in enumerate(numeric[: len(cells)]) if wanted or not has_numbers]
@@ -74,9 +84,15 @@ def _is_heading(row: Row, below: list[Row], numeric: list[bool], label_names: se
     against = sum(_is_figure(cells[p]) for p in telling) if has_numbers else len(telling) - words
     filled, counting = [*filter(None, cells)], [str(place) for place in range(row.filled + 1)]
     is_pandas = len(filled) > 4 and filled[:-1] == counting[:-2]  # an array, with a label added
-    named = (p for p, cell in enumerate(cells) if is_pandas or cell.casefold() in label_names)
+    named = (p for p, cell in enumerate(cells) if is_pandas or cell.casefold() in known.labels)
     is_numbered = len(filled) > 3 and filled in (counting[:-1], counting[1:])
     return words > against or is_numbered or any(map(is_new_word, named))
+
+
+def _recurs(row: Row, place: int, below: list[Row], known: Words) -> bool:
+    cell = row.cells[place]
+    others = (other.cells[place] for other in below if place < len(other.cells))
+    return bool(cell.strip()) and (cell.strip() in known.values or cell in others)
 
 
 def _is_figure(cell: str) -> bool:

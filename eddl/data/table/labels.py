@@ -1,6 +1,7 @@
 """From a column of cells to classes, or to the numbers of a regression."""
 
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -8,12 +9,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from eddl.data.source import Purpose
 from eddl.data.table.blocks import Cells
 from eddl.data.table.cells import Notation, as_text
 from eddl.data.table.names import class_key, class_order, spelling, value_of
 from eddl.errors import BadInput, listed, require
 
 _MOST_FRACTIONAL_CLASSES = 20
+_OTHER_REMEDIES = " or data.task=regression. Labels in another file need a data.loader"
 
 
 class Distinct(NamedTuple):
@@ -24,10 +27,10 @@ class Distinct(NamedTuple):
     notes: list[str]
 
 
-def distinct(cells: Cells) -> Distinct:
+def distinct(cells: Cells, key_of: Callable[[str], str] = class_key) -> Distinct:
     codes, uniques = pd.factorize(cells)
     texts, spellings = [as_text(each) for each in uniques], dict[str, Counter[str]]()
-    keys = [class_key(text) for text in texts]
+    keys = [key_of(text) for text in texts]
     for key, text, count in zip(keys, texts, np.bincount(codes[codes >= 0]), strict=True):
         spellings.setdefault(key, Counter())[spelling(text)] += count
     places = {key: place for place, key in enumerate(sorted(spellings, key=class_order))}
@@ -45,7 +48,7 @@ def read_values(cells: Cells, path: Path, notation: Notation) -> Distinct:
     return Distinct((), numbers, [])
 
 
-def read_classes(cells: Cells, path: Path, is_checked: bool) -> Distinct:
+def read_classes(cells: Cells, path: Path, is_checked: bool, purpose: Purpose) -> Distinct:
     """If `is_checked`, they must look like classes."""
     classes = distinct(cells)
     values, rows = [value_of(name) for name in classes.names], len(cells)
@@ -55,8 +58,7 @@ def read_classes(cells: Cells, path: Path, is_checked: bool) -> Distinct:
         not (is_checked and (is_continuous or (rows >= 10 and len(values) > rows / 2))),
         f"The label '{cells.name}' of {path} has {len(values):,} different values in {rows:,} "
         f"rows, so it is {'a measurement' if is_fractional else 'an id or a quantity'}, not a "
-        "class. Set data.label=COLUMN or data.task=regression. Labels in another file need a "
-        "data.loader.",
+        f"class. Set data.label=COLUMN{'' if purpose.partial else _OTHER_REMEDIES}.",
     )
     words = cells[np.array([value is None for value in values])[classes.codes]]
     if is_checked and len(values) - values.count(None) > 1 and len(words) <= max(1, rows / 100):
