@@ -156,7 +156,7 @@ I386 = System(
     "i386-linux-gnu",
     "ld-linux.so.2",
     packages=f"{FROM_APT} {FOR_TESTS}",
-    pure_python=f"{PURE_PYTHON} starlette==0.49.1",
+    pure_python=f"{PURE_PYTHON} starlette==0.49.1 openpyxl==3.1.5 et-xmlfile==2.0.0",
 )
 # The processors of an ODROID-XU4 and of a Raspberry Pi 4.
 ARMHF = System(

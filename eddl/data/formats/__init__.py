@@ -82,13 +82,15 @@ def _read_any(path: Path, settings: DataSettings, purpose: Purpose) -> Source:
 
 def _read_files(files: list[Path], path: Path, settings: DataSettings, purpose: Purpose) -> Source:
     """APKs, images or tables: those in a folder, or the one file that `path` is."""
-    from eddl.data.formats import permissions, pictures, tables
+    from eddl.data.formats import permissions, tables
     from eddl.data.table.collector import read_entries
 
     if apks := permissions.apk_files(path):
         return permissions.read_apks(apks, path, settings, purpose)
     if images := [file for file in files if file.suffix.lower() in _PICTURES]:
-        return pictures.read_pictures(images, path, settings, purpose)
+        from eddl.data.formats.pictures import read_pictures
+
+        return read_pictures(images, path, settings, purpose)
     if not path.is_dir():
         return read_entries(tables.table_in(path, settings, purpose), settings, purpose)
     if len(files := [file for file in files if file.parent == path and file.stem != "README"]) > 1:

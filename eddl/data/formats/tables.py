@@ -142,4 +142,5 @@ def table_of_classes(
         blocks=blocks,
         label=len(names),
         open_cell=None,
+        most_rows=0,
     )

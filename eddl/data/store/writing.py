@@ -166,7 +166,7 @@ def place(
         "INSERT INTO entries VALUES (?, ?, ?, ?)",
         (
             (number, heading.id, ids[label], blob)
-            for number, label, blob in zip(numbers, entries.labels, blobs, strict=True)
+            for number, label, blob in zip(numbers, entries.labels.tolist(), blobs, strict=True)
         ),
     )
     names, kind = original.schema.feature_names, None
@@ -207,12 +207,12 @@ def _digest(source: Source, kind: str | None = None) -> str:
     # Two apps may well ask for the same permissions, so their names count. Row numbers do not.
     ids = [list(each) for each in source.ids.values() if not all(map(str.isdecimal, each))]
     used = features.any(axis=0) if schema.feature_names else np.zeros(0, bool)
-    order = sorted(np.flatnonzero(used), key=schema.feature_names.__getitem__)
+    order = np.array(sorted(np.flatnonzero(used), key=schema.feature_names.__getitem__), np.intp)
     names = [schema.feature_names[column] for column in order]
     digest = hashlib.sha256(json.dumps([names, schema.classes, ids]).encode())
     for start in range(0, len(features), 1000):
         block = np.asarray(features[start : start + 1000], kind)
-        digest.update((block[:, order] if schema.feature_names else block).tobytes())
+        digest.update((block.take(order, 1) if schema.feature_names else block).tobytes())
     digest.update(labels.astype("<i4").tobytes())
     return digest.hexdigest()
 
@@ -311,6 +311,8 @@ def _blobs(values: NDArray[Any], places: NDArray[np.intp], width: int) -> Iterat
     step = 1 + 1_000_000 // (1 + width)
     for start in range(0, len(values), step):
         own = values[start : start + step]
-        block = np.zeros((len(own), width), TYPES[values.dtype.name])
-        block[:, places] = own
+        block = np.asarray(own, TYPES[values.dtype.name])
+        if not np.array_equal(places, np.arange(width)):
+            block = np.zeros((len(own), width), block.dtype)
+            block[:, places] = own
         yield from (row.tobytes() for row in block)

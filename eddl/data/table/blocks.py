@@ -15,7 +15,7 @@ from eddl.data.table.cells import MISSING, Notation, as_text, tidy
 from eddl.data.table.names import numbered
 from eddl.errors import require
 
-BLOCK_CELLS = 1_000_000
+BLOCK_CELLS = 700_000
 SAMPLE_ROWS = 1000
 _MOST_SPARSITY, _ANY_SPARSITY_CELLS = 2000, 100_000_000
 
@@ -36,6 +36,7 @@ class Table:
     label: int | None = None
     nominal: Mapping[int, list[str]] = field(default_factory=dict)  # each one's declared values
     sparse: bool = False  # entries name only what they have, so any other feature is 0
+    most_rows: int = 0  # if that is known beforehand
     first_test_row: int | None = None  # of an official test split
     ids: Mapping[str, Sequence[str]] = field(default_factory=dict)  # if no column has them
     open_cell: str | None = None  # the last one, if no line feed shows that it is whole
@@ -56,7 +57,7 @@ class Table:
         """The first rows, which decide each column's role."""
         block = next((block for block in self.blocks(()) if len(block)), pd.DataFrame())
         require(len(block), f"{self.path} has no entries. Check that it was copied whole.")
-        return block[:SAMPLE_ROWS]
+        return block[:SAMPLE_ROWS].copy()
 
     def cells(self, column: int) -> list[str]:
         """Those of the sample that are not missing."""
@@ -72,14 +73,19 @@ def texts_of(block: pd.DataFrame) -> pd.DataFrame:
 def parsable(block: pd.DataFrame) -> pd.DataFrame:
     """With numbered columns, in which whatever is not a number is text."""
     block = block.set_axis(range(block.shape[1]), axis=1)
-    for column in [c for c, kind in enumerate(block.dtypes) if kind.kind not in "biuf"]:
+    for column in [c for c, kind in enumerate(block.dtypes) if not _is_plain(kind)]:
         block[column] = block[column].astype(object).map(as_text, na_action="ignore").astype(object)
     return block
 
 
+def _is_plain(kind: Any) -> bool:
+    """pandas' own types have gaps that NumPy cannot hold."""
+    return isinstance(kind, np.dtype) and kind.kind in "biuf"
+
+
 def frame_table(frame: pd.DataFrame, path: Path) -> Table:
     names, rows = [*map(as_text, frame.columns)], frame.set_axis(range(1, len(frame) + 1)).iloc
-    return Table(path, names, lambda _: (parsable(rows[span]) for span in _spans(*frame.shape)))
+    return Table(path, names, lambda _: (parsable(rows[span]) for span in spans(*frame.shape)))
 
 
 def matrix_table(
@@ -89,7 +95,7 @@ def matrix_table(
     rows, width = values.shape
 
     def blocks(_: object) -> Iterator[pd.DataFrame]:
-        for span in _spans(rows, width):
+        for span in spans(rows, width):
             dense = values[span].toarray() if hasattr(values, "toarray") else values[span]
             numbers = range(span.start + 1, span.stop + 1)
             block = pd.DataFrame(dense.astype(dense.dtype.newbyteorder("=")), numbers)
@@ -97,7 +103,11 @@ def matrix_table(
                 block[column] = pd.Series(cells[span], numbers, object)
             yield block
 
-    facts = {"declares": True, "label": width + len(beside) - 1 if beside else None} | facts
+    facts = {
+        "most_rows": rows,
+        "declares": True,
+        "label": width + len(beside) - 1 if beside else None,
+    } | facts
     return Table(path, [*names, *beside], blocks, **facts)
 
 
@@ -125,6 +135,6 @@ def source_table(source: Source, path: Path) -> Table:
     return matrix_table(names, values, texts, path, sparse=source.sparse)
 
 
-def _spans(rows: int, width: int) -> Iterator[slice]:
+def spans(rows: int, width: int) -> Iterator[slice]:
     step = 1 + BLOCK_CELLS // (1 + width)
     return (slice(start, min(rows, start + step)) for start in range(0, rows, step))

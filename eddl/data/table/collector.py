@@ -104,10 +104,12 @@ def _read(
             unlabelled += block.index[is_void].tolist()
             block = block[~is_void] if is_void.any() else block
         if len(block):
+            require_within(
+                (numbers.rows + len(block)) * width, purpose.most_cells, "cells", table.path
+            )
             numbers.add(block)
             others.append(block[sorted(texts | columns.beside)].astype(object))
             last_start = "".join(map(as_text, block.iloc[-1, :1]))
-        require_within(numbers.rows * width, purpose.most_cells, "cells", table.path)
     return Rows(numbers, pd.concat(others or [pd.DataFrame()]), unlabelled, last_start)
 
 

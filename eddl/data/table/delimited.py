@@ -19,6 +19,7 @@ from eddl.errors import BadInput, require
 
 # Spaces also pad cells and part words, so they must win clearly.
 _SEPARATORS = {",": 1.0, ";": 1.0, "\t": 1.0, "|": 1.0, " ": 0.5}
+_GAPS = ["", "?"]
 _OTHER_TEXTS = {
     r'^ *\{\s*"[^"\n]+" *:': "has other text above its JSON. Delete that text",
     r"\A\s*<(!doctype|html|\?xml)": "is a web page or XML, not a table. Get the data as CSV",
@@ -38,12 +39,12 @@ def delimited_table(
     sample = [*islice(_rows(lines(), separator, path), min(SAMPLE_ROWS, ROWS_SEARCHED + count))]
     header, body, notes = find_header(sample, words, path)
     notation = Notation.of(chain.from_iterable(row.cells for row in body), separator)
-    widest, last_line = _require_width(lines(), separator, len(header), body[0].number, path)
+    widest, count, last_line = _require_width(lines(), separator, len(header), body[0].number, path)
     named = [column for column, name in enumerate(header) if name]
 
     def blocks(spelled: Collection[int]) -> Iterator[pd.DataFrame]:
         with text() as file:
-            for block in pd.read_csv(
+            for chunk in pd.read_csv(
                 file,
                 sep=separator,
                 names=range(widest),
@@ -51,15 +52,17 @@ def delimited_table(
                 skiprows=body[0].number - 1,
                 skipinitialspace=True,
                 skip_blank_lines=False,
-                dtype=dict.fromkeys(spelled, object),
+                converters=dict.fromkeys(spelled, lambda cell: None if cell in _GAPS else cell),
                 keep_default_na=False,
-                na_values=["", "?"],
+                na_values=_GAPS,
                 true_values=["yes", "Yes"],
                 false_values=["no", "No"],
                 decimal=notation.mark or "\1",
                 chunksize=1 + BLOCK_CELLS // widest,
                 low_memory=False,
             ):
+                block = chunk.copy()  # which joins its columns, so that each step below is one call
+                del chunk
                 block.index += body[0].number
                 is_filler: Any = block.isna().to_numpy().all(axis=1)
                 if named and {*named} <= {*texts_of(block)}:  # files that were joined end to end
@@ -68,10 +71,10 @@ def delimited_table(
                     if repeats.any() and not any("repeat the header" in each for each in notes):
                         notes.append(note)
                     is_filler = is_filler | repeats.to_numpy()
-                yield block.iloc[~is_filler, : len(header)]
+                yield (block[~is_filler] if is_filler.any() else block).iloc[:, : len(header)]
 
     open_cell = None if last_line.endswith("\n") else last_line.rpartition(separator)[2].strip()
-    return Table(path, header, blocks, notes, notation, open_cell=open_cell)
+    return Table(path, header, blocks, notes, notation, most_rows=count, open_cell=open_cell)
 
 
 def _require_table(start: str, path: Path) -> None:
@@ -97,13 +100,14 @@ def _rows(lines: Iterable[str], separator: str, path: Path) -> Iterator[Row]:
 
 def _require_width(
     lines: Iterator[str], separator: str, width: int, first: int, path: Path
-) -> tuple[int, str]:
-    """pandas would pad a short row. Returns the most cells in a row, and the last line."""
-    widest, line = width, ""
+) -> tuple[int, int, str]:
+    """pandas would pad a short row. Returns the most cells, the most rows, and the last line."""
+    widest, count, line = width, 0, ""
 
     def unusual() -> Iterator[str]:
-        nonlocal line
+        nonlocal count, line
         for line in lines:
+            count += separator in line
             is_plain = line.count(separator) == width - 1 and '"' not in line and separator != " "
             yield "\n" if is_plain else line
 
@@ -114,7 +118,7 @@ def _require_width(
                 "that holds the separator, or copy the file again if it is truncated."
             )
         widest = max(widest, len(cells))
-    return widest, line
+    return widest, count, line
 
 
 def _separator(lines: list[str], path: Path) -> str:
