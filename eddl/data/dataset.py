@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from eddl.data.schema import Rows, Schema
 
@@ -47,6 +47,9 @@ class Entries:
 
     def read(self, indexes: Rows) -> tuple[NDArray[Any], NDArray[Any]]:
         return self.features.take(indexes, axis=0), self.labels.take(indexes, axis=0)
+
+    def as_type(self, kind: DTypeLike) -> "Entries":
+        return Entries(np.asarray(self.features, kind), self.labels)
 
     def relabelled(self, places: Sequence[int] | NDArray[np.integer[Any]]) -> "Entries":
         """With class i as class `places[i]`."""

@@ -6,7 +6,6 @@ from itertools import compress
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from eddl.data.community import population_of, share_of, synthetic
 from eddl.data.dataset import Dataset, Entries, strata_of
@@ -20,6 +19,7 @@ from eddl.data.settings import DataSettings
 from eddl.data.source import Purpose, Source
 from eddl.data.splits import lasting, stratified, stratified_rows
 from eddl.data.table.names import class_key
+from eddl.data.testing_file import with_test_file
 from eddl.errors import listed, require
 
 _BENIGN_NAMES = {"benign", "goodware", "benignware"}
@@ -68,7 +68,7 @@ def _load(settings: DataSettings, rank: int) -> Dataset:
             require(
                 key not in settings.changed(),
                 f"data.{key} does not apply: {settings.loader or settings.path} has an official "
-                "test split. Leave the setting out.",
+                "test split, or data.test_path gives it one. Leave the setting out.",
             )
     if schema.categorical:
         schema, train, test = _without_unseen(schema, train, test, notes)
@@ -104,15 +104,11 @@ def strata_names(count: int) -> tuple[str, ...]:
 
 def vocabulary_of(source: Source) -> int:
     """One more than the largest feature, if all are whole numbers from 0 and no category."""
-    schema, arrays = (
-        source.schema,
-        [each.features for each in (source.entries, source.test) if each],
-    )
-    if source.entries.is_lazy or schema.categorical or len(schema.shape) > 2:
+    if source.entries.is_lazy or source.schema.categorical or len(source.schema.shape) > 2:
         return source.vocabulary
-    are_whole = all(
-        each.dtype == np.uint8 or (each.min() >= 0 and (each == each // 1).all()) for each in arrays
-    )
+    arrays = [each.features for each in (source.entries, source.test) if each]
+    blocks = (block for each in arrays for block in np.array_split(each, 1 + each.size // 10**6))
+    are_whole = all(each.dtype == np.uint8 or (each == np.abs(each) // 1).all() for each in blocks)
     return int(max(each.max() for each in arrays)) + 1 if are_whole else 0
 
 
@@ -127,14 +123,11 @@ def _without_unseen(
     notes.append(f"Only test rows have {listed(unseen)}, so there it counts as missing.")
     names = tuple(compress(schema.feature_names, is_kept))
     schema = replace(schema, shape=(len(names),), feature_names=names)
-    train, test = (
-        Entries(each.features.compress(is_kept, 1), each.labels) for each in (train, test)
+    schema = replace(
+        schema, categorical=tuple(c for c in schema.categorical if c in schema.columns)
     )
-    return (
-        replace(schema, categorical=tuple(c for c in schema.categorical if c in schema.columns)),
-        train,
-        test,
-    )
+    train = Entries(train.features.compress(is_kept, 1), train.labels)
+    return schema, train, Entries(test.features.compress(is_kept, 1), test.labels)
 
 
 def load_source(settings: DataSettings, one_class_will_do: bool = False, rank: int = 0) -> Source:
@@ -146,50 +139,16 @@ def load_source(settings: DataSettings, one_class_will_do: bool = False, rank: i
     else:
         path = _path(settings)
         source = read_for(purpose, path, settings)
-        source = _with_test_file(source, settings) if settings.test_path else source
+        source = with_test_file(source, settings) if settings.test_path else source
     if settings.scaling == "standard" and source.entries.features.dtype == np.float64:
-        test = source.test and _as_type(source.test, np.float32)
-        source = replace(source, entries=_as_type(source.entries, np.float32), test=test)
+        test = source.test and source.test.as_type(np.float32)
+        source = replace(source, entries=source.entries.as_type(np.float32), test=test)
     benign = settings.benign
     if named:
         source = named.adopt(source, settings.name, path)
         benign = benign or (None if one_class_will_do else named.benign)
     schema = replace(source.schema, benign=find_benign(source.schema.classes, benign))
     return replace(source, schema=schema)
-
-
-def _with_test_file(source: Source, settings: DataSettings) -> Source:
-    """It is read as for a model of the training file. Its new classes join the others."""
-    path, schema = Path(os.path.expanduser(str(settings.test_path))), source.schema  # noqa: PTH111
-    like = with_scaling(schema, source.entries, settings)
-    own = DataSettings(
-        "file", str(path), groups=settings.groups, encoding=settings.encoding, task=settings.task
-    )
-    other = read_for(Purpose("optional", partial=True, like=like), path, own)
-    require(other.schema.label, f"{path} has no label. Call it '{schema.label}', as in training.")
-    require(
-        other.schema.shape == schema.shape,
-        f"{path} has entries of shape {other.schema.shape}, and training has {schema.shape}.",
-    )
-    test, names = other.test or other.entries, {class_key(name): name for name in schema.classes}
-    if not schema.is_regression:
-        require(
-            names.keys() & map(class_key, other.schema.classes),
-            f"The classes of {path}, {listed(other.schema.classes)}, are not those of training: "
-            f"{listed(schema.classes)}.",
-        )
-        keys = [class_key(name) for name in other.schema.classes]
-        names |= {k: n for k, n in zip(keys, other.schema.classes, strict=True) if k not in names}
-        test = test.relabelled([list(names).index(key) for key in keys])
-    kind = np.result_type(source.entries.features, test.features)
-    train, test = _as_type(source.entries, kind), _as_type(test, kind)
-    notes = (*source.notes, *(f"{path.name}: {note}" for note in other.notes))
-    schema, groups = replace(schema, classes=tuple(names.values())), source.groups + other.groups
-    return replace(source, schema=schema, entries=train, test=test, notes=notes, groups=groups)
-
-
-def _as_type(entries: Entries, kind: DTypeLike) -> Entries:
-    return Entries(np.asarray(entries.features, kind), entries.labels)
 
 
 def _path(settings: DataSettings) -> Path:

@@ -168,3 +168,15 @@ def test_the_demo_needs_no_download(simulated, monkeypatch, tmp_path, case):
     run = simulated(*demo_settings([f"data.partition={case}", "method.budget_seconds=0.2"]))
     state = View(run).state()
     assert ("synthetic data" in state["labels"], len(state["holdings"])) == (True, 5)
+
+
+def test_a_regression(watch, simulated, tmp_path):
+    rows = (f"{n % 17},{'ab'[n % 2]},{3 * (n % 17) + n % 2 / 2}\n" for n in range(300))
+    (path := tmp_path / "table.csv").write_text("wear,kind,life\n" + "".join(rows))
+    run = simulated("data=file", f"data.path={path}", "data.task=regression", "step_ms=10")
+    _, page = watch(run)
+    page.until("#samples figcaption", " for ")
+    assert page.texts("#figures dt")[0] == "R²"
+    assert page.texts("#figures dd")[0] == f"{Results(run).summary['metrics']['r2']:.3f}"
+    assert page.find("#r2 svg").is_displayed() and not page.find("#accuracy").is_displayed()
+    page.check("regression")
