@@ -1,2 +1,2 @@
-# Your own CSV, IDX or CIFAR-10 files: add data.path=FILE, and data.label=COLUMN if needed
+# Your own table, arrays or images: add data.path=FILE, and data.label=COLUMN if needed
 name: file

@@ -80,7 +80,5 @@ class Uploads:
     def _for_client(self, message: str, path: Path) -> str:
         message = message.replace(str(path), "the upload").replace(str(self._store), "the store")
         message = message.replace("data.label=", "?label=").replace("data.label", "?label")
-        message = re.sub(
-            r", or (set EDDL_NO_LIMITS=1|leave the column out with .*(?=\.))", "", message
-        )
+        message = re.sub(r", or set (EDDL_NO_LIMITS=1|data\.categorical=.*(?=\.))", "", message)
         return message[:1].upper() + message[1:]
