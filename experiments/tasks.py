@@ -35,5 +35,6 @@ if __name__ == "__main__":
     recordings, text, images = sys.argv[1:]
     slow = ("cluster=testbed", "net.mbps=10")
     rows = [row("spoken_digits", recordings, *slow, f"seed={seed}") for seed in range(SEEDS)]
-    rows += [row("characters", text, f"workers={workers}", "seed=1") for workers in (0, 8)]
+    alone = ("workers=0", "batch_size=8", "optimizer.default_lr=0.003")  # its best settings so far
+    rows += [row("characters", text, *each, "seed=2") for each in (["workers=8"], alone)]
     benchmark.publish("tasks", [*rows, row("fine_tune", images)])

@@ -6,6 +6,6 @@ model.metrics: characters:bits_per_character
 method: auto
 optimizer: adamw
 optimizer.schedule: cosine
-optimizer.default_lr: 0.003
+optimizer.default_lr: 0.002
 epochs: 6
-batch_size: 8
+batch_size: 4
