@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Self
 
 import torch
-from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
 from torch import nn
 from torch.nn import functional
@@ -20,9 +19,12 @@ def pretrained(
     num_classes: int, weights: str = "timm/resnet18.a1_in1k", side: int = 112
 ) -> nn.Module:
     """`weights` is a repository on the hub or a safetensors file. Images are resized to `side`."""
-    file = weights if Path(weights).is_file() else hf_hub_download(weights, "model.safetensors")
+    if not Path(weights).is_file():
+        from huggingface_hub import hf_hub_download
+
+        weights = hf_hub_download(weights, "model.safetensors")
     network = ResNet18(side)
-    network.load_state_dict(load_file(file))
+    network.load_state_dict(load_file(weights))
     network.requires_grad_(False)
     network.fc = nn.Linear(network.fc.in_features, num_classes)
     return network
