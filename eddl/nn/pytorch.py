@@ -38,9 +38,9 @@ class TorchModel(Model):
             n: each for n, each in named(module).items() if each.requires_grad and each.numel()
         }
         require(self._trained, f"{self._name} has no parameters to train.")
-        self._kept = {
-            name: named(module)[name] for name in modules.measured(settings, task, module)
-        }
+        measured = modules.measured(settings, task, module)
+        by_name = named(module)
+        self._kept = {name: by_name[name] for name in measured}
         tensors = [*self._trained.values(), *self._kept.values()]
         self.size = sum(each.numel() for each in tensors)
         self.buffers = sum(each.numel() for each in self._kept.values())

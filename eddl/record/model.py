@@ -100,7 +100,8 @@ class SavedModel:
         require(not why, f"Training cannot start from {self.path}: {why}. Leave out init.")
         old = self.network(settings.module, settings.folder)
         if settings.module:  # by name, since other parts of it may be frozen now
-            with_constants(new, {n: v for n, v in self.constants.items() if n in constants_of(new)})
+            frozen = constants_of(new)
+            with_constants(new, {n: v for n, v in self.constants.items() if n in frozen})
             return new.load_state_dict(new.initial_weights(seed), state_dict(old, self.weights))  # type: ignore[attr-defined, no-any-return]
         known = {class_key(name): place for place, name in enumerate(self.schema.classes)}
         features = match(schema.feature_names, self.schema.feature_names)

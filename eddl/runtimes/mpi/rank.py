@@ -60,12 +60,11 @@ class MpiRank(Rank):
 def _share_constants(model: Model) -> int:
     """Rank 0's hold, since a module may have drawn its own at random. Returns the bytes sent."""
     own, is_source = constants_of(model), MPI.COMM_WORLD.rank == 0
-    if not (wanted := world.broadcast(checksums(own))):
+    held = checksums(own)
+    if not (wanted := world.broadcast(held)):
         return 0
-    differing = [name for name, checksum in checksums(own).items() if wanted.get(name) != checksum]
-    names = sorted(
-        {*chain(*world.all_gather([*differing, *wanted.keys() - own.keys()]))} & {*wanted}
-    )
+    differing = [name for name, checksum in wanted.items() if held.get(name) != checksum]
+    names = sorted({*chain(*world.all_gather(differing))})
     for name in names:
         with_constants(model, {name: world.broadcast_array(own[name] if is_source else None)})
     return sum(own[name].nbytes for name in names)
