@@ -86,6 +86,17 @@ def test_auto_splits_on_a_drop_and_merges_when_bandwidth_returns():
     assert gain["achieved_gain"] == pytest.approx(gain["predicted_gain"], rel=0.2)
 
 
+def test_a_split_that_measures_slower_is_undone_and_not_tried_again():
+    bench = odroids(8, epochs=40, method="sync")
+    for rank in range(1, 9):  # a survey sees only the links
+        node = bench.cluster.up[rank].node
+        node.aggregate = lambda work, _, then, after=node.after: after(5, lambda: then(work()))
+    split, undo = bench.run().logged(*CHANGES, "undo")
+    assert (split["kind"], undo["kind"], undo["topology"]) == ("split", "undo", "1-8")
+    assert bench.logged("gain")[0]["achieved_gain"] < 0.9 < 1 < split["predicted_gain"]
+    assert sorted(bench.positions()) == list(range(40 * 52 * 8))
+
+
 @pytest.mark.parametrize("workers", [4, 16])
 def test_auto_stays_flat_on_a_shared_channel(workers):
     run = odroids(workers, epochs=4, medium="shared").run()

@@ -21,16 +21,12 @@ from eddl.node.ledger import Ledger
 from eddl.node.membership import Membership
 from eddl.node.messages import Gone, Message
 from eddl.node.protocol import JobRecord, Observer
-from eddl.protocols.jobs.dispatch import JobSizer
+from eddl.protocols.jobs.aggregation import Aggregation
+from eddl.protocols.jobs.assignment import Assignment, Attempt
+from eddl.protocols.jobs.deadlines import Deadlines, Timeouts
 from eddl.protocols.jobs.messages import Job, JobNode, Regroup, Result
-from eddl.protocols.jobs.scheduler import (
-    Aggregation,
-    Assignment,
-    Attempt,
-    Deadlines,
-    Scheduler,
-    Timeouts,
-)
+from eddl.protocols.jobs.scheduler import Scheduler
+from eddl.protocols.jobs.sizing import JobSizer
 from eddl.protocols.jobs.steering import Plan, Steering, settled
 from eddl.protocols.jobs.subleader import group_aggregator
 from eddl.protocols.jobs.survey import Dialogue, Requests

@@ -10,11 +10,11 @@ from eddl.algorithms.saturation import Reading, Synchrony
 from eddl.algorithms.topology import Tree, refitted
 from eddl.node.node import Node
 from eddl.node.protocol import JobRecord, Observer
-from eddl.protocols.jobs.dispatch import JobSizer
 from eddl.protocols.jobs.messages import Measure
 from eddl.protocols.jobs.monitor import Monitor, Window
 from eddl.protocols.jobs.planner import AS_GOOD, Links, Planner
 from eddl.protocols.jobs.scheduler import Scheduler
+from eddl.protocols.jobs.sizing import JobSizer
 from eddl.protocols.jobs.survey import Answers, survey
 
 FEWEST_TO_SPLIT = 3

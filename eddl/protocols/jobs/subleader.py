@@ -15,9 +15,12 @@ from eddl.node.ledger import Ledger
 from eddl.node.messages import Message
 from eddl.node.node import Node
 from eddl.parts import Arrays, is_plugin
-from eddl.protocols.jobs.dispatch import Profiler, Static
+from eddl.protocols.jobs.aggregation import Aggregation
+from eddl.protocols.jobs.assignment import Assignment, Attempt
+from eddl.protocols.jobs.dispatch import Static
 from eddl.protocols.jobs.messages import Done, Job, Regroup, Report, Result
-from eddl.protocols.jobs.scheduler import Aggregation, Assignment, Attempt, Scheduler
+from eddl.protocols.jobs.scheduler import Scheduler
+from eddl.protocols.jobs.sizing import Profiler
 
 Shares = dict[int, int]  # rank → samples
 
