@@ -18,6 +18,7 @@ DataLoader = Callable[..., Any]
 STRATA = 10  # into which the labels of a regression are binned, where classes are called for
 _TOLERATED_ROUNDING = 1e-3  # of a column's spread
 _SAMPLE_ROWS = 200
+_BLOCK_VALUES = 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +46,17 @@ class Entries:
         """A copy of these rows."""
         return Entries(self.features[indexes], self.labels[indexes])
 
+    def split(
+        self, first: NDArray[np.integer[Any]], second: NDArray[np.integer[Any]]
+    ) -> tuple["Entries", "Entries"]:
+        """All rows in two parts, which take over the features' memory and reorder it."""
+        order, cut = np.concatenate([first, second]), len(first)
+        features, labels = np.require(self.features, requirements="CW"), self.labels[order]
+        columns = features.reshape(len(order), -1)
+        for strip in blocks_of(columns, axis=1):
+            strip[:] = strip[order]
+        return Entries(features[:cut], labels[:cut]), Entries(features[cut:], labels[cut:])
+
     def read(self, indexes: Rows) -> tuple[NDArray[Any], NDArray[Any]]:
         return self.features.take(indexes, axis=0), self.labels.take(indexes, axis=0)
 
@@ -56,22 +68,31 @@ class Entries:
         return replace(self, labels=np.asarray(places, np.int32)[self.labels])
 
 
+def blocks_of(values: NDArray[Any], axis: int = 0) -> list[NDArray[Any]]:
+    """Views so small that a copy of one takes little memory."""
+    return np.array_split(values, 1 + values.size // _BLOCK_VALUES, axis)
+
+
 def compact(values: NDArray[Any]) -> NDArray[Any]:
     """Store finite values as uint8 if that loses nothing, else as float32.
 
-    A table takes float64 where float32 would blur a column, as it does Unix times.
+    A table takes float64 where float32 would blur a column, as it does Unix times. Values that
+    have the right type already are not copied.
     """
     with np.errstate(invalid="ignore"):
-        small = values.astype(np.uint8, order="C")
-    if values.dtype == np.uint8 or np.array_equal(small, values):
-        return small
-    sample = values[:_SAMPLE_ROWS].astype(np.float64)
+        if all(np.array_equal(block.astype(np.uint8), block) for block in blocks_of(values)):
+            return np.ascontiguousarray(values, np.uint8)
+    kind = np.float64 if values.ndim == 2 and _is_blurred(values) else np.float32
+    stored = np.require(values, kind, "CW")
+    stored += 0  # turns -0.0 into 0.0, so that equal rows have equal bytes
+    return stored
+
+
+def _is_blurred(table: NDArray[Any]) -> bool:
+    sample = table[:_SAMPLE_ROWS].astype(np.float64)
     spread = np.ptp(np.quantile(sample, [0.25, 0.75], axis=0), axis=0)
     rounding = np.abs(sample - sample.astype(np.float32))
-    is_blurred = (rounding > _TOLERATED_ROUNDING * np.where(spread, spread, 1)).any()
-    kind: Any = np.float64 if is_blurred and values.ndim == 2 else np.float32
-    # Adding zero turns -0.0 into 0.0, so that equal rows have equal bytes.
-    return np.add(values.astype(kind, order="C"), kind(0))  # type: ignore[no-any-return]
+    return bool((rounding > _TOLERATED_ROUNDING * np.where(spread, spread, 1)).any())
 
 
 def strata_of(labels: NDArray[Any], like: NDArray[Any] | None = None) -> NDArray[np.int32]:

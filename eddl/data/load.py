@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from eddl.data.community import population_of, share_of, synthetic
-from eddl.data.dataset import Dataset, Entries, strata_of
+from eddl.data.dataset import Dataset, Entries, blocks_of, strata_of
 from eddl.data.download import NAMED_SETS
 from eddl.data.formats import checked, read_for
 from eddl.data.formats.plugin import read_loader
@@ -107,7 +107,7 @@ def vocabulary_of(source: Source) -> int:
     if source.entries.is_lazy or source.schema.categorical or len(source.schema.shape) > 2:
         return source.vocabulary
     arrays = [each.features for each in (source.entries, source.test) if each]
-    blocks = (block for each in arrays for block in np.array_split(each, 1 + each.size // 10**6))
+    blocks = (block for each in arrays for block in blocks_of(each))
     are_whole = all(each.dtype == np.uint8 or (each == np.abs(each) // 1).all() for each in blocks)
     return int(max(each.max() for each in arrays)) + 1 if are_whole else 0
 

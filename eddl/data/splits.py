@@ -1,4 +1,4 @@
-"""Seeded, stratified splits into training and test entries."""
+"""Seeded, stratified splits into training and test entries. They use up the entries given."""
 
 import numpy as np
 
@@ -10,8 +10,7 @@ _GOLDEN = (5**0.5 - 1) / 2
 
 
 def stratified(entries: Entries, test_fraction: float, seed: int) -> tuple[Entries, Entries]:
-    train, test = stratified_rows(entries.labels, test_fraction, seed)
-    return entries.take(train), entries.take(test)
+    return entries.split(*stratified_rows(entries.labels, test_fraction, seed))
 
 
 def stratified_rows(labels: Numbers, test_fraction: float, seed: int) -> tuple[Numbers, Numbers]:
@@ -45,4 +44,4 @@ def lasting(entries: Entries, test_fraction: float, seed: int) -> tuple[Entries,
         # Multiples of the golden ratio spread evenly, and repeat no pattern in the rows.
         held_out[later] = (phase + _GOLDEN * np.arange(len(later))) % 1 < test_fraction
     require(held_out.any(), f"{len(entries):,} entries are too few to split. Add more.")
-    return entries.take(np.flatnonzero(~held_out)), entries.take(np.flatnonzero(held_out))
+    return entries.split(np.flatnonzero(~held_out), np.flatnonzero(held_out))

@@ -115,13 +115,16 @@ def test_fingerprint_covers_both_splits_and_the_classes():
 def test_a_split_shares_out_each_class(sizes, fraction, seed):
     sizes = [20, *sizes]
     labels = np.repeat(np.arange(len(sizes)), sizes)
-    rows = entries(np.arange(len(labels))[:, None], labels)
-    train, test = stratified(rows, fraction, seed)
+
+    def split(seed):
+        return stratified(entries(np.arange(len(labels))[:, None], labels), fraction, seed)
+
+    train, test = split(seed)
     assert sorted([*train.features[:, 0], *test.features[:, 0]]) == list(range(len(labels)))
     assert (labels[test.features[:, 0]] == test.labels).all()
     for label, size in enumerate(sizes):
         held_out = (test.labels == label).sum()
         assert abs(held_out - fraction * size) < 1
         assert held_out == 0 if size == 1 else 0 < held_out < size
-    assert np.array_equal(stratified(rows, fraction, seed)[0].features, train.features)
-    assert not np.array_equal(stratified(rows, fraction, seed + 1)[0].features, train.features)
+    assert np.array_equal(split(seed)[0].features, train.features)
+    assert not np.array_equal(split(seed + 1)[0].features, train.features)

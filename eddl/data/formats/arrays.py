@@ -3,7 +3,9 @@
 import math
 import zipfile
 from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -11,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from eddl.data.files import DAMAGE, damaged, own_datasets
+from eddl.data.formats.streams import Stacked, read_npy
 from eddl.data.formats.tensors import read_tensors
 from eddl.data.settings import DataSettings
 from eddl.data.source import Purpose, Source, require_unpackable
@@ -29,38 +32,24 @@ Arrays = Mapping[str, Any]
 
 def read_numpy(path: Path, settings: DataSettings, purpose: Purpose) -> Source:
     """An .npz, or an .npy, which has no labels unless data.label names one of its columns."""
-    try:
-        with path.open("rb") as file:
-            if file.peek(2).startswith(b"PK"):
-                archive = zipfile.ZipFile(file)
+    with ExitStack() as stack:
+
+        def reopen(member: zipfile.ZipInfo | None = None) -> IO[bytes]:
+            return stack.enter_context(archive.open(member) if member else path.open("rb"))
+
+        try:
+            if is_archive := reopen().read(2) == b"PK":
+                archive = stack.enter_context(zipfile.ZipFile(path))
                 require_unpackable(sum(member.file_size for member in archive.infolist()), path)
                 arrays = {
-                    m.filename[:-4]: _npy(archive.open(m), m.file_size, path)
-                    for m in archive.infolist()
+                    each.filename[:-4]: read_npy(partial(reopen, each), each.file_size, path)
+                    for each in archive.infolist()
                 }
             else:
-                arrays = {"X": _npy(file, path.stat().st_size, path)}
-    except (*DAMAGE, ValueError) as error:
-        raise damaged(path, str(error)) from error
-    return read_arrays(arrays, path, settings, purpose, may_hold_label=zipfile.is_zipfile(path))
-
-
-def _npy(file: IO[bytes], size: int, path: Path) -> Any:
-    formats = np.lib.format
-    is_old = formats.read_magic(file) == (1, 0)
-    read_header = formats.read_array_header_1_0 if is_old else formats.read_array_header_2_0
-    try:
-        shape, _, dtype = read_header(file, max_header_size=1_000_000)
-    except Exception as error:  # NumPy lets its tokenizer's and parser's errors through
-        raise damaged(path, "an array's header is unreadable") from error
-    require(
-        not dtype.hasobject,
-        f"{path} holds Python objects, and loading those can run code. Save numbers or text.",
-    )
-    if math.prod(shape) * max(1, dtype.itemsize) > size:
-        raise damaged(path, "an array is shorter than its header says")
-    file.seek(0)
-    return formats.read_array(file, allow_pickle=False, max_header_size=1_000_000)
+                arrays = {"X": read_npy(reopen, path.stat().st_size, path)}
+        except (*DAMAGE, ValueError) as error:
+            raise damaged(path, str(error)) from error
+        return read_arrays(arrays, path, settings, purpose, may_hold_label=is_archive)
 
 
 def read_hdf5(path: Path, settings: DataSettings, purpose: Purpose) -> Source:
@@ -104,12 +93,13 @@ def read_arrays(
         more, more_labels = _pair(tests, path, None, arrays)
         fits = more.shape[1:] == values.shape[1:] and len(labels) == len(more_labels)
         require(fits, f"The training and test arrays of {path} do not match. Mend the file.")
-        values, first_test_row = np.concatenate([values, more]), len(values) + 1
+        values, first_test_row = Stacked([values, more]), len(values) + 1
         labels = {
             name: np.concatenate([own, *more_labels.values()]) for name, own in labels.items()
         }
     if values.ndim > 2:
-        return read_tensors(np.asarray(values), labels, first_test_row, path, settings, purpose)
+        own = np.asarray(Stacked([values]))
+        return read_tensors(own, labels, first_test_row, path, settings, purpose)
     names, width = _names(arrays, _FEATURE_NAMES) or numbered(values.shape[1]), values.shape[1]
     require(len(names) == width, f"{path} has {len(names):,} names for {width:,} columns.")
     declares = bool(labels) or not may_hold_label

@@ -84,6 +84,11 @@ class LazyEntries(Entries):
     def take(self, indexes: NDArray[np.integer[Any]]) -> "LazyEntries":
         return replace(self, labels=self.labels[indexes], places=self.places[indexes])
 
+    def split(
+        self, first: NDArray[np.integer[Any]], second: NDArray[np.integer[Any]]
+    ) -> tuple[Entries, Entries]:
+        return self.take(first), self.take(second)
+
     def relabelled(self, places: Sequence[int] | NDArray[np.integer[Any]]) -> "LazyEntries":
         moved = np.asarray(places, np.int32)
         return replace(self, labels=moved[self.labels], classes=moved[self.classes])

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from eddl.data.formats.tensors import read_tensors
+from eddl.data.formats.tensors import channels_first, read_tensors
 from eddl.data.settings import DataSettings
 from eddl.data.source import Purpose, Source, require_within
 from eddl.errors import listed, require
@@ -69,7 +69,7 @@ def read_pictures(
     labels = {"label": [each[0] for each in folders]} if all(folders) else {}
     trained = sum(places[file][0] in splits[:1] for file in read)
     first_test_row = trained + 1 if splits and 0 < trained < len(read) else None
-    images = pixels[: len(read)].transpose(0, 3, 1, 2)
+    images = channels_first(pixels[: len(read)])
     source = read_tensors(
         images, labels, first_test_row, path, replace(settings, scaling="none"), purpose
     )

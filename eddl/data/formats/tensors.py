@@ -12,6 +12,7 @@ from eddl.data.dataset import Entries, compact
 from eddl.data.schema import PIXELS, Schema
 from eddl.data.settings import DataSettings
 from eddl.data.source import Purpose, Source
+from eddl.data.table.blocks import spans
 from eddl.data.table.cells import Notation, as_text
 from eddl.data.table.labels import Distinct, read_classes, read_values, refuse_any
 from eddl.data.table.names import is_unlabelled
@@ -28,7 +29,7 @@ def read_tensors(
     settings: DataSettings,
     purpose: Purpose,
 ) -> Source:
-    """`labels` is one column under its name, or none."""
+    """`values` is overwritten. `labels` is one column under its name, or none."""
     if not (np.isfinite(values.min()) and np.isfinite(values.max())):
         entry = np.isfinite(values).reshape(len(values), -1).all(axis=1).argmin() + 1
         raise BadInput(f"Entry {entry} of {path} has a NaN or an infinity. Fill it in.")
@@ -51,6 +52,15 @@ def read_tensors(
     return Source(schema, Entries(features[:cut], codes[:cut]), test, (*notes, *read.notes))
 
 
+def channels_first(images: NDArray[Any]) -> NDArray[Any]:
+    """In the same memory."""
+    count, height, width, channels = images.shape
+    turned = images.reshape(count, channels, height, width)
+    for span in spans(count, height * width * channels):
+        turned[span] = images[span].transpose(0, 3, 1, 2).copy()
+    return turned
+
+
 def _as_images(
     values: NDArray[Any], settings: DataSettings, like: Schema | None
 ) -> tuple[NDArray[Any], list[str]]:
@@ -59,7 +69,7 @@ def _as_images(
     if values.shape[1:] != like.shape if like else could_be_pixels and settings.scaling != "none":
         values = values[:, None] if values.ndim == 3 else values
         if values.ndim == 4 and values.shape[3] in _CHANNELS and values.shape[3] < values.shape[1]:
-            values = values.transpose(0, 3, 1, 2)
+            values = channels_first(values)
     are_wanted = (
         like.scale in ((), PIXELS) and not like.tokens if like else settings.scaling != "none"
     )
@@ -71,5 +81,8 @@ def _as_images(
         and values.max() <= 1
     ):
         note = "The pixels are from 0 to 1, so they were multiplied by 255."
-        return np.round(values * 255.0, 3), [note]
+        if values.dtype.kind == "b":
+            return values * np.uint8(255), [note]
+        values *= 255
+        return values.round(3, out=values), [note]
     return values, []
