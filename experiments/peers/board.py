@@ -80,15 +80,12 @@ class Board:
         ]
 
     def _power_sgd(self) -> Cost:
-        """Ten passes keep the error. In float16 they are half as long, and the casts take three.
-
-        Three products and an orthogonalisation serve each matrix, at float32's rate.
-        """
+        """Ten passes keep the error. Three products and an orthogonalisation serve each matrix."""
         rank, work = self._trial.recipe.rank, FREE
         for rows, columns in self._compressed():
             work += product(rows, columns, rank) * 3 + OPERATOR * 12
             work += scalars(0.35 * (rows + columns) * rank**2)
-        return work + self._vector * (10 if self._trial.peer.value_bytes == 4 else 8)
+        return work + self._vector * 10
 
 
 class Pace:

@@ -9,10 +9,7 @@ import torch
 import torch.distributed as dist
 from torch._C._distributed_c10d import GradBucket
 from torch.distributed.algorithms.ddp_comm_hooks.debugging_hooks import noop_hook
-from torch.distributed.algorithms.ddp_comm_hooks.default_hooks import (
-    fp16_compress_hook,
-    fp16_compress_wrapper,
-)
+from torch.distributed.algorithms.ddp_comm_hooks.default_hooks import fp16_compress_hook
 from torch.distributed.algorithms.ddp_comm_hooks.powerSGD_hook import PowerSGDState, powerSGD_hook
 from torch.distributed.algorithms.model_averaging.averagers import PeriodicModelAverager
 from torch.nn.parallel import DistributedDataParallel
@@ -30,8 +27,12 @@ PATIENCE = timedelta(minutes=30)
 Round = Callable[[], None]
 
 
-class PacedGroup:
-    """All nodes, as PowerSGD's hook sees them. Its work between all-reduces keeps the pace too."""
+class Group:
+    """All nodes, as PowerSGD's hook sees them. Its work between all-reduces keeps the pace too.
+
+    It rounds to float16 only for the wire. PyTorch's own wrapper would multiply in float16 as well,
+    which is many times slower on a CPU.
+    """
 
     def __init__(self, learner: Learner) -> None:
         self._learner = learner
@@ -39,14 +40,22 @@ class PacedGroup:
     def size(self) -> int:
         return dist.get_world_size()
 
-    def allreduce(self, tensors: list[torch.Tensor], options: Any) -> Any:
-        board, pace, step = self._learner.board, self._learner.pace, self._learner.steps
+    def allreduce(self, tensors: list[torch.Tensor], options: Any) -> "Group":
+        learner, [values] = self._learner, tensors
+        board, pace, step = learner.board, learner.pace, learner.steps
+        sent = values.half() if learner.trial.peer.value_bytes == 2 else values
         pace.send()
-        work = dist.all_reduce(tensors[0], options.reduceOp, async_op=True)
-        work.wait()
+        dist.all_reduce(sent, options.reduceOp)
+        self._reduced = [values.copy_(sent)]
         pace.resume(board.least_all_reduce)
         pace.charge(board.exchange(step) / len(board.all_reduces(step)))
-        return work
+        return self
+
+    def get_future(self) -> torch.futures.Future[list[torch.Tensor]]:
+        """Of the last all-reduce, which has ended."""
+        future = torch.futures.Future[list[torch.Tensor]]()
+        future.set_result(self._reduced)
+        return future
 
 
 def distribute(learner: Learner, bucket_mb: int | None = None) -> DistributedDataParallel:
@@ -73,17 +82,12 @@ def compress(learner: Learner, group: Any = None) -> None:
         matrix_approximation_rank=recipe.rank,
         use_error_feedback=True,
         warm_start=True,
-        orthogonalization_epsilon=1e-8 if learner.trial.peer.value_bytes == 4 else 1e-6,
+        orthogonalization_epsilon=1e-8,
     )
     state.start_powerSGD_iter = recipe.plain_steps
-    own = (
-        powerSGD_hook
-        if learner.trial.peer.value_bytes == 4
-        else fp16_compress_wrapper(powerSGD_hook)
-    )
 
     def hook(state: PowerSGDState, bucket: GradBucket) -> torch.futures.Future[torch.Tensor]:
-        return (own if is_settled else noop_hook)(state, bucket)
+        return (powerSGD_hook if is_settled else noop_hook)(state, bucket)
 
     # PowerSGD chains three all-reduces a bucket. One bucket needs the fewest.
     distribute(learner, ONE_BUCKET_MB).register_comm_hook(state, hook)
@@ -94,12 +98,10 @@ def compress(learner: Learner, group: Any = None) -> None:
 
 def data_parallel(learner: Learner) -> Round:
     pace, peer = learner.pace, learner.trial.peer
-    if peer.method == "powersgd" and learner.trial.cluster.device:
-        compress(learner, PacedGroup(learner))
-        return learner.step
     if peer.method == "powersgd":
-        compress(learner)
-    elif peer.value_bytes == 2:
+        compress(learner, Group(learner))
+        return learner.step
+    if peer.value_bytes == 2:
         distribute(learner).register_comm_hook(None, fp16_compress_hook)
     else:
         distribute(learner)
