@@ -1,11 +1,9 @@
-"""The top-level settings, and the checks that span several groups."""
+"""The top-level settings, and what follows from them."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from math import inf
 from operator import attrgetter
-from types import SimpleNamespace
 from typing import Any, TypeVar
 
 from eddl.algorithms import tuner
@@ -18,13 +16,13 @@ from eddl.algorithms.saturation import SaturationSettings
 from eddl.algorithms.topology import Tree, flat, parse_topology
 from eddl.codecs import CODEC
 from eddl.codecs.codec import Blocks, Codec
+from eddl.config.checks import require_consistent
 from eddl.config.devices import DeviceSettings, PresenceSettings, RecoverySettings
 from eddl.config.faults import Schedule
 from eddl.config.method import MethodSettings
 from eddl.config.net import NetSettings
-from eddl.config.values import require_numbers
 from eddl.data import DataSettings
-from eddl.errors import BadInput, require
+from eddl.errors import require
 from eddl.limits import choice, number, require_limits
 from eddl.nn import Model, ModelSettings, Optimizer, OptimizerSettings, build_optimizer
 from eddl.nn.buffers import WithBuffers, buffers_of
@@ -43,27 +41,6 @@ PLUGIN_KEYS = (
 )
 OPEN_TO_FIT = ("epochs", "model", "optimizer", "lr", "method", "data.deviations")
 CLUSTERS = ("local", "testbed", "sim", "hosts")
-# Settings that only some clusters can honour. Elsewhere they are an error, never ignored.
-ONLY_ON = {
-    "net.mbps": ("testbed", "sim", "hosts"),
-    "net.duplex": ("testbed", "sim", "hosts"),
-    "net.latency_ms": ("testbed", "sim", "hosts"),
-    "net.loss": ("testbed", "hosts"),
-    "net.medium": ("testbed", "sim"),
-    "net.changes": ("testbed", "sim"),
-    "net.interface": ("hosts",),
-    "net.subnet": ("hosts",),
-    "hostfile": ("hosts",),
-    "dry_run": ("hosts",),
-    "cluster.timing_only": ("sim",),
-    "presence.nice": ("local", "testbed", "hosts"),
-    "presence.standby_file": ("local", "testbed", "hosts"),
-    "recovery.copy": ("local", "testbed", "hosts"),
-}
-FAULTS_ONLY_ON = {
-    **dict.fromkeys(("kill", "freeze"), ("local", "testbed", "sim")),
-    **dict.fromkeys(("cut", "host_loss"), ("testbed", "sim")),
-}
 
 
 @dataclass
@@ -127,12 +104,7 @@ class Config:
     def __post_init__(self) -> None:
         require_limits(self)
         require(self.out != "", "out is empty. Name a folder or leave it out.")
-        self._require_storable_options()
-        self._require_honoured()
-        self._require_emulable()
-        self._require_consistent_shape()
-        self._require_inflictable()
-        self._require_fitting_protocol()
+        require_consistent(self)
         require(
             self.leader in (None, "0", "auto"),
             f"leader={self.leader} is unknown. Leave it out for rank 0, or set leader=auto.",
@@ -143,68 +115,6 @@ class Config:
                 "workers": len(self.holders),
             }
             self.data = replace(self.data, facts=self.data.facts | facts)
-
-    def _require_storable_options(self) -> None:
-        for group in ("data", "optimizer", "method"):
-            for key, value in vars(getattr(self, group)).items():
-                try:
-                    json.dumps(value if key.endswith("options") else None, allow_nan=False)
-                except (TypeError, ValueError) as error:
-                    raise BadInput(
-                        f"{group}.{key}={value} cannot be stored with the run. Use finite numbers, "
-                        "text, lists and null."
-                    ) from error
-
-    def _require_inflictable(self) -> None:
-        schedule, name = self.schedule(), self.cluster.name
-        for fault in schedule.faults:
-            clusters = FAULTS_ONLY_ON.get(fault.kind, CLUSTERS)
-            require(
-                name in clusters,
-                f"cluster={name} cannot honour a fault of kind {fault.kind}. "
-                f"Leave it out, or use cluster={' or cluster='.join(clusters)}.",
-            )
-        require(
-            name != "hosts" or schedule.last_rank == self.workers,
-            f"faults cannot make up rank {schedule.last_rank}. Add a host to the hostfile instead.",
-        )
-
-    def _require_fitting_protocol(self) -> None:
-        data, method = self.data, self.method
-        require(
-            not (self.keeps_data_on_nodes and data.is_own and (data.even_odd or data.community)),
-            "Each node reads a file of its own, so data.even_odd and data.community do not apply.",
-        )
-        if method.protocol != "jobs":
-            has_no_leader = "It has no leader that hands out jobs, so leave the setting out."
-            refused = {
-                "topology": self.topology and has_no_leader,
-                "leader": self.leader == "auto" and has_no_leader,
-                "dispatch": self.dispatch != "dynamic" and has_no_leader,
-                "saturation.ramp": self.saturation.ramp and has_no_leader,
-                "cluster.timing_only": self.cluster.timing_only
-                and "Its timing follows its values.",
-            }
-        else:
-            own = self.keeps_data_on_nodes
-            refused = {
-                "leader": own
-                and self.leader == "auto"
-                and "A node that leads does not train, and nobody else has its rows.",
-                "dispatch": own
-                and self.dispatch != "dynamic"
-                and "A node that keeps its rows has no other batches to be dealt.",
-                "saturation.ramp": own
-                and self.saturation.ramp
-                and "It would train for long on the first nodes' rows alone.",
-                "data.on_leader": data.on_leader and "Its leader hands out jobs, and takes none.",
-            }
-        for key, reason in refused.items():
-            require(not reason, f"{key} does not apply to method={method.name}. {reason}")
-        strangers = {rank for each in method.platforms for rank in each} - {*self.holders}
-        require(
-            not strangers, f"method.platforms names ranks {sorted(strangers)}, which hold no data."
-        )
 
     @property
     def keeps_data_on_nodes(self) -> bool:
@@ -281,32 +191,6 @@ class Config:
     def schedule(self) -> Schedule:
         return Schedule(self.faults, self.workers)
 
-    def _require_consistent_shape(self) -> None:
-        grouped, method = self.has_groups, self.method
-        dynamic_only = {
-            "local steps or overlap": method.steps_locally,
-            "groups of workers": grouped,
-            "method.fraction": method.fraction < 1,
-            "saturation.ramp": self.saturation.ramp,
-            "method.sized_batches": method.sized_batches,
-            "method.max_staleness": method.max_staleness is not None,
-            "method.aggregation=auto": method.aggregation == "auto",
-        }
-        for name, used in dynamic_only.items():
-            require(
-                self.dispatch == "dynamic" or not used,
-                f"dispatch={self.dispatch} fixes each worker's batches, so it does not go with "
-                f"{name}. Use dispatch=dynamic.",
-            )
-        require(
-            method.aggregation != "auto" or self.first_topology().is_flat,
-            f"method.aggregation=auto chooses for a flat cluster, not topology={self.topology}.",
-        )
-        require(
-            not (grouped and self.saturation.ramp),
-            "saturation.ramp measures a flat cluster. Use method=sync or async, with no topology.",
-        )
-
     @property
     def has_groups(self) -> bool:
         """Whether it has any from the start, or may come to."""
@@ -322,64 +206,6 @@ class Config:
         if name is None or name == "auto":
             return flat(self.worker_ranks)
         return parse_topology(name, self.workers)
-
-    def _require_honoured(self) -> None:
-        defaults = SimpleNamespace(
-            net=NetSettings(),
-            cluster=ClusterSettings(),
-            presence=PresenceSettings(),
-            recovery=RecoverySettings(),
-            hostfile=None,
-            dry_run=False,
-        )
-        for key, clusters in ONLY_ON.items():
-            value = attrgetter(key)(self)
-            require(
-                self.cluster.name in clusters or value == attrgetter(key)(defaults),
-                f"cluster={self.cluster.name} cannot honour {key}={value}. "
-                f"Leave it out, or use cluster={' or cluster='.join(clusters)}.",
-            )
-        require(
-            self.cluster.name != "hosts" or self.hostfile,
-            "cluster=hosts needs the machines' names. Add hostfile=FILE.",
-        )
-        require(
-            not (self.cluster.timing_only and (self.has_target or self.resume)),
-            "cluster.timing_only=true trains no model, so it has no target_accuracy or resume.",
-        )
-        require(
-            not (self.cluster.timing_only and self.init),
-            "cluster.timing_only=true trains no model. Leave out init.",
-        )
-        require(
-            not (self.cluster.timing_only and self.method.is_coded),
-            f"cluster.timing_only=true has no values for method.codec={self.method.codec} to "
-            "compress. Leave it out, or set method.codec=none.",
-        )
-
-    def _require_emulable(self) -> None:
-        self.net.require_fit(self.workers + 1)
-        require_numbers("step_ms", self.step_ms, len(self.worker_ranks), "one a worker")
-        device = self.device
-        require(
-            len(device.mix) <= len(self.ranks),
-            f"device lists {len(device.mix)} devices, but there are {len(self.ranks)} ranks: the "
-            "leader, then the workers.",
-        )
-        for each in map(device.of, range(len(device.mix) or 1)):
-            require(
-                self.step_ms or each.gflops or not each.step_ms or each.paced_as(self.model.name),
-                f"device={each.name} has no time for model={self.model.name}. Add step_ms=NUMBER.",
-            )
-        require(
-            self.is_emulated or not (device.jitter or device.load),
-            "device.jitter and device.load vary an emulated pace. Add step_ms=NUMBER or a device.",
-        )
-        for load in device.load:
-            require(
-                load.get("rank", 0) <= self.workers,
-                f"device.load names rank {load.get('rank')}, but the last is {self.workers}.",
-            )
 
     def step_ms_of(self, rank: int) -> float | None:
         """The time for 128 samples that `step_ms` or the profile lists, before any scaling."""
@@ -417,12 +243,18 @@ class Config:
 
     @property
     def outer_momentum(self) -> float:
-        """Under method.outer=boost, as is the next. A `tuned` event has those in use."""
-        return tuner.outer_constants(self.method, len(self.worker_ranks))[0]
+        """With all workers at work, as is the next. A `tuned` event has those in use."""
+        return self._outer_constants[0]
 
     @property
     def outer_boost(self) -> float:
-        return tuner.outer_constants(self.method, len(self.worker_ranks))[1]
+        return self._outer_constants[1]
+
+    @property
+    def _outer_constants(self) -> tuple[float, float]:
+        is_boosted = self.method.outer == "boosted_momentum"
+        constants = tuner.boosted_constants if is_boosted else tuner.outer_constants
+        return constants(self.method, len(self.worker_ranks))
 
     def score_every_samples(self, rows: int) -> float:
         has_short_rounds = self.takes_equal_steps and not self.last_round

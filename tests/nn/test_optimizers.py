@@ -3,7 +3,8 @@ import pytest
 
 from eddl.errors import BadInput
 from eddl.nn import OptimizerSettings, build_optimizer
-from eddl.nn.optimizers import BLOCK, FLUSH_STEPS, OPTIMIZERS
+from eddl.nn.arrays import BLOCK
+from eddl.nn.optimizers import FLUSH_STEPS, OPTIMIZERS
 
 every_optimizer = pytest.mark.parametrize("name", OPTIMIZERS)
 
