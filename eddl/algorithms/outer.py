@@ -13,7 +13,7 @@ from eddl.codecs.codec import Blocks
 from eddl.codecs.lowrank import Matrix, main_directions, matrices
 from eddl.cost import Cost, charge, charge_passes, product
 from eddl.nn import Vector
-from eddl.nn.optimizers import BLOCK
+from eddl.nn.arrays import BLOCK, strips
 from eddl.parts import Arrays, Part
 
 if TYPE_CHECKING:
@@ -96,14 +96,17 @@ class BoostedMomentum(Boost):
             else:
                 charge(Cost(0, 2 * d.nbytes, 3))
                 d *= sqrt(self.boost)
-        before, self.velocity = self.velocity, None
-        if self.momentum:
+        if not self.momentum:
+            self.velocity = None
+        else:
             charge_passes(10)
-            velocity = self.velocity = change.copy()
+            if self.velocity is None:
+                self.velocity = np.zeros_like(change)
             for at in range(0, len(change), BLOCK):  # which needs no other vector as long
-                part = slice(at, at + BLOCK)
-                velocity[part] += 0 if before is None else self.momentum * before[part]
-                change[part] += self.momentum * velocity[part]
+                d, v = change[at : at + BLOCK], self.velocity[at : at + BLOCK]
+                v *= self.momentum
+                v += d
+                d += self.momentum * v
         if self._method.outer_lr != 1:
             charge_passes(2)
             change *= self._method.outer_lr
@@ -118,6 +121,7 @@ def _lengthen(change: Matrix, boost: float, directions: int) -> None:
     """In place, except along its main directions."""
     basis = main_directions(change, directions)
     charge(product(directions, *change.shape) * 2 + Cost(0, 6 * change.nbytes, 40))
-    steep = ((boost - 1) * basis.T) @ (basis @ change)
-    change *= boost
-    change -= steep
+    excess, steep = (boost - 1) * basis.T, basis @ change
+    for rows in strips(*change.shape):
+        change[rows] *= boost
+        change[rows] -= excess[rows] @ steep

@@ -51,7 +51,7 @@ class Entries:
     ) -> tuple["Entries", "Entries"]:
         """All rows in two parts, which take over the features' memory and reorder it."""
         order, cut = np.concatenate([first, second]), len(first)
-        features, labels = np.require(self.features, requirements="CW"), self.labels[order]
+        features, labels = np.require(self.features, requirements=["C", "W"]), self.labels[order]
         columns = features.reshape(len(order), -1)
         for strip in blocks_of(columns, axis=1):
             strip[:] = strip[order]
@@ -83,7 +83,7 @@ def compact(values: NDArray[Any]) -> NDArray[Any]:
         if all(np.array_equal(block.astype(np.uint8), block) for block in blocks_of(values)):
             return np.ascontiguousarray(values, np.uint8)
     kind = np.float64 if values.ndim == 2 and _is_blurred(values) else np.float32
-    stored = np.require(values, kind, "CW")
+    stored = np.require(values, kind, ["C", "W"])
     stored += 0  # turns -0.0 into 0.0, so that equal rows have equal bytes
     return stored
 

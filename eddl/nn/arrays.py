@@ -1,7 +1,7 @@
 """Array work that is fast on small CPUs: reused work buffers, and matrix products in strips."""
 
 import ctypes
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from math import prod
 from typing import Any
@@ -12,12 +12,20 @@ from numpy.typing import DTypeLike, NDArray
 from eddl.nn.interface import Tensor
 
 CACHE_LINE_BYTES = 64
+# An update is several passes over the same values. On blocks this long they stay in cache.
+BLOCK = 65_536
 
 AVX512_CORES = (b"SkylakeX", b"Cooperlake", b"SapphireRapids")
 SMALL_PRODUCT = 1_000_000  # multiplications: OpenBLAS's limit for the kernel
 STRIP_ROWS = 12  # it computes 6 rows at a time, but strips that thin gain nothing
 LANES = 16
 IDENTITY = np.eye(LANES, dtype=np.float32)
+
+
+def strips(rows: int, columns: int, least: int = 1) -> Iterator[slice]:
+    """A matrix's rows, about a block at a time."""
+    step = max(least, BLOCK // columns)
+    return (slice(at, at + step) for at in range(0, rows, step))
 
 
 class Scratch:

@@ -15,8 +15,9 @@ from eddl.nn.interface import Shape, StepCount, Tensor, Vector
 
 SIDE = 5  # of a convolution's kernel
 
-# From the two factors of a dense layer's gradient, its delta and its inputs, to others.
-Whiten = Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]
+# Of a dense layer's gradient: its delta, and its inputs unless only the bias's is wanted.
+Factors = tuple[Tensor, Tensor | None]
+Whiten = Callable[[Tensor, Tensor], Factors]
 
 
 class Layer(ABC):
@@ -93,7 +94,8 @@ class Dense(Layer):
             delta *= np.greater(self._outputs, 0, out=active)
         self._delta = delta
         delta, inputs = whiten(delta, self._inputs) if whiten else (delta, self._inputs)
-        self.multiply(delta, inputs.T, kernel_gradient)
+        if inputs is not None:
+            self.multiply(delta, inputs.T, kernel_gradient)
         np.matmul(delta, np.ones(delta.shape[1], np.float32), out=bias_gradient)
 
     def input_delta(self, weights: Vector) -> Tensor:

@@ -7,7 +7,7 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from eddl.nn.interface import SCORING_ROWS, Labels, Model, StepCount, Tensor, Vector
-from eddl.nn.layers import Dense, Layer
+from eddl.nn.layers import Dense, Factors, Layer
 from eddl.nn.losses import loss_cost, usual_loss
 
 
@@ -42,7 +42,7 @@ class Network(Model):
         labels: Labels,
         out: Vector,
         shift: Vector | None = None,
-        whiten: Callable[[int, Tensor, Tensor], tuple[Tensor, Tensor]] | None = None,
+        whiten: Callable[[int, Tensor, Tensor], Factors] | None = None,
     ) -> float:
         """`whiten` is told where a dense layer's weights start, and changes its two factors."""
         delta = self._forward(weights, inputs)

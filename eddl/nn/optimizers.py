@@ -10,16 +10,14 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from eddl.cost import Cost, charge, charge_passes
+from eddl.cost import Cost, charge, charge_passes, product
 from eddl.errors import require
 from eddl.limits import choice, number, require_limits
-from eddl.nn.arrays import Scratch
+from eddl.nn.arrays import BLOCK, Scratch, strips
 from eddl.nn.interface import Optimizer, Tensor, Vector
+from eddl.nn.layers import Factors
 from eddl.nn.whitening import Whitener
 from eddl.parts import Kind
-
-# An update is several passes over the same values. On blocks this long they stay in cache.
-BLOCK = 65_536
 
 # A dead unit's weights and moments decay into denormals, which are slow on many CPUs. NumPy
 # cannot have the CPU flush them, so every few steps values on their way there are set to zero.
@@ -28,6 +26,7 @@ NEGLIGIBLE = 1e-15
 
 INPUT_RANK, OUTPUT_RANK = 24, 12  # of the directions that whitening damps
 USUAL_FAN_IN = 256
+WORTH_KEEPING = 3  # a matrix's size over its factors', from which a step by those costs no more
 
 # From the share of the run that is done to how far the learning rate still has to fall.
 SCHEDULES: dict[str, Callable[[float], float]] = {
@@ -196,36 +195,57 @@ class Whitened:
             if min(rows, columns) > 1
         }
         self._already_white: set[int] = set()
+        self._factors: dict[int, tuple[Tensor, Tensor]] = {}  # in place of a gradient
 
-    def whiten_factors(self, start: int, delta: Tensor, inputs: Tensor) -> tuple[Tensor, Tensor]:
+    def whiten_factors(self, start: int, delta: Tensor, inputs: Tensor) -> Factors:
         """For the matrix at `start`, whose next gradient is delta @ inputs.T.
 
-        The factors are smaller than their product, and show their covariances better.
+        The factors show their covariances better than their product does. If they are much
+        smaller, it keeps them and returns no inputs, so that the product is never stored.
         """
         if start not in self._whiteners:
             return delta, inputs
         self._already_white.add(start)
         left, right = self._whiteners[start]
-        return left(delta, self.steps + 1), right(inputs, self.steps + 1)
+        delta, inputs = left(delta, self.steps + 1), right(inputs, self.steps + 1)
+        if len(delta) * len(inputs) < WORTH_KEEPING * (delta.size + inputs.size):
+            return delta, inputs
+        self._factors[start] = delta, inputs
+        return delta, None
 
     def step(self, weights: Vector, gradient: Vector) -> None:
         self.steps += 1
         rate = self.lr * self.settings.warmup_share(self.steps)
-        charge_passes(8 if self.settings.weight_decay else 6)
+        kept = sum(len(delta) * len(inputs) for delta, inputs in self._factors.values())
+        charge_passes((8 if self.settings.weight_decay else 6) - 3 * kept / len(weights))
         charge(Cost(calls=20 * len(self._blocks)))
         if self.settings.weight_decay:
             weights *= 1 - rate * self.settings.weight_decay
             if self.steps % FLUSH_STEPS == 0:
                 weights[np.abs(weights) < NEGLIGIBLE] = 0
         for span, (rows, columns) in self._blocks:
+            length = rate * sqrt(rows * (USUAL_FAN_IN if rows > 1 else columns))
+            if factors := self._factors.pop(span.start, None):
+                self._descend_by_factors(weights[span].reshape(rows, columns), *factors, length)
+                continue
             slope = gradient[span].reshape(rows, columns)
             if span.start in self._whiteners and span.start not in self._already_white:
                 left, right = self._whiteners[span.start]
                 slope = left(right(slope.T, self.steps).T, self.steps)
-            length = rate * sqrt(rows * (USUAL_FAN_IN if rows > 1 else columns))
             slope *= length / (sqrt(np.vdot(slope, slope)) + self.settings.epsilon)
             weights[span] -= slope.ravel()
         self._already_white.clear()
+
+    def _descend_by_factors(
+        self, matrix: Tensor, delta: Tensor, inputs: Tensor, length: float
+    ) -> None:
+        """The layer has been charged for their product."""
+        batch = delta.shape[1]
+        charge(product(batch, sum(matrix.shape), batch / 2))
+        square = abs(np.vdot(delta.T @ delta, inputs.T @ inputs))
+        delta *= length / (sqrt(square) + self.settings.epsilon)
+        for rows in strips(len(delta), len(inputs), least=2 * batch):
+            matrix[rows] -= delta[rows] @ inputs.T
 
     def state(self) -> dict[str, NDArray[Any]]:
         return _state(self._arrays, self.steps)

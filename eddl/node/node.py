@@ -67,9 +67,10 @@ class Node:
         self.train, self.aggregate, self.form_groups = port.train, port.aggregate, port.form_groups
         self.roles: list[Role] = []
         self.learner = Learner(context, port.rank)
-        self.compression = context.origin and Compression(
-            *config.build_codecs(context.network, port.rank), context.origin
-        )
+        self.compression: Compression | None = None
+        if context.origin:
+            codecs = config.build_codecs(context.network, port.rank)
+            self.compression = Compression(*codecs, context.origin)
         self.presence = Presence(self, config)
         self.parts: dict[str, Any] = {"rule": self.learner.rule}  # whose state this rank saves
         if is_plugin(config.optimizer.name):

@@ -8,9 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
-from zipfile import BadZipFile
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
+from numpy.lib import format as npy
 
 from eddl.codecs.wire import NO_VALUES
 from eddl.errors import EddlError
@@ -61,8 +62,14 @@ def save_node_state(out: str, rank: int, version: int, state: NodeState) -> None
     header = np.array([FORMAT_VERSION, version, residual.is_gradient], "<i8")
     with suppress(OSError, EddlError):
         path.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(path) as file:
-            np.savez(file, allow_pickle=False, header=header, values=residual.values, **state.parts)
+        with replacing(path) as file, ZipFile(file, "w") as archive:
+            for name, array in {"header": header, **state.parts}.items():
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                    npy.write_array(member, array, allow_pickle=False)
+            # NumPy would copy it 16 MB at a time, which a board with a large model cannot spare.
+            with archive.open("values.npy", "w", force_zip64=True) as member:
+                npy.write_array_header_1_0(member, npy.header_data_from_array_1_0(residual.values))
+                member.write(residual.values.data)
 
 
 def load_node_state(out: str, rank: int, version: int, size: int) -> NodeState | None:

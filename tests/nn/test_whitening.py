@@ -88,6 +88,26 @@ def test_it_learns_badly_scaled_inputs_sooner_than_adam():
     assert least_loss("whitened", by_factors=True) < 0.85 * least_loss("adam")
 
 
+def test_a_wide_layers_step_is_the_same_though_its_gradient_is_never_stored(monkeypatch):
+    network = build_model(ModelSettings("mlp", hidden=[700, 90]), (200,), 3)
+    inputs = np.random.default_rng(0).standard_normal((8, 200), np.float32)
+
+    def stepped():
+        weights, optimizer = network.initial_weights(0), whitened(network.blocks)
+        gradient = np.full_like(weights, np.nan)
+        for _ in range(2):
+            labels = np.arange(8) % 3
+            network.gradient(weights, inputs, labels, gradient, whiten=optimizer.whiten_factors)
+            optimizer.step(weights, gradient)
+        return weights - network.initial_weights(0), np.isnan(gradient).sum()
+
+    by_factors, unwritten = stepped()
+    monkeypatch.setattr("eddl.nn.optimizers.WORTH_KEEPING", np.inf)
+    by_gradient, none = stepped()
+    assert (unwritten, none) == (700 * (200 + 90), 0)
+    assert np.linalg.norm(by_factors - by_gradient) < 1e-3 * np.linalg.norm(by_gradient)
+
+
 def test_the_directions_are_saved_with_the_state():
     first, second = (whitened([(20, 40), (1, 20)]) for _ in range(2))
     weights, *gradients = np.random.default_rng(0).standard_normal((14, 820), np.float32)
