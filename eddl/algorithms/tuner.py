@@ -23,6 +23,11 @@ CROWDED_LINK_SHARE = 2.5
 STEP_RANGE = (2.0, 32.0)
 GRADIENT_RANGE = (1.0, 4.0)  # batches, once drift has ended the local steps
 FEWEST_STEPS = 0.25
+# Where the link has room, a job's two steps get smaller batches, so that rounds come sooner.
+LEAST_ROUND_BATCHES = 4  # of all workers together
+LEAST_BATCH = 32
+LEAST_TURNAROUNDS = 2.5  # of the leader, in a job. A worker's own packing takes about half of one.
+MILD_RATIO = 128  # to which updates shrink for the sake of such jobs
 FEWEST_ROUNDS = 40  # of a run, so a small data set gets shorter jobs
 FEWEST_STEPS_EACH = 100  # of a worker in a run. With fewer, the model ends worse than on one.
 HURRIED_SHARE = 1 / 3  # of a run with a target, in which only the time to it counts
@@ -77,7 +82,7 @@ class Exchange(NamedTuple):
 class JobPlan(NamedTuple):
     """The size of a job and of its patches."""
 
-    steps: float  # of a job, at the mean speed
+    steps: float  # of a job, in whole batches at the mean speed
     budget: int  # bytes of an update's patch
 
 
@@ -95,12 +100,16 @@ class Tuner:
         run_steps: float,
         may_drift: bool = False,
         blocks: Blocks = (),
+        batch_size: int = LEAST_BATCH,
     ) -> None:
         """`run_steps` is all workers' together."""
         self._method, self._run_steps = method, run_steps
         self._link_share = method.link_share or LINK_SHARE
         self._fixed_steps, self._step_range = method.local_steps, STEP_RANGE
+        may_shorten = method.local_steps is None and method.overlaps and not may_drift
+        self._least_steps = STEP_RANGE[0] * LEAST_BATCH / batch_size if may_shorten else inf
         self._budgets = [model_bytes / (method.ratio or each) for each in RATIO_RANGE]
+        self._mild_budget = model_bytes / MILD_RATIO
         self._shrinks = method.has_budget and method.ratio is None
         if self._shrinks:
             free = FREE_BYTES_UNDER_DRIFT if may_drift else FREE_BYTES
@@ -122,8 +131,15 @@ class Tuner:
             self._fixed_steps or min(each, self._affordable_steps(workers))
             for each in self._step_range
         ]
-        steps = _clamp(self.plan.steps, self._steps) if self._rates else self._steps[0]
+        self._shortest = min(max(LEAST_ROUND_BATCHES / workers, self._least_steps), self._steps[0])
+        bounds = self._shortest, self._steps[1]
+        steps = _clamp(self.plan.steps, bounds) if self._rates else self._steps[0]
         self.plan = self.plan._replace(steps=steps)
+
+    @property
+    def shortened_steps(self) -> int:
+        """How many a job has if its batches are smaller than usual, and else 0."""
+        return round(self._steps[0]) if self.plan.steps < self._steps[0] else 0
 
     @property
     def bytes_per_second(self) -> float | None:
@@ -150,14 +166,19 @@ class Tuner:
         if not (self.is_active and (rate := self.bytes_per_second)):
             return False
         hidden, fixed = self._link_share * step_seconds, self._fixed_seconds  # by each step
+        packing = LEAST_TURNAROUNDS * median(self._turnarounds) / step_seconds
+        least = _clamp(packing if self._is_measured else inf, (self._shortest, self._steps[0]))
         budget, size = float(self.plan.budget), float(self.exchange_bytes)
         if self._shrinks:
-            seconds = max(hidden * self._steps[0] - fixed, fixed)
-            budget = _clamp(seconds * rate / members / (1 + DOWN_FACTOR), self._budgets)
+            short, usual = (
+                max(hidden * steps - fixed, fixed) * rate / members / (1 + DOWN_FACTOR)
+                for steps in (least, self._steps[0])
+            )
+            budget = _clamp(_clamp(self._mild_budget, (short, usual)), self._budgets)
             size = (1 + DOWN_FACTOR) * budget
         on_the_link = members * size / rate
         self.exhausted = on_the_link > max(hidden * self._steps[1], fixed)
-        plan = JobPlan(_clamp((fixed + on_the_link) / hidden, self._steps), int(budget))
+        plan = JobPlan(_clamp((fixed + on_the_link) / hidden, (least, self._steps[1])), int(budget))
         pairs = zip(plan, self.plan, strict=True)
         # Or else one slow first exchange would keep updates a little too small for good.
         has_room = self.plan.budget < plan.budget == int(self._budgets[1])
@@ -173,7 +194,7 @@ class Tuner:
         """The fewest that end the run about as soon as any number does, with enough steps each."""
         each = FEWEST_ROUNDS * FEWEST_STEPS if in_a_hurry else FEWEST_STEPS_EACH
         most = int(_clamp(self._run_steps / each, (1, present)))
-        if not (rate := self.bytes_per_second) or len(self._rates) < 3:
+        if not (rate := self.bytes_per_second) or not self._is_measured:
             return min(most, employed)
 
         def seconds(workers: int) -> float:
@@ -186,6 +207,10 @@ class Tuner:
         is_too_many = employed > WORTH_CHANGING * fewest
         is_slow = times.get(employed, inf) > WORTH_CHANGING * best
         return fewest if is_too_many or is_slow else employed
+
+    @property
+    def _is_measured(self) -> bool:
+        return len(self._rates) == self._rates.maxlen
 
     @property
     def _fixed_seconds(self) -> float:

@@ -12,9 +12,10 @@ AUTO = vars(configure(["method=auto"]).method)
 MODEL_BYTES = 3_500_000
 
 
-def settled(mbps, run_steps=1e6, **pinned):
+def settled(mbps, run_steps=1e6, model_bytes=MODEL_BYTES, batch_size=32, **pinned):
     """8 workers at 0.1 s a step."""
-    tuner = Tuner(MethodSettings(**AUTO | pinned), MODEL_BYTES, run_steps)
+    tuner = Tuner(MethodSettings(**AUTO | pinned), model_bytes, run_steps, batch_size=batch_size)
+    tuner.employ(8)
     for _ in range(5):
         size = 2 * MODEL_BYTES if pinned.get("codec") == "none" else 3 * tuner.plan.budget
         tuner.observe([Exchange(size, 8 * size * 8e-6 / mbps)] * 8)
@@ -41,6 +42,30 @@ def test_a_setting_that_is_given_is_kept_and_the_others_make_up_for_it():
 
 def test_a_short_run_gets_short_jobs_even_on_a_slow_link():
     assert settled(0.1, run_steps=60).plan.steps == settled(1000, run_steps=60).plan.steps <= 2
+
+
+def test_a_link_with_room_gets_short_rounds_of_two_small_batches():
+    def small(mbps, batch_size=128, **pinned):
+        return settled(mbps, model_bytes=250_000, batch_size=batch_size, **pinned)
+
+    assert (small(1000).plan.steps, small(1000).shortened_steps) == (0.5, 2)
+    assert small(20).plan.steps == 0.5 < small(5).plan.steps < 2 < small(0.5).plan.steps
+    assert small(20).plan.budget < small(1000).plan.budget
+    for unchanged in small(1000, 32), small(1000, local_steps=2), small(1000, overlap=False):
+        assert (unchanged.plan.steps, unchanged.shortened_steps) == (2, 0)
+
+
+def test_a_large_models_updates_do_not_shrink_for_the_sake_of_short_rounds():
+    assert settled(30, batch_size=128).plan.budget == settled(30).plan.budget
+
+
+def test_rounds_are_not_shortened_where_packing_would_take_much_of_them():
+    tuner = settled(1000, batch_size=128)
+    assert tuner.shortened_steps
+    for _ in range(3):
+        tuner.observe([Exchange(50_000, 0.003)] * 8, turnaround_seconds=0.09)
+        tuner.replan(members=8, step_seconds=0.1)
+    assert (tuner.plan.steps, tuner.shortened_steps) == (2, 0)
 
 
 def auto(mbps, workers=4, changes=(), rows=2000, **settings):
@@ -74,6 +99,13 @@ def test_the_learning_rate_follows_the_cluster_unless_it_is_given():
     assert configure([*adam, "workers=8", "lr=0.1"]).learning_rate == 0.1
     assert configure(["method=auto", "optimizer=sgd"]).optimizer.name == "sgd"
     assert configure(["workers=8"]).learning_rate == 0.01
+
+
+@pytest.mark.parametrize("outer", ["boost", "boosted_momentum"])
+def test_the_config_tells_the_constants_of_its_outer_optimiser(outer):
+    config = configure(["method=auto", f"method.outer={outer}", "workers=8"])
+    built = config.build_outer([(4, 4)])
+    assert (config.outer_momentum, config.outer_boost) == (built.momentum, built.boost)
 
 
 @pytest.mark.parametrize(

@@ -70,7 +70,12 @@ class JobSizer:
         self._announced = False
         steps = ledger.total / config.batch_size
         self.tuner = Tuner(
-            config.method, context.model_bytes, steps, config.adapts_to_drift, blocks
+            config.method,
+            context.model_bytes,
+            steps,
+            config.adapts_to_drift,
+            blocks,
+            config.batch_size,
         )
         self.tuner.employ(len(self._workers))
         self._wanted = len(self._workers)
@@ -113,7 +118,9 @@ class JobSizer:
     @property
     def equal_steps(self) -> int:
         """0 if each worker's batches have `batch_size`."""
-        return max(1, round(self.tuner.plan.steps)) if self._config.takes_equal_steps else 0
+        if self._config.takes_equal_steps:
+            return max(1, round(self.tuner.plan.steps))
+        return self.tuner.shortened_steps
 
     def new_dispatch(self, in_rounds: bool) -> Dispatch:
         """What workers have trained ahead is dropped, and handed out again."""
