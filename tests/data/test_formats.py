@@ -160,6 +160,13 @@ def test_a_permission_has_one_column_however_it_is_written(read):
     assert source.entries.features.tolist() == [[0, 1, 1], [1, 1, 0], [0, 0, 0]]
 
 
+@pytest.mark.parametrize("kind", ["bool", "float16", "float32", ">f8"])
+def test_pixels_from_0_to_1_of_any_type(read, kind):
+    images = np.arange(6 * 16).reshape(6, 1, 4, 4) % 2
+    source = read(npz(X=images.astype(kind), y=[0, 1] * 3))
+    assert source.entries.features.tolist() == (255 * images).tolist()
+
+
 def test_arrays_as_other_libraries_save_them(read):
     images, digits = np.arange(6 * 48).reshape(6, 4, 4, 3) % 256, np.array([0, 1] * 3)
     keras = read(npz(x_train=images[:4], y_train=digits[:4], x_test=images[4:], y_test=digits[4:]))

@@ -81,8 +81,7 @@ def _as_images(
         and values.max() <= 1
     ):
         note = "The pixels are from 0 to 1, so they were multiplied by 255."
-        if values.dtype.kind == "b":
-            return values * np.uint8(255), [note]
+        values = values.astype(np.promote_types(values.dtype, np.float32), copy=False)
         values *= 255
         return values.round(3, out=values), [note]
     return values, []
