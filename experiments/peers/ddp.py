@@ -17,7 +17,7 @@ from torch.nn.parallel import DistributedDataParallel
 from eddl.cluster.testbed.nodes import FOLDER, INTERFACE
 from eddl.nn import Vector
 from peers.learner import Learner
-from peers.referee import Referee
+from peers.referee import Referee, snapshot_due
 from peers.trial import Recipe, Trial
 
 ONE_BUCKET_MB = 1024
@@ -199,9 +199,13 @@ def run_node(trial: Trial, node: int, referee: Referee) -> None:
     dist.barrier()
     referee.start()
     pace.start()
+    # Unpaced nodes would have the cores for a whole round while the referee's clock stands still.
+    is_held = trial.recipe.local_steps > 1 and not trial.cluster.device
     while True:
         train()
         if node == 0 and referee.is_due(learner.steps):
             weights = learner.weights()
             pace.wait()
             pace.charge(referee.observe(learner.steps, weights, pace.late_seconds))
+        if is_held and snapshot_due(trial, learner.steps):
+            dist.barrier()
