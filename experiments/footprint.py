@@ -5,7 +5,18 @@ python experiments/footprint.py [MNIST_FOLDER NATICUSDROID_FILE]    writes resul
 
 import sys
 
-from benchmark import publish, summary, train
+import numpy as np
+from benchmark import RUNS, publish, summary, train
+
+
+def large_table() -> str:
+    """The path of 45,000 synthetic rows of 784 numbers: 141 MB."""
+    path = RUNS / "large_table.npz"
+    if not path.exists():
+        rows = np.random.default_rng(0).standard_normal((45_000, 784), np.float32)
+        RUNS.mkdir(exist_ok=True)
+        np.savez(path, X=rows, y=rows[:, :10].argmax(axis=1))
+    return str(path)
 
 
 def main(mnist: str = "null", naticusdroid: str = "null") -> None:
@@ -20,8 +31,11 @@ def main(mnist: str = "null", naticusdroid: str = "null") -> None:
         "mnist lenet": ("model=lenet", "data=mnist", f"data.path={mnist}", "workers=2", "epochs=5"),
         "mnist pernet async": ("method=async", "data=mnist", f"data.path={mnist}", "epochs=2"),
         "auto, 10 million parameters": (
-            *("method=auto", "model=mlp", "model.hidden=[2140,2140,2140]", "workers=2"),
+            *("method=auto", "model=mlp", "model.hidden=[2110,2110,2110]", "workers=2"),
             *("epochs=2", "method.choose_workers=false"),
+        ),
+        "auto, 141 MB of data": (
+            *("method=auto", "model=mlp", "data=file", f"data.path={large_table()}", "epochs=1"),
         ),
         # One round, in which every rank spends nearly all its time waiting for the pace.
         "waiting": ("workers=4", "batch_size=1664", "step_ms=1000", "epochs=1"),

@@ -1,10 +1,13 @@
 """Which workers method=auto trains on, and which it does not wait for."""
 
+from collections import defaultdict
+
 import numpy as np
 import pytest
 from bench import Bench
 
 from eddl.cli.compose import configure
+from eddl.node.node import Learner
 from eddl.watch.series import topology
 
 AUTO = vars(configure(["method=auto"]).method)
@@ -58,6 +61,36 @@ def test_an_idle_worker_takes_the_place_of_a_lost_one():
     bench = auto(3, faults=[{"kind": "kill", "rank": 1, "at": 2}])
     assert at_work(bench.jobs[-10:]) == {2, 3}
     assert sorted(bench.positions()) == list(range(1600))
+
+
+def test_an_idle_worker_takes_the_place_of_one_that_has_become_slow():
+    slow = {"kind": "slow", "rank": 1, "at": 2, "factor": 20}
+    steady, slowed = auto(3, 400), auto(3, 400, faults=[slow])
+    assert at_work(steady.jobs[-10:]) == {1} != at_work(slowed.jobs[-10:])
+    assert slowed.clock.now < 2 * steady.clock.now
+
+
+@pytest.mark.parametrize(
+    ("aggregation", "topology", "merged"),
+    [("sync", None, 8), ("async", None, 1), ("ssp", None, 1), ("async", "1-2-8", 4)],
+)
+def test_the_outer_step_is_sized_for_the_workers_behind_one_update(aggregation, topology, merged):
+    method = {"aggregation": aggregation, "choose_workers": False}
+    assert auto(8, method=method, topology=topology).model.outer.boost == merged**0.7
+
+
+def test_a_short_round_is_two_batches_but_one_for_a_slow_worker(monkeypatch):
+    sizes, step = defaultdict(list), Learner.step
+
+    def counted(learner, weights, batch):
+        sizes[learner._rank].append(len(batch))
+        return step(learner, weights, batch)
+
+    monkeypatch.setattr(Learner, "step", counted)
+    every = {"choose_workers": False}
+    bench = auto(8, 42_000, every, batch_size=128, step_ms=[100] * 7 + [400])
+    assert bench.logged("tuned")[-1]["local_steps"] == 0.5
+    assert [np.median(sizes[rank]) for rank in (1, 8)] == pytest.approx([35, 18], abs=2)
 
 
 @pytest.mark.parametrize("workers", [4, 16])

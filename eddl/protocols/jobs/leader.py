@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from enum import Enum, auto
 from functools import partial
 from itertools import count
-from math import isfinite
+from math import inf, isfinite
 from typing import NamedTuple
 
 import numpy as np
@@ -183,7 +183,7 @@ class Leader:
 
     def _wants_other_workers(self) -> bool:
         chooses = self._config.chooses_workers and self._tree.is_flat
-        return chooses and len(self._chosen_workers()) != len(self._tree.children)
+        return chooses and self._sizer.is_worth_employing(self._chosen_workers())
 
     def _chosen_workers(self) -> Sequence[int]:
         present = self.membership.present
@@ -269,8 +269,6 @@ class Leader:
             if tree != self._tree or self._workers_may_be_grouped:
                 self._observer.event("refit", workers=len(workers), topology=tree.name)
             self._sizer.employ(workers)
-            if self._model.outer:
-                self._model.outer.resize(self._sizer.effective_workers)
             self._requests.run(self._adopt(tree, anew=True))
         else:
             seconds = self._config.recovery.wait_seconds
@@ -302,6 +300,10 @@ class Leader:
         model, node = self._model, self._node
         gradients = self._tree.is_flat or group_aggregator(node).takes_gradients
         aggregation = Aggregation(model.aggregators[self._steering.mode], model, node, gradients)
+        if model.outer:
+            merged = aggregation.aggregator.buffer or inf
+            share = min(1, merged / len(self._tree.children))  # of the workers, in one update
+            model.outer.resize(max(1, round(share * self._sizer.effective_workers)))
         if model.drift and aggregation.wants_gradients:
             model.drift.progress = self._progress
             self._sizer.fit_gradients()

@@ -15,6 +15,7 @@ from eddl.protocols.jobs.messages import JobNode, Report
 
 # A worker's first job only shows its speed. It is short, since all may have to wait for it.
 FIRST_STEPS = 0.25
+WORTH_SWAPPING = 1.5  # the speed of other workers together, over that of those at work
 SMOOTHING = 0.3  # the newest report's weight, if it is as large as the others
 
 
@@ -97,6 +98,14 @@ class JobSizer:
         paces = self.profiler.seconds_per_sample(present)
         by_merit = sorted(present, key=lambda rank: (paces[rank], rank not in self._workers))
         return sorted(by_merit[:count])
+
+    def is_worth_employing(self, chosen: Sequence[int]) -> bool:
+        """In place of those at work. A change costs a pause, and a whole model for a newcomer."""
+        new, old = (
+            sum(1 / seconds for seconds in self.profiler.seconds_per_sample(each).values())
+            for each in (chosen, self._workers)
+        )
+        return len(chosen) != len(self._workers) or new > WORTH_SWAPPING * old
 
     @property
     def _step_seconds(self) -> float:

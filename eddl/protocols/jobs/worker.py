@@ -10,6 +10,7 @@ from math import isfinite
 
 import numpy as np
 
+from eddl.algorithms.tuner import LEAST_BATCH
 from eddl.codecs.wire import Indexes
 from eddl.cost import charge_passes
 from eddl.errors import Diverged
@@ -82,9 +83,11 @@ class Worker:
 
     def _batches(self, indexes: Indexes, steps: int) -> list[Indexes]:
         """A short rest joins the last batch, but a local epoch ends with it, as in PyTorch."""
+        size, rows = self._node.config.batch_size, len(self._node.context.entries)
+        if steps and not self._node.config.takes_equal_steps:  # its speed has sized the job
+            steps = max(min(steps, round(len(indexes) / LEAST_BATCH)), len(indexes) // size)
         if steps:
             return np.array_split(indexes, min(steps, len(indexes)))
-        size, rows = self._node.config.batch_size, len(self._node.context.entries)
         if self._node.config.method.epochs_a_job:
             passes = np.split(indexes, range(rows, len(indexes), rows))
             return [each[at : at + size] for each in passes for at in range(0, len(each), size)]
