@@ -24,6 +24,11 @@ SEEDS = (2, 3, 4)  # nothing was tuned on these
 TABLE = benchmark.RESULTS / "auto_on_boards.csv"
 KEY = ["clock", "task", "workers", "seed"]
 EXAMPLES = benchmark.ROOT / "examples"
+# The best of eight to ten recipes, on seeds 0 and 1.
+ONE_BOARD = {
+    "mnist": ("method.local_steps=8", "batch_size=256", "lr=0.003"),
+    "fashion_mnist": ("method.local_steps=8", "batch_size=32", "lr=0.003"),
+}
 
 
 def tasks(data: Path, fashion: str) -> dict[str, tuple[tuple[int, ...], list[str]]]:
@@ -81,7 +86,8 @@ def main(data: str, fashion: str, cluster: str = "sim", *chosen: str) -> None:
     names: dict[Point, str] = {}
     for seed, (task, (counts, settings)) in product(SEEDS, tasks(Path(data), fashion).items()):
         for workers in (each for each in counts if f"{task}:{each}" in chosen or not chosen):
-            arguments = (*settings, *common, f"workers={workers}", f"seed={seed}")
+            recipe = () if workers else ONE_BOARD.get(task, ())
+            arguments = (*settings, *common, *recipe, f"workers={workers}", f"seed={seed}")
             names[Point(configure(arguments), arguments)] = task
 
     def ended(point: Point, seconds: float, error: str | None) -> None:

@@ -17,6 +17,7 @@ quick:
       no codec: {method.codec: none}
       top-k: {method.codec: topk}
       no local steps: {method.local_steps: 1}
+      fixed local steps: {method.local_steps: 2}
       no overlap: {method.overlap: false}
       no boost: {method.outer_boost: 1}
       no outer momentum: {method.outer_momentum: 0}
