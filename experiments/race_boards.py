@@ -48,6 +48,7 @@ def run_auto(name: str, folders: tuple[str, str], seed: int) -> Result:
     row = {
         "recipe": "method=auto",
         "seconds_to_target": summary["seconds_to_target"],
+        "seconds": summary["train_seconds"],
         "samples": summary["samples_trained"],
         "busiest_node_bytes": summary["leader_bytes"],
         "time_scale": summary["time_scale"],
@@ -67,7 +68,7 @@ def run_other(trial: Trial, winner: Winner) -> Result:
             break
         scale *= 2
         require(scale <= MOST_TIME_SCALE, f"This machine cannot keep the pace of {trial.name}.")
-    kept = ("seconds_to_target", "samples", "busiest_node_bytes", "late_share")
+    kept = ("seconds_to_target", "seconds", "samples", "busiest_node_bytes", "late_share")
     row = {"recipe": str(trial.recipe), **{key: outcome[key] for key in kept}, "time_scale": scale}
     return row, pd.DataFrame(outcome["curve"], columns=CURVE)
 

@@ -203,7 +203,10 @@ class Tuner:
 
         times = {workers: seconds(workers) for workers in range(1, most + 1)}
         best = min(times.values())
-        fewest = min(workers for workers, each in times.items() if each <= AS_SOON * best)
+        # Workers that wait for the link cost as much accuracy as any, and save less time.
+        is_waiting = best > self._affordable_steps(most) * step_seconds and not in_a_hurry
+        near = best * (WORTH_CHANGING if is_waiting else AS_SOON)
+        fewest = min(workers for workers, each in times.items() if each <= near)
         is_too_many = employed > WORTH_CHANGING * fewest
         is_slow = times.get(employed, inf) > WORTH_CHANGING * best
         return fewest if is_too_many or is_slow else employed

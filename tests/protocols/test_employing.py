@@ -40,6 +40,13 @@ def test_where_latency_bounds_every_round_one_worker_is_enough():
     assert len(at_work(bench.jobs[-20:])) == 1
 
 
+def test_a_worker_that_would_mostly_wait_for_the_link_is_not_worth_its_accuracy():
+    def employed(rows):
+        return len(at_work(auto(2, rows, net={"mbps": 100, "latency_ms": 300}).jobs[-10:]))
+
+    assert (employed(1150), employed(2000)) == (1, 2)
+
+
 def test_the_page_shows_who_is_idle():
     bench = auto(3)
     shown = topology(bench.config, bench.events)

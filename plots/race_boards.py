@@ -1,0 +1,65 @@
+"""The time to each task's target on emulated Pi 4s, from experiments/race_boards.py."""
+
+import sys
+
+import pandas as pd
+from kit import script, style, tables
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from eddl.errors import EddlError, report, require
+
+MAKE = "python experiments/race_boards.py DATA_FOLDER FASHION_MNIST_FOLDER"
+TITLES = {
+    "mnist": "MNIST, PerNet, 98%",
+    "fashion_mnist": "Fashion-MNIST, LeNet-5, 89%",
+    "spoken_digits": "Spoken digits, MLP, 95%",
+    "characters": "Characters, transformer, loss 1.8",
+}
+NOTE = (
+    "Measured on the tc testbed: 8 emulated Pi 4s (6 for the speakers) on one 50 Mbps channel, "
+    "with every cost charged. A bar is the median of the seeds, which the dots show. "
+    "> marks a median run that was given up short of the target."
+)
+
+
+def draw_task(panel: Axes, runs: pd.DataFrame) -> None:
+    runs = runs.assign(missed=runs["seconds_to_target"].isna()).sort_values(["missed", "seconds"])
+    medians = [rows.iloc[len(rows) // 2] for _, rows in runs.groupby("system")]
+    for run in sorted(medians, key=lambda each: -each["seconds"]):
+        system, seconds = run["system"], runs["seconds"][runs["system"] == run["system"]]
+        colour = style.look(0).colour if system.startswith("EDDL") else "#BBBBBB"
+        panel.barh(system, run["seconds"], 0.6, color=colour)
+        panel.plot(seconds, [system] * len(seconds), ".", color="black")
+        label = f"{'>' * int(run['missed'])}{run['seconds']:.3g} s"
+        panel.annotate(label, (seconds.max(), system), (4, 0), "data", "offset points", va="center")
+    panel.set_xlim(0, 1.3 * runs["seconds"].max())
+    panel.grid(False)
+
+
+def draw(runs: pd.DataFrame) -> Figure:
+    figure = Figure(figsize=(2 * style.COLUMN_INCHES, 2.8), layout="constrained")
+    panels = figure.subplots(2, 2)
+    for panel, (task, title) in zip(panels.flat, TITLES.items(), strict=True):
+        panel.set_title(title)
+        if len(rows := runs[runs["task"] == task]):
+            draw_task(panel, rows)
+    for panel in panels[-1]:
+        panel.set_xlabel("Time to the target (s)")
+    style.footnote(figure, NOTE)
+    return figure
+
+
+def main() -> None:
+    path = tables.RESULTS / "race_boards.csv"
+    require(path.exists(), f"There are no results at {path}. Make them: run `{MAKE}`.")
+    figure = draw(pd.read_csv(path))
+    for kind in script.METADATA:
+        print(script.save(figure, tables.RESULTS / "figures" / f"race_boards.{kind}"))
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except EddlError as error:
+        sys.exit(report(error))
