@@ -57,10 +57,10 @@ def run_auto(name: str, folders: tuple[str, str], seed: int) -> Result:
     return row, read_history(run, "curve")[CURVE]
 
 
-def run_other(trial: Trial, winner: Winner) -> Result:
+def run_other(trial: Trial, winner: Winner, least_scale: int) -> Result:
     """A run in which the host fell behind the boards is repeated on a slower clock."""
     busy_share = winner.steps * Board(trial).gradient / winner.predicted_seconds
-    scale = ceil(SCALE_A_WORKER * trial.cluster.workers * busy_share)
+    scale = max(least_scale, ceil(SCALE_A_WORKER * trial.cluster.workers * busy_share))
     trial = replace(trial, limit_seconds=PATIENCE * winner.predicted_seconds)
     while True:
         outcome = run_peer(replace(trial, cluster=replace(trial.cluster, time_scale=scale)))
@@ -82,13 +82,14 @@ def main(data: str = "", fashion: str = "", *names: str) -> None:
             if system != AUTO and (task, system) not in winners:
                 print(f"warning: {system} has no recipe for {task}. Tune it.", file=sys.stderr)
                 continue
+            row: dict[str, Any] = {"time_scale": 1}
             for seed in SEEDS:
                 if system == AUTO:
                     row, curve = run_auto(task, (data, fashion), seed)
                 else:
                     winner = winners[task, system]
                     trial = TASKS[task].trial(system, winner.recipe, data, fashion)
-                    row, curve = run_other(replace(trial, seed=seed), winner)
+                    row, curve = run_other(replace(trial, seed=seed), winner, row["time_scale"])
                 title = "EDDL auto" if system == AUTO else title_of(system)
                 key = {"task": task, "system": title, "seed": seed}
                 replace_rows("race_boards", key, pd.DataFrame([row | {"code": code_version()}]))

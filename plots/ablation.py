@@ -21,7 +21,7 @@ def draw(rows: pd.DataFrame) -> Figure:
         marks = cases["reached"].all()[order].map({True: "", False: ">"})
         texts = [f"{mark}{mean:,.1f}" for mark, mean in zip(marks, means, strict=True)]
         panel.bar_label(bars, texts, padding=2)
-        panel.set(xscale="log", xlabel=label, xlim=(means.min() / 2, 3 * means.max()))
+        panel.set(xlabel=label, xlim=(0, 1.5 * means.max()))
         panel.grid(False)
     style.title(axes, ["Time to the target", "Bytes to the target"])
     return figure

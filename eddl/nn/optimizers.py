@@ -217,7 +217,7 @@ class Whitened:
         self.steps += 1
         rate = self.lr * self.settings.warmup_share(self.steps)
         kept = sum(len(delta) * len(inputs) for delta, inputs in self._factors.values())
-        charge_passes((8 if self.settings.weight_decay else 6) - 3 * kept / len(weights))
+        charge_passes((8 if self.settings.weight_decay else 6) - 3 * kept / max(1, len(weights)))
         charge(Cost(calls=20 * len(self._blocks)))
         if self.settings.weight_decay:
             weights *= 1 - rate * self.settings.weight_decay
