@@ -18,9 +18,9 @@ TITLES = {
 }
 NOTE = (
     "Measured on the tc testbed: 8 emulated Pi 4s (6 for the speakers) on one 50 Mbps channel, "
-    "with every cost charged. A bar is the median of the seeds, which the dots show. "
-    "> marks a median run that was given up short of the target."
+    "with every cost charged. A bar is the median of the seeds, which the dots show."
 )
+MISSED = " > marks a run that was given up short of the target."
 
 
 def draw_task(panel: Axes, runs: pd.DataFrame) -> None:
@@ -33,20 +33,19 @@ def draw_task(panel: Axes, runs: pd.DataFrame) -> None:
         panel.plot(seconds, [system] * len(seconds), ".", color="black")
         label = f"{'>' * int(run['missed'])}{run['seconds']:.3g} s"
         panel.annotate(label, (seconds.max(), system), (4, 0), "data", "offset points", va="center")
-    panel.set_xlim(0, 1.3 * runs["seconds"].max())
+    panel.set_xlim(0, 1.15 * runs["seconds"].max())
     panel.grid(False)
 
 
 def draw(runs: pd.DataFrame) -> Figure:
-    figure = Figure(figsize=(2 * style.COLUMN_INCHES, 2.8), layout="constrained")
-    panels = figure.subplots(2, 2)
-    for panel, (task, title) in zip(panels.flat, TITLES.items(), strict=True):
-        panel.set_title(title)
-        if len(rows := runs[runs["task"] == task]):
-            draw_task(panel, rows)
-    for panel in panels[-1]:
-        panel.set_xlabel("Time to the target (s)")
-    style.footnote(figure, NOTE)
+    tasks = [task for task in TITLES if task in {*runs["task"]}]
+    figure, panels = style.panels(len(tasks), height=0.9)
+    figure.set_figwidth(2 * style.COLUMN_INCHES)
+    for panel, task in zip(panels, tasks, strict=True):
+        panel.set_title(TITLES[task])
+        draw_task(panel, runs[runs["task"] == task])
+    panels[-1].set_xlabel("Time to the target (s)")
+    style.footnote(figure, NOTE + MISSED * int(runs["seconds_to_target"].isna().any()))
     return figure
 
 
