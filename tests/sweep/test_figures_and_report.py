@@ -114,3 +114,20 @@ def test_a_baseline_is_charged_until_it_first_reaches_its_final_accuracy(last, s
     assert (found["times sooner"], found["times fewer bytes"]) == pytest.approx(
         (sooner, 10 * sooner)
     )
+
+
+def test_the_race_shows_each_median_run_and_counts_a_miss_as_the_slowest(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "plots")
+    draw = runpy.run_path(str(ROOT / "plots" / "time_to_target.py"))["draw"]
+    runs = pd.DataFrame(
+        {
+            "task": "mnist",
+            "system": ["EDDL auto"] * 3 + ["DiLoCo"] * 3,
+            "seconds": [3, 1, 2, 9, 5, 7],
+            "seconds_to_target": [3, None, 2, 9, None, None],
+        }
+    )
+    [panel] = draw(runs).axes
+    labels = [each.get_text() for each in panel.get_yticklabels()]
+    assert labels == ["DiLoCo: >5 s", "EDDL auto: 3 s"]
+    assert [bar.get_width() for bar in panel.patches] == [5, 3]

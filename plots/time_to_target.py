@@ -29,11 +29,9 @@ def draw_task(panel: Axes, runs: pd.DataFrame) -> None:
     for run in sorted(medians, key=lambda each: -each["seconds"]):
         system, seconds = run["system"], runs["seconds"][runs["system"] == run["system"]]
         colour = style.look(0).colour if system.startswith("EDDL") else "#BBBBBB"
-        panel.barh(system, run["seconds"], 0.6, color=colour)
-        panel.plot(seconds, [system] * len(seconds), ".", color="black")
-        label = f"{'>' * int(run['missed'])}{run['seconds']:.3g} s"
-        panel.annotate(label, (seconds.max(), system), (4, 0), "data", "offset points", va="center")
-    panel.set_xlim(0, 1.15 * runs["seconds"].max())
+        label = f"{system}: {'>' * int(run['missed'])}{run['seconds']:.3g} s"
+        panel.barh(label, run["seconds"], 0.6, color=colour)
+        panel.plot(seconds, [label] * len(seconds), ".", color="black")
     panel.grid(False)
 
 
