@@ -3,10 +3,8 @@
 import sys
 
 import pandas as pd
-from kit import script, style, tables
+from kit import script, style
 from matplotlib.figure import Figure
-
-from eddl.errors import EddlError, report, require
 
 MAKE = "python experiments/race.py MNIST_FOLDER"
 TARGET_PERCENT = 97
@@ -27,6 +25,9 @@ def median_runs(curves: pd.DataFrame) -> list[pd.DataFrame]:
 
 
 def draw(curves: pd.DataFrame) -> Figure:
+    curves = curves.query("mbps == 100 or workers == 1")
+    # Of several BLAS kernels, the one that the most systems were run with.
+    curves = curves[curves["blas"] == curves.groupby("blas")["system"].nunique().idxmax()]
     figure, (panel,) = style.panels(height=2.6)
     figure.set_figwidth(2 * style.COLUMN_INCHES)
     for index, run in enumerate(median_runs(curves)):
@@ -49,19 +50,5 @@ def draw(curves: pd.DataFrame) -> Figure:
     return figure
 
 
-def main() -> None:
-    path = tables.RESULTS / "race_curves.csv"
-    require(path.exists(), f"There are no results at {path}. Make them: run `{MAKE}`.")
-    curves = pd.read_csv(path).query("mbps == 100 or workers == 1")
-    # Of several BLAS kernels, the one that the most systems were run with.
-    curves = curves[curves["blas"] == curves.groupby("blas")["system"].nunique().idxmax()]
-    figure = draw(curves)
-    for kind in script.METADATA:
-        print(script.save(figure, tables.RESULTS / "figures" / f"accuracy_time.{kind}"))
-
-
 if __name__ == "__main__":
-    try:
-        main()
-    except EddlError as error:
-        sys.exit(report(error))
+    sys.exit(script.run_benchmark("race_curves", MAKE, draw, "accuracy_time"))

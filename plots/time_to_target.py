@@ -3,11 +3,9 @@
 import sys
 
 import pandas as pd
-from kit import script, style, tables
+from kit import script, style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-
-from eddl.errors import EddlError, report, require
 
 MAKE = "python experiments/race_boards.py DATA_FOLDER FASHION_MNIST_FOLDER"
 TITLES = {
@@ -47,16 +45,5 @@ def draw(runs: pd.DataFrame) -> Figure:
     return figure
 
 
-def main() -> None:
-    path = tables.RESULTS / "race_boards.csv"
-    require(path.exists(), f"There are no results at {path}. Make them: run `{MAKE}`.")
-    figure = draw(pd.read_csv(path))
-    for kind in script.METADATA:
-        print(script.save(figure, tables.RESULTS / "figures" / f"race_boards.{kind}"))
-
-
 if __name__ == "__main__":
-    try:
-        main()
-    except EddlError as error:
-        sys.exit(report(error))
+    sys.exit(script.run_benchmark("race_boards", MAKE, draw, "race_boards"))

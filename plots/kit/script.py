@@ -9,7 +9,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from eddl.cli.overrides import KEYS, groups
-from eddl.errors import EddlError, report
+from eddl.errors import EddlError, report, require
 from kit import origin, style, tables
 
 # Without these, the same table would give other bytes on another day or Matplotlib.
@@ -47,11 +47,26 @@ def run(
         figure = draw(rows)
         shown = rows if "train_seconds" in needs else rows.assign(extrapolated=False)
         style.footnote(figure, note(shown) + (_averaged(rows, {*needs, *apart}) if sweep else ""))
-        for kind in METADATA:
-            print(save(figure, table.parent / "figures" / f"{table.stem}.{kind}"))
+        _save_all(figure, table.parent, table.stem)
     except EddlError as error:
         return report(error)
     return 0
+
+
+def run_benchmark(table: str, make: str, draw: Callable[[pd.DataFrame], Figure], name: str) -> int:
+    """Draw the table that the command `make` writes, as the figure `name`. Gives the exit code."""
+    path = tables.RESULTS / f"{table}.csv"
+    try:
+        require(path.exists(), f"There are no results at {path}. Make them: run `{make}`.")
+        _save_all(draw(pd.read_csv(path)), tables.RESULTS, name)
+    except EddlError as error:
+        return report(error)
+    return 0
+
+
+def _save_all(figure: Figure, results: Path, name: str) -> None:
+    for kind in METADATA:
+        print(save(figure, results / "figures" / f"{name}.{kind}"))
 
 
 def _averaged(rows: pd.DataFrame, shown: Collection[str]) -> str:
