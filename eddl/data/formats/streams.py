@@ -54,10 +54,15 @@ class Stacked(Stream):
 class NpyRows(Stream):
     """An array in NumPy's format. Reading all of a zip's member also checks its checksum."""
 
-    def __init__(self, reopen: Callable[[], IO[bytes]], path: Path) -> None:
-        self._reopen, self._path = reopen, path
-        shape, _, dtype = _header(reopen(), path)
+    def __init__(
+        self,
+        shape: tuple[int, ...],
+        dtype: np.dtype[Any],
+        reopen: Callable[[], IO[bytes]],
+        path: Path,
+    ) -> None:
         super().__init__(shape, dtype)
+        self._reopen, self._path = reopen, path
 
     def __getitem__(self, span: slice) -> NDArray[Any]:
         shape = (span.stop - span.start, *self.shape[1:])
@@ -81,7 +86,7 @@ def read_npy(reopen: Callable[[], IO[bytes]], size: int, path: Path) -> Any:
     if prod(shape) * max(1, dtype.itemsize) > size:
         raise damaged(path, "an array is shorter than its header says")
     if len(shape) > 1 and min(shape) > 0 and dtype.kind in "biuf" and not is_by_columns:
-        return NpyRows(reopen, path)
+        return NpyRows(shape, dtype, reopen, path)
     return np.lib.format.read_array(reopen(), allow_pickle=False, max_header_size=1_000_000)
 
 
