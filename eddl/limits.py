@@ -40,7 +40,7 @@ def number(
 def choice(default: str | None, known: Collection[str]) -> Any:
     """A dataclass field for one of these names."""
     refusal = f"is unknown. Choose from {', '.join(known)}."
-    return field(default=default, metadata={"limit": (known.__contains__, refusal)})
+    return field(default=default, metadata={"limit": (known.__contains__, refusal), "known": known})
 
 
 def earlier(value: Any, setting: Any) -> Any:

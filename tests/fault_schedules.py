@@ -13,9 +13,9 @@ import numpy as np
 from bench import Bench
 
 from eddl.cli.compose import configure
-from eddl.cli.overrides import groups
 from eddl.config.faults import KINDS, PASSING
 from eddl.config.method import MethodSettings
+from eddl.config.overrides import groups
 from eddl.node.ledger import entries_of
 
 CONFIGS = {name: asdict(configure([f"method={name}"])) for name in groups()["method"]}

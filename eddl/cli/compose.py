@@ -12,7 +12,11 @@ from typing import Any
 import yaml
 
 from eddl.algorithms.topology import counts_of
-from eddl.cli.overrides import (
+from eddl.cli.hydra_flags import Flags, split_flags
+from eddl.config import Config, from_dict
+from eddl.config.effect import unmet
+from eddl.config.faults import FROM_OUTSIDE
+from eddl.config.overrides import (
     KEYS,
     OPTIONS,
     as_option,
@@ -27,9 +31,6 @@ from eddl.cli.overrides import (
     put_value,
     value_at,
 )
-from eddl.config import Config, from_dict
-from eddl.config.effect import unmet
-from eddl.config.faults import FROM_OUTSIDE
 from eddl.config.run import OPEN_TO_FIT, PLUGIN_KEYS, from_stored
 from eddl.errors import BadInput, require
 from eddl.parts import is_plugin
@@ -41,9 +42,10 @@ FIXED_ON_RESUME = ("model", "optimizer", "method", "seed", "batch_size")
 
 def configure(arguments: Sequence[str], world_size: int | None = None) -> Config:
     """Under mpirun, pass the world's size: it decides the number of workers."""
-    typed = dict(map(known_setting, arguments))
+    flags, arguments = split_flags(arguments)
+    typed = dict(map(known_setting, flags.settings(arguments)))
     task = as_path(typed.pop("task")) if "task" in typed else None
-    given = _task_settings(task, typed) | typed if task else dict(typed)
+    given = _task_settings(task, typed, flags) | typed if task else dict(typed)
     if devices := options_in("device", given.get("device", "")):
         given["device"] = devices[:2][-1]  # the first worker's
     files = {key: as_path(value) for key, value in given.items() if names_a_file(key, value)}
@@ -130,7 +132,7 @@ def _mixed(devices: list[str], given: dict[str, str]) -> dict[str, Any]:
     return {"name": "+".join(each["name"] for each in mix), "mix": mix}
 
 
-def _task_settings(path: Path, typed: dict[str, str]) -> dict[str, str]:
+def _task_settings(path: Path, typed: dict[str, str], flags: Flags) -> dict[str, str]:
     """Those in a task's file, less the parts of a group for which the command chose otherwise."""
 
     def flat(values: dict[str, Any], prefix: str = "") -> Iterator[str]:
@@ -143,7 +145,8 @@ def _task_settings(path: Path, typed: dict[str, str]) -> dict[str, str]:
     try:
         values = yaml.safe_load(path.read_bytes())
         require(isinstance(values, dict) and "task" not in values, "It must hold settings.")
-        settings = dict(map(known_setting, flat(values)))
+        choices = _chosen_in(values.pop("defaults", []))
+        settings = dict(known_setting(flags.located(each)) for each in (*choices, *flat(values)))
     except OSError as error:
         raise BadInput(f"Cannot read the task {path}: {error.strerror}.") from error
     except (BadInput, yaml.YAMLError, TypeError) as error:
@@ -154,6 +157,19 @@ def _task_settings(path: Path, typed: dict[str, str]) -> dict[str, str]:
         if group in typed and typed[group] != settings.get(group, typed[group])
     }
     return {key: text for key, text in settings.items() if key.partition(".")[0] not in replaced}
+
+
+def _chosen_in(defaults: list[Any]) -> Iterator[str]:
+    """The options in a defaults list of Hydra's. EDDL's own config always lies beneath."""
+    for entry in defaults:
+        if isinstance(entry, dict):
+            for group, option in entry.items():
+                yield f"{str(group).removeprefix('override ').lstrip('/')}={option}"
+        else:
+            require(
+                entry in ("_self_", "config", "/config"),
+                f"Its defaults may choose options, as in `- method: fedavg`, but not {entry}.",
+            )
 
 
 def _widths_of(init: str) -> dict[str, Any]:

@@ -1,6 +1,11 @@
-"""The text of `eddl-train --help`, made from the files in conf/."""
+"""The text of `eddl-train --help`, made from the reference of the settings."""
 
-from eddl.cli.overrides import CONF, groups
+import textwrap
+from collections.abc import Sequence
+from itertools import groupby
+
+from eddl.config import reference
+from eddl.errors import require
 
 USAGE = """\
 Train a model on a cluster. Rank 0 leads and the other ranks work.
@@ -19,20 +24,38 @@ Examples
   eddl-train method=my_method.yaml data.partition=dirichlet
   eddl-train out=runs/apps resume=true
   eddl-train --multirun cluster=sim method=sync,async 'workers=range(2,9,2)'
+  eddl-train workers=0
+
+Flags
+  --help WORD ...           only the settings whose key has one of these words
+  --cfg job [-p GROUP]      print the settings as they are composed, and do not train
+  --config-dir FOLDER       find options there too: FOLDER/method/mine.yaml is method=mine
+  --config-name NAME        start from the settings in NAME.yaml, in that folder
+  --multirun                run every combination of several values. See eddl sweep --help.
+  --version
+
+Settings and their defaults. Choose with group=option, and change a part with group.key=value.
 """
+WIDTH, INDENT = 100, 34
 
 
-def help_text() -> str:
-    lines = [USAGE, "Groups. Choose with group=option, and change a part with group.key=value."]
-    for group, options in groups().items():
-        for option in options:
-            text = (CONF / group / f"{option}.yaml").read_text()
-            about = text.removeprefix("# @package _global_\n").splitlines()[0].lstrip("# ")
-            lines.append(f"  {f'{group}={option}':<22}{about}")
-        lines.append("")
-    lines.append("Settings and their defaults")
-    defaults = (CONF / "config.yaml").read_text().partition("\n\n")
-    chosen = [line[4:].replace(": ", "=") for line in defaults[0].splitlines() if ": " in line]
-    lines += [f"  {' '.join(chosen)}", ""]
-    lines += [f"  {line}".rstrip() for line in defaults[2].splitlines()]
-    return "\n".join(lines)
+def help_text(words: Sequence[str] = ()) -> str:
+    """All of it, or only the settings that these words ask for."""
+    settings = reference.settings()
+    if words:
+        settings = [each for each in settings if any(word in each.key for word in words)]
+        require(settings, f"No setting has {' or '.join(words)} in its key. See eddl-train --help.")
+    blocks = [] if words else [USAGE.rstrip()]
+    for group, members in groupby(settings, lambda each: each.group):
+        options = reference.options(group) if not words or group in words else {}
+        rows = [(f"{group}={name}", about) for name, about in options.items()]
+        rows += [(f"{key}={default}", meaning) for key, default, meaning in members]
+        blocks.append("\n".join(_entry(*row) for row in rows))
+    return "\n\n".join(blocks)
+
+
+def _entry(setting: str, meaning: str) -> str:
+    first = f"  {setting}  ".ljust(INDENT)
+    return textwrap.fill(
+        meaning.replace("`", ""), WIDTH, initial_indent=first, subsequent_indent=" " * INDENT
+    )

@@ -90,7 +90,7 @@ def _progress(text: str) -> None:
 
 
 def _points(arguments: list[str]) -> list["Point"]:
-    from eddl.cli.overrides import split_setting
+    from eddl.config.overrides import split_setting
 
     given = dict(split_setting(each, "eddl plan") for each in arguments)
     for key in given:

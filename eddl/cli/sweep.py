@@ -10,14 +10,14 @@ from typing import Any
 from hydra.errors import HydraException
 
 from eddl.cli.compose import configure
-from eddl.cli.overrides import LITERAL_KEYS, SWEEPS, parse_override, split_setting
+from eddl.config.overrides import LITERAL_KEYS, SWEEPS, as_text, parse_override, split_setting
 from eddl.data.download import NAMED_SETS, NotAtHand
 from eddl.errors import EddlError, explain, report, require
 from eddl.record.display import say
 from eddl.runtimes.signals import interrupt_on_stop
 from eddl.sweep import ROOT
 from eddl.sweep.cache import Cache
-from eddl.sweep.definition import Axes, Part, Sweep, as_text, expand, find_sweeps
+from eddl.sweep.definition import Axes, Part, Sweep, expand, find_sweeps
 from eddl.sweep.procedure import Point
 from eddl.sweep.runner import Plan, Runner
 

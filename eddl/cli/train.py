@@ -9,8 +9,10 @@ import io
 import json
 import os
 import platform
+import re
 import sys
 import time
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NoReturn
@@ -42,7 +44,12 @@ def main() -> int:
             if not launcher or launcher.rank == 0:
                 from eddl.cli.help import help_text
 
-                print(__version__ if "--version" in arguments else help_text())
+                words = [each for each in arguments if re.fullmatch(r"\w[\w.]*", each)]
+                _show(__version__ if "--version" in arguments else help_text(words))
+            return 0
+        if {"-c", "--cfg"} & {each.partition("=")[0] for each in arguments}:
+            if not launcher or launcher.rank == 0:
+                _show_config(arguments, launcher and launcher.size)
             return 0
         if not launcher:
             require_single_task()
@@ -62,6 +69,18 @@ def main() -> int:
         if launcher:
             launcher.abort(failure.exit_code)
         return failure.exit_code
+
+
+def _show(text: str) -> None:
+    with suppress(BrokenPipeError), sys.stdout:  # as under `head`
+        print(text)
+
+
+def _show_config(arguments: list[str], world_size: int | None) -> None:
+    from eddl.cli.compose import configure
+    from eddl.cli.hydra_flags import as_yaml, split_flags
+
+    _show(as_yaml(configure(arguments, world_size), split_flags(arguments)[0].package).rstrip())
 
 
 def _launch(arguments: list[str]) -> int:

@@ -18,24 +18,42 @@ class DeviceSettings:
     """The board that each node emulates. It has rates, or else only a pace."""
 
     name: str = "native"
-    # Model → time to train on 128 samples. It counts where there are no rates.
+    """The profile's name. Choose it with `device=`, which also takes a YAML file, or a list such as
+    `[rpi5,rpi4]` that starts with the leader's and whose last entry repeats."""
     step_ms: dict[str, float] = field(default_factory=dict)
+    """For each model's name, the time to train on 128 samples."""
     aggregate_ms_per_mb: float = number(0.0, least=0)
-    jitter: float = number(0.0, least=0)  # a batch's standard deviation, as a share of its time
-    load: list[Any] = field(default_factory=list)  # from `at` on, native work takes `share`
-    basis: str = ""  # which numbers are measured, inferred or assumed
+    """A leader's time for each megabyte of updates."""
+    jitter: float = number(0.0, least=0)
+    """The standard deviation of a batch's time, as a share of that time."""
+    load: list[Any] = field(default_factory=list)
+    """The share of a device that its own work takes from some time on, such as
+    `[{at:30,share:0.5,rank:2}]`."""
+    basis: str = ""
+    """A note on which of the profile's numbers are measured, derived or assumed."""
     # The bounds are far from any real computer, and catch a wrong unit.
     gflops: float | None = number(None, least=0.01, most=100_000, hint="It is in 10⁹ a second.")
+    """The rate of matrix products, with all cores."""
     copy_gb_per_second: float | None = number(None, least=0.01, most=1000, hint="Not in MB/s.")
+    """The rate of copying in memory."""
     call_us: float | None = number(None, least=0.01, most=1000, hint="It is in microseconds.")
-    cores: int = number(1, least=1, most=1024)  # that share `gflops`
+    """The cost of one NumPy call, in microseconds."""
+    cores: int = number(1, least=1, most=1024)
+    """The number of cores that share `device.gflops`."""
     cache_mb: float | None = number(None, above=0, most=10_000)
+    """The size of the largest cache."""
     cache_gb_per_second: float | None = number(None, least=0.01, most=1000, hint="Not in MB/s.")
+    """The rate of copying within that cache."""
     memory_mb: float | None = number(None, least=32, most=10**8, hint="Write 4 GB as 4096.")
+    """The board's memory. A run that would not fit gets a warning."""
     idle_watts: float | None = number(None, least=0.01, most=5000)
+    """The board's power when it is idle."""
     loaded_watts: float | None = number(None, least=0.01, most=5000)
+    """The board's power when it is at work."""
     fastest_link_mbps: float | None = number(None, above=0)
-    uncertainty: float = number(2.0, least=1, most=100)  # the factor by which a time may be off
+    """The board's fastest link. A faster `net.mbps` gets a warning."""
+    uncertainty: float = number(2.0, least=1, most=100)
+    """The factor by which `eddl plan` takes a time to be possibly off."""
     mix: list[Any] = field(default_factory=list)  # not a setting: each rank's, if they differ
 
     def __post_init__(self) -> None:
@@ -98,9 +116,11 @@ class PresenceSettings:
     """The `presence` settings: when a worker stands by."""
 
     nice: int = number(0, least=0, most=19)
-    # The share of a device that its own work may take.
+    """The workers' niceness, so that they yield to their devices' own work."""
     max_load: float | None = number(None, above=0, below=1, hint="Write 50% as 0.5.")
+    """A worker stands by while its device's own work takes more than this share."""
     standby_file: str | None = None
+    """A worker stands by while this file exists on its host."""
 
     def __post_init__(self) -> None:
         require_limits(self, "presence.")
@@ -112,9 +132,13 @@ class RecoverySettings:
     """The `recovery` settings: when a rank counts as lost, and what is done then."""
 
     silence_seconds: float = number(2.5, above=0)
+    """A worker that is silent for this long is lost. Rank 0 gets four times as long."""
     wait_seconds: float = number(30.0, above=0)
+    """How long to wait for a worker once none is left."""
     restarts: int = number(5, least=0)
+    """The most restarts after failures, when `eddl-train` launches the ranks."""
     copy: bool | None = None
+    """Copy each checkpoint to a second host. Unset, it is done where that is of use."""
 
     def __post_init__(self) -> None:
         require_limits(self, "recovery.")

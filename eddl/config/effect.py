@@ -150,6 +150,7 @@ CONDITIONS = [
     _options_of(Kind("method.protocol", object, {})),
     _options_of(AGGREGATORS, "group_aggregation"),
     _options_of(CODEC, "codec_down"),
+    Condition("tensorboard", "to cluster.timing_only=false", lambda c: not c.cluster.timing_only),
     Condition("saturation.rule", "to saturation.ramp=true", lambda c: c.saturation.ramp),
     Condition(
         "net.duplex",

@@ -21,16 +21,27 @@ class RateChange(NamedTuple):
 class NetSettings:
     """The `net` settings."""
 
-    mbps: Any = None  # unshaped, one number, or a list with one a node
+    mbps: Any = None
+    """The rate of each node's link: one number, or a list that starts with the leader's. Unset,
+    links are not shaped."""
     duplex: str = choice("full", ("full", "half"))
+    """Whether each direction has the whole rate, or both share it."""
     medium: str = choice("switched", ("switched", "shared"))
-    latency_ms: float = number(0.0, least=0)  # one way, between any two nodes
+    """Whether each node has its own link, or all share one channel, as on Wi-Fi."""
+    latency_ms: float = number(0.0, least=0)
+    """The latency between any two nodes, one way."""
     loss: float = number(0.0, least=0, below=1, hint="Write 1% as 0.01.")
+    """The share of packets that are lost."""
     changes: list[Any] = field(default_factory=list)
+    """New rates during the run, such as `[{at:30,mbps:10,rank:0}]`."""
     interface: str | None = None
+    """With `cluster=hosts`, the interface to use and to shape."""
     subnet: str | None = None
-    delay_ms: float = number(0.0, least=0)  # EDDL itself holds each message back, without netem
+    """With `cluster=hosts`, the subnet of that interface, such as 192.168.1.0/24."""
+    delay_ms: float = number(0.0, least=0)
+    """EDDL itself holds each message back this long. It works on any cluster, without netem."""
     name: str = "none"
+    """The preset's name. Choose it with `net=`."""
 
     def __post_init__(self) -> None:
         require_limits(self, "net.")

@@ -48,11 +48,14 @@ class ClusterSettings:
     """The `cluster` settings: where the ranks run."""
 
     name: str = choice("local", CLUSTERS)
+    """Where the ranks run. Choose it with `cluster=`."""
     timing_only: bool = False
-    time_scale: float | None = number(
-        None, least=0.01, most=1000
-    )  # wall seconds for one of a run's
-    quick_relay: bool = False  # the testbed's links are unshaped while the data is relayed
+    """In the simulator, skip the arithmetic and keep only the times."""
+    time_scale: float | None = number(None, least=0.01, most=1000)
+    """Slow devices and links by this factor, and divide the clock by it. Unset, it is what this
+    machine needs to keep the pace."""
+    quick_relay: bool = False
+    """Leave the testbed's links unshaped while the rows are sent, before training."""
     needed_scale: float = 1.0  # not a setting: what the launcher found, if `time_scale` is unset
 
     def __post_init__(self) -> None:
@@ -70,36 +73,66 @@ class Config:
     cluster: ClusterSettings = field(default_factory=ClusterSettings)
     net: NetSettings = field(default_factory=NetSettings)
     device: DeviceSettings = field(default_factory=DeviceSettings)
-    step_ms: Any = None  # the device's, one number, or a list with one a worker
+    step_ms: Any = None
+    """The emulated time for 128 samples: one number, or a list with one for each worker. Unset, the
+    device decides."""
     hostfile: str | None = None
+    """The file that lists the machines, for `cluster=hosts`."""
     dry_run: bool = False
+    """With `cluster=hosts`, print each command and run none."""
     saturation: SaturationSettings = field(default_factory=SaturationSettings)
     topology: str | None = None
+    """Who leads whom, such as `1-4-16` for 4 groups of 16 workers, or `auto` to let EDDL plan it.
+    Unset, the method decides."""
     dispatch: str = choice("dynamic", ("dynamic", "static"))
-    workers: int = number(2, least=0, most=LARGEST)  # 0 lets the leader train alone
+    """Whether a batch goes to the next free worker, or all are dealt out beforehand."""
+    workers: int = number(2, least=0, most=LARGEST)
+    """The number of workers, without the leader. With 0, one process trains alone and sends
+    nothing. Under your own mpirun it is the number of ranks less one."""
     epochs: int = number(10, least=1, most=LARGEST)
+    """Passes over the training rows. Unless you set it, a small table gets more."""
     batch_size: int = number(128, least=1, most=LARGEST)
+    """The rows of one worker's step."""
     lr: float | None = number(None, above=0)
+    """The learning rate. Unset, it is `optimizer.default_lr`."""
     seed: int = number(0, least=0, most=LARGEST)
+    """The seed of the first weights, the shuffles and the partition."""
     target_accuracy: float | None = number(None, above=0, most=1, hint="Write 97% as 0.97.")
+    """Stop once the model reaches this on the test rows, such as 0.97. In regression it is R²."""
     stop_after_jobs: int | None = number(None, least=1, most=LARGEST)
+    """Stop once every worker has done this many jobs, to time a few rounds."""
     score_every_epochs: float | None = number(None, above=0)
+    """How often the model is scored. Unset, it is 1, or 0.1 with a target, or each round of a
+    federated method."""
     checkpoint_seconds: float = number(15.0, above=0)
+    """The time between checkpoints."""
     threads: int | None = number(None, least=1, most=LARGEST)
+    """BLAS threads for each rank. Unset, a rank takes its share of the machine's fast cores."""
     out: str | None = None
+    """The run's folder. Unset, it is a new one under `runs/`."""
     resume: bool = False
+    """Continue the run in `out`."""
     traceback: bool = False
+    """Show where an error arose."""
     faults: list[Any] = field(default_factory=list)
+    """Faults to inject, such as `[{kind:kill,rank:2,at:5}]`."""
     presence: PresenceSettings = field(default_factory=PresenceSettings)
     recovery: RecoverySettings = field(default_factory=RecoverySettings)
-    leader: str | None = None  # rank 0, or auto
-    init: str | None = None  # a model to start from
+    leader: str | None = None
+    """With `auto`, the leader's role moves to the device that has most to spare. Unset, rank 0
+    leads."""
+    init: str | None = None
+    """Start from this `model.h5`, run folder or state dict, not from random weights."""
     # Not a setting: the keys that were given to no effect, each with the warning about it.
     without_effect: dict[str, str] = field(default_factory=dict)
-    rounds: int | None = number(None, least=1, most=LARGEST)  # in place of the epochs
+    rounds: int | None = number(None, least=1, most=LARGEST)
+    """Stop after this many rounds, in place of the epochs."""
     target_loss: float | None = number(None)
+    """Stop once the loss on the test rows is this low."""
     # Not a setting: those of OPEN_TO_FIT that nobody has set, until the data is known.
     left_open: list[str] = field(default_factory=list)
+    tensorboard: bool = False
+    """Also write the learning curve for TensorBoard, into the run's folder."""
 
     def __post_init__(self) -> None:
         require_limits(self)

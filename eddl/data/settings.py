@@ -30,36 +30,65 @@ class DataSettings:
     """Which data to train on, and how to read and split it."""
 
     name: str = "synthetic"
+    """The data set. Choose it with `data=`."""
     path: str | None = None
+    """The file or folder to read. With `{rank}` in it, each node reads its own."""
     label: str | None = None
-    benign: str | None = None  # the benign class's name
-    columns: str | None = None  # the only feature columns to use: "a,b,first..last,READ_*"
-    drop: str | None = None  # columns to leave out, written the same way
+    """The column to predict. Unset, EDDL looks for it."""
+    benign: str | None = None
+    """The name of the benign class, for the malware metrics."""
+    columns: str | None = None
+    """The only feature columns to use, such as `a,b,first..last,READ_*`."""
+    drop: str | None = None
+    """Columns to leave out, written as for `data.columns`."""
     test_fraction: float = 0.2
-    seed: int = 0  # of the generator and the split
-    community: str | None = None  # train on this model's share, and test on its community's
-    groups: str | None = None  # a column that divides the rows into families, users or sites
-    even_odd: bool = False  # two classes in place of numbered ones
-    partition: str | None = None  # which rows each node has. With it, no row is sent.
-    alpha: float = 0.5  # of the Dirichlet partition
-    on_leader: bool = False  # rank 0 holds data and trains too
-    first: int | None = None  # of an entry store, only this many of its oldest entries
-    loader: str | None = None  # a function of your own that gives the rows: package.module:function
-    loader_options: dict[str, Any] = field(default_factory=dict)  # its keyword arguments
+    """The share of the rows that are held out for testing."""
+    seed: int = 0
+    """The seed of the split, and of the synthetic data."""
+    community: str | None = None
+    """Train one model of the motivation study, such as `L1` or `global1`."""
+    groups: str | None = None
+    """A column that divides the rows into families, users or sites."""
+    even_odd: bool = False
+    """Tell even from odd, in place of numbered classes."""
+    partition: str | None = None
+    """Divide the rows among the nodes, which then keep them: `uniform`, `dirichlet`, `shards`,
+    `by_class`, `by_group`, `mixed`, `full` or `own`."""
+    alpha: float = 0.5
+    """The concentration of the Dirichlet partition. A smaller one makes the nodes less alike."""
+    on_leader: bool = False
+    """Rank 0 holds rows and trains too."""
+    first: int | None = None
+    """Of an entry store, use only this many of the oldest entries."""
+    loader: str | None = None
+    """A function of your own that gives the rows, as `package.module:function`."""
+    loader_options: dict[str, Any] = field(default_factory=dict)
+    """Keyword arguments for the loader."""
     # Not a setting: what the readers need to know of the rest of the config, and of the disk.
     facts: dict[str, Any] = field(default_factory=dict)
-    shards: int = 2  # of each node, under that partition
+    shards: int = 2
+    """Each node's number of pieces under `data.partition=shards`."""
     task: str = choice("classification", ("classification", "regression"))
-    test_path: str | None = None  # a file to test on, in place of held-out rows
-    encoding: str | None = None  # of a text file, such as shift_jis
-    categorical: str | None = None  # columns whose numbers are codes, written as for `columns`
-    max_categories: int = earlier(0, number(100, least=0, most=100_000))  # of one column
+    """Whether the label is a class or a number."""
+    test_path: str | None = None
+    """A file to test on, in place of held-out rows."""
+    encoding: str | None = None
+    """The encoding of a text file, such as `shift_jis`. Unset, it is detected."""
+    categorical: str | None = None
+    """Columns whose numbers are codes, written as for `data.columns`."""
+    max_categories: int = earlier(0, number(100, least=0, most=100_000))
+    """The most values of one text column that become features. 0 leaves all text out."""
     scaling: str = earlier("standard", choice("robust", ("robust", "standard", "none")))
-    # Standard deviations that become 1. Two give the spread of an even 0/1 column.
+    """How numeric columns are scaled."""
     deviations: float = number(2.0, least=0.01, most=100)
-    image_size: int | None = number(None, least=1, most=10_000)  # that a folder's are resized to
-    flip: bool = False  # mirror half of the training images, left to right
-    shift: int = number(0, least=0, most=10_000)  # and move each by up to this many pixels
+    """The number of standard deviations that scaling makes 1. Two give the spread of an even 0/1
+    column."""
+    image_size: int | None = number(None, least=1, most=10_000)
+    """The size in pixels that a folder's images are resized to."""
+    flip: bool = False
+    """Mirror half of the training images, left to right."""
+    shift: int = number(0, least=0, most=10_000)
+    """Move each training image by up to this many pixels."""
 
     def __post_init__(self) -> None:
         require_limits(self, "data.")

@@ -32,19 +32,32 @@ class ModelSettings:
     """The `model` config group."""
 
     name: str = "pernet"
-    # Widths of the hidden dense layers. Left empty, PerNet and LeNet have their published ones.
+    """The model. Choose it with `model=`. Unless you do, a small table gets a small MLP."""
     hidden: list[int] = field(default_factory=list)
+    """The widths of the hidden dense layers. Left empty, PerNet and LeNet have their published
+    ones."""
     svm_lambda: float = number(0.1, least=0)
-    # Read by conf/optimizer/, so that a model with a penalty in its loss is not decayed twice.
+    """The weight of the penalty in the SVM's loss."""
     default_weight_decay: float = number(0.0005, least=0)
-    module: str | None = None  # for PyTorch: package.module:Class, or a function that builds one
+    """The weight decay that suits this model. It is 0 where the loss has a penalty already."""
+    module: str | None = None
+    """For PyTorch: `package.module:Class`, or a function that builds a module."""
     arguments: dict[str, Any] = field(default_factory=dict)
-    padding: bool = True  # of images under 32 pixels, for LeNet
+    """Keyword arguments for `model.module`."""
+    padding: bool = True
+    """Pad images that are under 32 pixels."""
     first_weights: str = choice("he", ("he", "pytorch"))
-    bias: bool = False  # of the SVM
-    loss: str | None = None  # for PyTorch: package.module:function, of the outputs and the targets
-    metrics: str | None = None  # the same, returning a number or a dict of them
-    send_frozen: bool = earlier(True, field(default=False))  # as part of the weights, in each job
+    """How the first weights are drawn: as He et al. do, or as PyTorch does."""
+    bias: bool = False
+    """Give the SVM a bias."""
+    loss: str | None = None
+    """For PyTorch: `package.module:function`, which gives the mean loss from the outputs and the
+    targets."""
+    metrics: str | None = None
+    """For PyTorch: a function of the same two, which gives a number or a dict of numbers for the
+    summary."""
+    send_frozen: bool = earlier(True, field(default=False))
+    """Send frozen parameters and buffers with the weights, in each job."""
     folder: str | None = None  # not a setting: that of the task's file, where its modules may lie
 
     def __post_init__(self) -> None:

@@ -42,16 +42,27 @@ class OptimizerSettings:
     """The `optimizer` settings."""
 
     name: str = "sgd"
+    """The optimiser. Choose it with `optimizer=`, or give `package.module:Name` here."""
     default_lr: float = number(0.01, above=0)
+    """The learning rate that suits this optimiser."""
     momentum: float = number(0.9, least=0, below=1)
+    """SGD's momentum."""
     weight_decay: float = number(0.0005, least=0)
+    """The weight decay."""
     beta1: float = number(0.9, least=0, below=1)
+    """The decay of Adam's mean of the gradient."""
     beta2: float = number(0.999, least=0, below=1)
+    """The decay of Adam's mean of the squared gradient."""
     epsilon: float = number(1e-8, least=NEGLIGIBLE)
-    warmup_steps: int = number(0, least=0)  # over which the learning rate rises to its value
-    options: dict[str, Any] = field(default_factory=dict)  # for a class of the user's
+    """What is added to the step's denominator."""
+    warmup_steps: int = number(0, least=0)
+    """The steps over which the learning rate rises linearly to its value."""
+    options: dict[str, Any] = field(default_factory=dict)
+    """Keyword arguments for the optimiser."""
     schedule: str = choice("constant", SCHEDULES)
-    final_share: float = number(0.0, least=0, most=1)  # of the learning rate, that it falls towards
+    """How the learning rate falls over the run."""
+    final_share: float = number(0.0, least=0, most=1)
+    """The share of the learning rate that the schedule falls towards."""
 
     def __post_init__(self) -> None:
         OPTIMIZER.require_known(self.name)

@@ -1,6 +1,5 @@
 """From a sweep's YAML file, at one scale and with the user's overrides, to its points."""
 
-import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -15,6 +14,7 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from eddl.config import Config
+from eddl.config.overrides import as_text
 from eddl.errors import BadInput, require
 from eddl.sweep.procedure import TRAINING, Point
 
@@ -122,17 +122,6 @@ def expand(sweep: Sweep, overrides: Axes, seeds: int | None, configure: Configur
                 shown["method"] = method
             points.append(new_point(config, arguments, labels, shown, name, case))
     return points
-
-
-def as_text(value: Any, nested: bool = False) -> str:
-    """In Hydra's grammar."""
-    if isinstance(value, dict):
-        return "{" + ",".join(f"{key}:{as_text(each, True)}" for key, each in value.items()) + "}"
-    if isinstance(value, list):
-        return "[" + ",".join(as_text(each, True) for each in value) + "]"
-    if isinstance(value, str) and not nested:
-        return value
-    return json.dumps(value, ensure_ascii=False)
 
 
 def _places(

@@ -13,9 +13,9 @@ from typing import Any
 import pandas as pd
 
 from eddl.cluster.processes import start_child
+from eddl.config.overrides import as_text
 from eddl.errors import BadInput, EddlError, require
 from eddl.record.folder import RunFolder, new_folder
-from eddl.sweep.definition import as_text
 from eddl.sweep.training import read_history
 from eddl.use.classifier import Classifier
 

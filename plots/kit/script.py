@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.figure import Figure
 
-from eddl.cli.overrides import KEYS, groups
+from eddl.config.overrides import KEYS, groups
 from eddl.errors import EddlError, report, require
 from kit import origin, style, tables
 

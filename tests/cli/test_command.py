@@ -14,7 +14,7 @@ import pytest
 from launching import HANG_SECONDS, WHEEL
 
 from eddl.cli.compose import configure
-from eddl.cli.overrides import groups
+from eddl.config.overrides import groups
 
 BOTH_WAYS = pytest.mark.parametrize("bare", [False, True], ids=["self-launched", "bare"])
 

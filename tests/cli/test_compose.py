@@ -3,8 +3,8 @@ from dataclasses import asdict
 import pytest
 
 from eddl.cli.compose import configure
-from eddl.cli.overrides import groups
 from eddl.config import Config, from_dict
+from eddl.config.overrides import groups
 from eddl.errors import BadInput
 
 AWKWARD = ["é", "run (1)", "~", "{rank}", "2024_01", "${x}", "a=b,c", "it's", "true", "[1]", "1e3"]

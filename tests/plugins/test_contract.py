@@ -2,7 +2,7 @@
 
 import pytest
 
-from eddl.cli.overrides import groups
+from eddl.config.overrides import groups
 from eddl.contract import Breach, Contract, check
 
 STATEFUL = "method.aggregation=users_parts:Mindful method.local_rule=users_parts:Counting"

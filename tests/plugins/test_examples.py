@@ -36,7 +36,7 @@ def python(tmp_path_factory):
     [packages] = folder.glob("venv/lib/*/site-packages")
     (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
     python.with_name("mpirun").symlink_to(WHEEL.launcher)
-    conf = output(python, "-c", "from eddl.cli.overrides import CONF; print(CONF)", cwd=folder)
+    conf = output(python, "-c", "from eddl.config.overrides import CONF; print(CONF)", cwd=folder)
     assert Path(conf.strip()) == packages / "eddl" / "conf"
     shutil.copytree(ROOT / "examples", folder / "examples")
     return python

@@ -6,8 +6,8 @@ import pytest
 from launching import Results
 
 from eddl.cli.compose import configure
-from eddl.cli.overrides import KEYS, groups
 from eddl.config.effect import BY_KEY
+from eddl.config.overrides import KEYS, groups
 
 SMALL = ("model.hidden=[16]", "step_ms=200", "workers=4")
 

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from eddl.cli.overrides import SWEEPS
+from eddl.config.overrides import SWEEPS
 
 NAMES = sorted({path.stem for path in SWEEPS.glob("*.yaml")} - {"all"})
 ON_MNIST = ("adaptive_tau", "edgegossip", "federated", "federated_tables")

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from eddl import BadInput, Classifier, Results
-from eddl.cli.overrides import groups
+from eddl.config.overrides import groups
 
 STILL = ("lr=1e-12", "epochs=1")  # so the result is the starting point
 

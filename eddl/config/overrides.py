@@ -2,6 +2,7 @@
 
 import difflib
 import hashlib
+import json
 from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import fields, is_dataclass
@@ -90,15 +91,15 @@ def known_setting(argument: str) -> tuple[str, str]:
     key, value = split_setting(argument)
     require(
         key != "sweep",
-        f"{argument} is many runs. Start it with: python experiments/run.py {argument}",
+        f"{argument} is many runs. Start it with: eddl sweep {value}",
     )
     options = groups()
     if key in options:
         for name in options_in(key, value) or [value]:
             require(
                 name in options[key] or names_a_file(key, name),
-                f"{key}={name} is unknown. Choose from {', '.join(options[key])}"
-                + (", or name a YAML file." if key in _FILES else "."),
+                f"{key}={name} is unknown. Choose from {', '.join(options[key])}, "
+                "or name a YAML file.",
             )
     elif key not in (*KEYS, "task") and not key.startswith(OPTIONS):
         meant = _likely_key(key, value)
@@ -128,20 +129,27 @@ def _could_take(key: str, value: str) -> bool:
 
 
 def names_a_file(key: str, value: str) -> bool:
-    return key in _FILES and value.lower().rstrip("'\"").endswith((".yaml", ".yml"))
+    return key in groups() and value.lower().rstrip("'\"").endswith((".yaml", ".yml"))
 
 
 def as_path(text: str) -> Path:
     return Path(_literal(text) or "").expanduser().resolve()
 
 
-def as_option(group: str, path: Path) -> str:
-    """Hydra learns the file as one more option of the group, so that it works as those do."""
-    kind, complete, remedy = _FILES[group]
+def as_option(group: str, path: Path, within: tuple[Path, ...] = ()) -> str:
+    """Hydra learns the file as one more option of the group, so that it works as those do.
+
+    Its `defaults` may name files beside it. `within` has those whose defaults led to it.
+    """
+    kind, complete, remedy = _FILES.get(group, (f"choice of {group}", _complete_part, ""))
     try:
         values: Any = OmegaConf.to_container(OmegaConf.load(path))
         if not isinstance(values, dict):
             raise ValueError("it must hold keys and values")
+        for place, name in enumerate(values.get("defaults", ())):
+            base = path.parent / f"{name}.yaml"
+            if name not in groups()[group] and base not in (path, *within) and base.is_file():
+                values["defaults"][place] = as_option(group, base, (path, *within))
         values = complete(values, path)
         option = f"file_{hashlib.sha256(repr(values).encode()).hexdigest()[:12]}"
         ConfigStore.instance().store(option, values, group, "_global_" if group in values else None)
@@ -156,17 +164,23 @@ def as_option(group: str, path: Path) -> str:
     return option
 
 
-def _complete_method(values: dict[str, Any], path: Path) -> dict[str, Any]:
+def _complete_part(values: dict[str, Any], path: Path) -> dict[str, Any]:
     if not values:
         raise ValueError("it sets nothing")
-    name = path.parent.name if path.stem == "method" else path.stem
-    values.get("method", values).setdefault("name", name)
     if "_self_" not in values.get("defaults", ["_self_"]):
         values["defaults"].append("_self_")
     return values
 
 
+def _complete_method(values: dict[str, Any], path: Path) -> dict[str, Any]:
+    name = path.parent.name if path.stem == "method" else path.stem
+    _complete_part(values, path).get("method", values).setdefault("name", name)
+    return values
+
+
 def _complete_profile(values: dict[str, Any], path: Path) -> Any:
+    if "defaults" in values:  # it changes another profile
+        return {"name": path.stem} | _complete_part(values, path)
     profile: Any = OmegaConf.merge(DeviceSettings, values)
     if not (profile.step_ms or any(profile[key] is not None for key in RATES)):
         raise ValueError(f"it has no step_ms, and none of the rates {', '.join(RATES)}")
@@ -175,7 +189,7 @@ def _complete_profile(values: dict[str, Any], path: Path) -> Any:
     return OmegaConf.to_container(profile)
 
 
-# The groups that take a file: what it is called, how it is completed, and a bad one's remedy.
+# What a group's file is called, how it is completed, and a bad one's remedy.
 _FILES = {
     "method": ("method", _complete_method, ""),
     "device": ("device profile", _complete_profile, " eddl doctor --profile writes one."),
@@ -249,6 +263,17 @@ def _literal(text: str) -> str | None:
     if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"":
         return text[1:-1]
     return None if text == "null" else text
+
+
+def as_text(value: Any, nested: bool = False) -> str:
+    """In Hydra's grammar."""
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{key}:{as_text(each, True)}" for key, each in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ",".join(as_text(each, True) for each in value) + "]"
+    if isinstance(value, str) and not nested:
+        return value
+    return json.dumps(value, ensure_ascii=False)
 
 
 def value_at(values: dict[str, Any], key: str) -> Any:
