@@ -1,6 +1,7 @@
 """Start a run's ranks where `cluster` says. `cluster=local` is here too."""
 
 import json
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -31,7 +32,7 @@ def launch(config: Config, python_arguments: list[str]) -> int:
 
 
 class LocalBackend(Backend):
-    """`cluster=local`: every rank on this machine, unshaped."""
+    """`cluster=local`: every rank on this machine, or in Slurm's allocation, unshaped."""
 
     def __init__(self, config: Config) -> None:
         super().__init__(range(config.workers + 1))
@@ -40,4 +41,6 @@ class LocalBackend(Backend):
 
     @contextmanager
     def job(self, hosts: Sequence[int], program: Sequence[str]) -> Iterator[Command]:
-        yield [*self._mpirun.command(len(hosts)), *program], self._mpirun.environment()
+        # A task of srun keeps to its machine, since another step would wait for this one's cores.
+        environment = self._mpirun.environment("SLURM_STEP_NUM_TASKS" not in os.environ)
+        yield [*self._mpirun.command(len(hosts)), *program], environment

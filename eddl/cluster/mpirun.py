@@ -18,6 +18,7 @@ NAMES = ("mpirun", "mpiexec", "mpirun.openmpi", "mpirun.mpich")
 # Under ULFM, mpirun mentions a rank's death only in this log.
 REPORT_DEATHS = ("--prtemca", "errmgr_base_verbose", "5")
 SESSION_BYTES = 1 << 20
+OF_SLURM = re.compile("SLURM_|PMI_|PMIX_(?!MCA_)")
 
 
 @dataclass(frozen=True)
@@ -54,12 +55,17 @@ class Mpirun:
                 "room there, or set TMPDIR to a folder that can be written."
             ) from error
 
-    def environment(self) -> dict[str, str]:
+    def environment(self, in_allocation: bool = False) -> dict[str, str]:
+        """Unless it is to place ranks `in_allocation`, mpirun must not see that Slurm made one.
+
+        It would refuse other hosts, such as the testbed's.
+        """
         # Whoever runs eddl-train as root, as in a container, has already chosen to.
         root = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
         # Without ULFM, the wait between its signals would hold up every restart by some 3 s.
         hasty = {"OMPI_MCA_odls_base_sigkill_timeout": "0"} if self.open_mpi == 4 else {}
-        return {**hasty, **os.environ, **root}
+        own = {k: text for k, text in os.environ.items() if in_allocation or not OF_SLURM.match(k)}
+        return {**hasty, **own, **root}
 
 
 def find_mpirun() -> Mpirun:

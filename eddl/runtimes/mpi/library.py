@@ -29,6 +29,7 @@ class Launcher:
     # Only Open MPI tells these.
     ranks_on_host: int = 1
     slots: int = 0
+    is_srun: bool = False
 
     @property
     def fills_several_hosts(self) -> bool:
@@ -37,7 +38,7 @@ class Launcher:
 
     def abort(self, code: int) -> None:
         """End the job without MPI. MPICH's launcher would wait for ever, or lose the exit code."""
-        if self.vendor == "MPICH":
+        if self.vendor == "MPICH" and not self.is_srun:
             time.sleep(OUTPUT_SECONDS)
             with suppress(KeyError, OSError):
                 os.write(int(os.environ["PMI_FD"]), f"cmd=abort exitcode={code}\n".encode())
@@ -45,6 +46,10 @@ class Launcher:
 
 
 def find_launcher() -> Launcher | None:
+    """A single task of srun has none, and starts the ranks itself."""
+    if vendor := _vendor_served_by_srun():
+        rank, size = int(os.environ["SLURM_PROCID"]), int(os.environ["SLURM_STEP_NUM_TASKS"])
+        return Launcher(vendor, rank, size, "", is_srun=True) if size > 1 else None
     for vendor, prefix in (("Open MPI", "OMPI_COMM_WORLD"), ("MPICH", "PMI")):
         if f"{prefix}_SIZE" in os.environ:
             rank, size = (int(os.environ[f"{prefix}_{key}"]) for key in ("RANK", "SIZE"))
@@ -54,15 +59,24 @@ def find_launcher() -> Launcher | None:
     return None
 
 
+def _vendor_served_by_srun() -> str | None:
+    """An mpirun may start its daemons through srun too, but it replaces or adds to these."""
+    if "SLURM_STEP_NUM_TASKS" not in os.environ or "MPI_LOCALNRANKS" in os.environ:
+        return None
+    if os.environ.get("PMIX_NAMESPACE", "").startswith("slurm."):
+        return "Open MPI"
+    return "MPICH" if "PMI_JOBID" in os.environ else None
+
+
 def require_single_task() -> None:
     """Without an MPI launcher, each task of srun would start a training of its own."""
     # An sbatch script lacks this variable, and under `srun --pty` only one task has the shell.
     tasks = os.environ.get("SLURM_STEP_NUM_TASKS", "1")
     require(
         tasks == "1" or "SLURM_PTY_PORT" in os.environ,
-        f"srun has started {tasks} tasks, and each would train on its own. Run 'mpirun eddl-train' "
-        "in an sbatch script or under salloc, or 'srun --ntasks=1 eddl-train' for one machine. If "
-        "you do want a training for each task, unset SLURM_STEP_NUM_TASKS in it.",
+        f"srun has started {tasks} tasks, and each would train on its own. Add --mpi=pmix for Open "
+        "MPI or --mpi=pmi2 for MPICH, or run 'mpirun eddl-train' in an sbatch script. If you do "
+        "want a training for each task, unset SLURM_STEP_NUM_TASKS in it.",
     )
 
 
@@ -98,6 +112,11 @@ def start_mpi(launcher: Launcher) -> None:
         if MPI.COMM_WORLD.size == launcher.size:
             return
         MPI.Finalize()
+    require(
+        not launcher.is_srun,
+        f"mpi4py loads {vendor} {version}, which this srun does not serve. Use srun --mpi="
+        f"{'pmix' if vendor == 'Open MPI' else 'pmi2'}, or mpirun in an sbatch script.",
+    )
     name = "libmpich.so.12" if launcher.vendor == "MPICH" else "/path/to/its/libmpi.so.40"
     owner = f"{launcher.vendor} {launcher.version}".strip()
     raise BadInput(
