@@ -18,7 +18,7 @@ import pandas as pd
 from eddl.cli.compose import configure
 from eddl.sweep.cache import Cache
 from eddl.sweep.procedure import Point
-from eddl.sweep.runner import execute
+from eddl.sweep.processes import execute
 
 SEEDS = (2, 3, 4)  # nothing was tuned on these
 TABLE = benchmark.RESULTS / "auto_on_boards.csv"

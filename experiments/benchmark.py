@@ -9,7 +9,7 @@ import pandas as pd
 from eddl.cli.compose import configure
 from eddl.sweep.cache import Cache
 from eddl.sweep.procedure import Point
-from eddl.sweep.runner import execute
+from eddl.sweep.processes import execute
 from eddl.sweep.table import warnings_in
 from eddl.sweep.training import read_history, read_summary
 

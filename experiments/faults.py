@@ -17,7 +17,7 @@ import benchmark
 import numpy as np
 import psutil
 
-from eddl.sweep.definition import as_text
+from eddl.config.overrides import as_text
 
 UNTIMED = "untimed"
 AT = 3  # seconds into training

@@ -18,7 +18,7 @@ from sklearn import datasets
 from eddl.cli.compose import configure
 from eddl.sweep.cache import Cache
 from eddl.sweep.procedure import Point
-from eddl.sweep.runner import execute
+from eddl.sweep.processes import execute
 
 WORKERS = (1, 2, 4, 8, 16, 32, 64)
 SEEDS = (3, 4, 5)  # the limit on the workers was chosen on seeds 0 to 2

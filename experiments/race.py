@@ -21,9 +21,9 @@ from peers.tasks import TASKS
 from peers.trial import FINAL_LR_SHARE, PEERS, Cluster, Trial
 from threadpoolctl import threadpool_info
 
+from eddl.config.overrides import as_text
 from eddl.errors import EddlError, report, require
 from eddl.sweep.cache import code_version
-from eddl.sweep.definition import as_text
 from eddl.sweep.training import read_history
 
 SEEDS = (2, 3, 4)  # nothing was tuned on these

@@ -13,9 +13,9 @@ import pandas as pd
 from claims import evidence
 from claims.claim import Topic, Verdict
 from claims.evidence import Judgement
-from kit import origin
 
 from eddl.errors import BadInput, EddlError, report, require
+from eddl.figures import origin
 
 ROOT = Path(__file__).resolve().parent.parent
 OPENING = (

@@ -3,8 +3,10 @@
 import sys
 
 import pandas as pd
-from kit import script, style
 from matplotlib.figure import Figure
+
+from eddl.cli.figure import draw_benchmark
+from eddl.figures import style
 
 MAKE = "python experiments/race.py MNIST_FOLDER"
 TARGET_PERCENT = 97
@@ -51,4 +53,4 @@ def draw(curves: pd.DataFrame) -> Figure:
 
 
 if __name__ == "__main__":
-    sys.exit(script.run_benchmark("race_curves", MAKE, draw, "accuracy_time"))
+    sys.exit(draw_benchmark("race_curves", MAKE, draw, "accuracy_time"))

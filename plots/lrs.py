@@ -1,41 +1,8 @@
-"""Figure 12: a flat cluster against fixed splits of the leader's role, and against planned ones."""
+"""Redraw the figure of sweep=lrs."""
 
 import sys
 
-import pandas as pd
-from kit import lines, origin, script, style
-from kit.curves import final, select
-from kit.derived import with_layout
-from matplotlib.figure import Figure
-
-NEEDS = ("workers", "method", "topology", "final_topology", "accuracy", "train_seconds")
-LAYOUTS = {"flat": "Flat", "fixed": "Split as in the paper", "planned": "topology=auto"}
-MEASURES = {"accuracy": "Test accuracy (%)", "train_seconds": "Training time (s)"}
-
-
-def draw(rows: pd.DataFrame) -> Figure:
-    rows = with_layout(lines.in_percent(final(rows)))
-    measures = [y for y in MEASURES if rows[y].notna().any()]
-    figure, axes = style.panels(len(measures))
-    for panel, y in zip(axes, measures, strict=True):
-        for index, (layout, label) in enumerate(LAYOUTS.items()):
-            lines.series(panel, select(rows, layout=layout), y, label, style.look(index))
-        lines.finish(panel, rows["workers"], "Workers", MEASURES[y], zero=y != "accuracy")
-    style.title(axes, [MEASURES[y].partition(" (")[0] for y in measures])
-    style.legend(figure)
-    return figure
-
-
-def note(rows: pd.DataFrame) -> str:
-    text, rows = lines.note(rows), with_layout(rows).sort_values("workers")
-    text += f" {rows['epochs'].max():g} epochs."
-    for layout, words in (("fixed", "The paper's splits"), ("planned", "Planned")):
-        for source, part in origin.sources(select(rows, layout=layout)).items():
-            where = f" ({source})" if layout == "planned" else ""
-            sentence = f" {words}{where}: {', '.join(part['final_topology'].unique())}."
-            text += sentence * (sentence not in text)
-    return text
-
+from eddl.cli.figure import main
 
 if __name__ == "__main__":
-    sys.exit(script.run("lrs", draw, NEEDS, note))
+    sys.exit(main("lrs"))

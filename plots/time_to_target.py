@@ -3,9 +3,11 @@
 import sys
 
 import pandas as pd
-from kit import script, style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+
+from eddl.cli.figure import draw_benchmark
+from eddl.figures import style
 
 MAKE = "python experiments/race_boards.py DATA_FOLDER FASHION_MNIST_FOLDER"
 TITLES = {
@@ -46,4 +48,4 @@ def draw(runs: pd.DataFrame) -> Figure:
 
 
 if __name__ == "__main__":
-    sys.exit(script.run_benchmark("race_boards", MAKE, draw, "race_boards"))
+    sys.exit(draw_benchmark("race_boards", MAKE, draw, "race_boards"))

@@ -26,6 +26,7 @@ NO_32_BIT_BUILD = (
     "onnxruntime",
     "pyarrow",
     "safetensors",
+    "tensorboard",
     "torch",
     "[peers]",
 )

@@ -23,6 +23,11 @@ class Flags:
     package: str | None = None
     resolve: bool = False  # what is shown is always resolved
 
+    def arguments(self) -> list[str]:
+        """Those that bear on a run's settings."""
+        given = {"--config-dir": self.config_dir, "--config-name": self.config_name}
+        return [f"{flag}={value}" for flag, value in given.items() if value]
+
     def located(self, argument: str) -> str:
         """The setting, with an option that lies in the user's folder named by its file.
 

@@ -4,7 +4,6 @@ import argparse
 import csv
 import io
 import json
-import re
 import sys
 import warnings
 from dataclasses import asdict
@@ -13,12 +12,10 @@ from typing import TYPE_CHECKING
 
 from eddl.cli.options import Commands, add_command, options_in_errors, remark, with_options
 from eddl.errors import printable, require
+from eddl.use.spreadsheet import as_cell
 
 if TYPE_CHECKING:
     from eddl.use.classifier import Evaluation, Prediction
-
-_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]")
-_NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
 
 
 def add_commands(commands: Commands) -> None:
@@ -121,13 +118,9 @@ def _as_csv(prediction: "Prediction") -> str:
 
 
 def _cell(value: object) -> str:
-    """A spreadsheet would run text that looks like a formula, even the part after a semicolon."""
-    if not isinstance(value, str):  # a probability is float32, and a regression's value a float
-        return f"{value:.10g}" if isinstance(value, float) else f"{value:.6f}"
-    if _NUMBER.fullmatch(value):
-        return value
-    parts = printable(" ".join(value.split())).split(";")
-    return ";".join(f"'{part}" if _FORMULA.match(part.lstrip('"')) else part for part in parts)
+    if isinstance(value, str):
+        return as_cell(value)
+    return f"{value:.10g}" if isinstance(value, float) else f"{value:.6f}"  # a float32 probability
 
 
 def _as_json(prediction: "Prediction") -> str:

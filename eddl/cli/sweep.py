@@ -1,4 +1,4 @@
-"""`python experiments/run.py`, and `eddl-train --multirun`."""
+"""`eddl sweep`, which `python experiments/run.py` and `eddl-train --multirun` also are."""
 
 import hashlib
 import re
@@ -10,6 +10,7 @@ from typing import Any
 from hydra.errors import HydraException
 
 from eddl.cli.compose import configure
+from eddl.cli.hydra_flags import Flags, split_flags
 from eddl.config.overrides import LITERAL_KEYS, SWEEPS, as_text, parse_override, split_setting
 from eddl.data.download import NAMED_SETS, NotAtHand
 from eddl.errors import EddlError, explain, report, require
@@ -20,13 +21,15 @@ from eddl.sweep.cache import Cache
 from eddl.sweep.definition import Axes, Part, Sweep, expand, find_sweeps
 from eddl.sweep.procedure import Point
 from eddl.sweep.runner import Plan, Runner
+from eddl.sweep.shards import Shard
 
 USAGE = """\
 Run an experiment, store its table and draw its figures.
 
-  python experiments/run.py sweep=NAME [option=value ...] [key=value ...]
-  python experiments/run.py --multirun key=a,b 'key=range(1,5)' ...      a grid of your own
+  eddl sweep NAME_OR_FILE [option=value ...] [key=value ...]
+  eddl sweep key=a,b 'key=range(1,5)' ...                       a grid of your own
 
+In a checkout, `python experiments/run.py sweep=NAME` does the same in the checkout's folders.
 Any key of eddl-train overrides the sweep, and several values make an axis.
 
 Options
@@ -34,12 +37,25 @@ Options
   only=virtual      or wall, or the names of parts
   seeds=N           repeats of each point
   name=TAG          write NAME.TAG.csv. Overrides never change the published table.
-  results=FOLDER    for tables and figures
-  runs=FOLDER       for the cache of runs
+  results=FOLDER    for tables and figures (default: results)
+  runs=FOLDER       for the cache of runs (default: runs)
+  shard=I/N         run the I-th of N shares, as in a job array. The last to end writes the table.
+  gather=true       write the table from the files in results/shards, and run nothing
   dry_run=true      print the plan and run nothing
 
 Sweeps"""
-OPTIONS = ("sweep", "scale", "only", "seeds", "name", "results", "runs", "dry_run")
+OPTIONS = (
+    "sweep",
+    "scale",
+    "only",
+    "seeds",
+    "name",
+    "results",
+    "runs",
+    "dry_run",
+    "shard",
+    "gather",
+)
 MULTIRUN = ("-m", "--multirun")
 MOST_VALUES = 1000  # of one axis
 
@@ -62,31 +78,46 @@ def main(arguments: Sequence[str], root: Path = ROOT) -> int:
 
 
 def _sweep(arguments: Sequence[str], root: Path) -> None:
-    settings = (each for each in arguments if each not in MULTIRUN)
-    given = dict(split_setting(each, "python experiments/run.py") for each in settings)
+    flags, words = split_flags([each for each in arguments if each not in MULTIRUN])
+    require(not flags.cfg, "--cfg shows one run's settings. For a sweep's plan, add dry_run=true.")
+    if words and not re.match(r"-|\+*[\w.]+=", words[0]):
+        words[0] = f"sweep={words[0]}"
+    given = dict(split_setting(each, "eddl sweep") for each in words)
     options = {key: given.pop(key) for key in OPTIONS if key in given}
     _require_valid(options, given)
     if "sweep" in options:
         sweeps = find_sweeps(options["sweep"], SWEEPS, options.get("scale", "quick"))
     else:
+        is_grid = "seeds" in options or any(len(axis(*each, False)) > 1 for each in given.items())
         require(
-            set(MULTIRUN) & set(arguments) and "scale" not in options,
+            (is_grid or set(MULTIRUN) & set(arguments)) and "scale" not in options,
             "Name a sweep, such as sweep=lrs, or use --multirun with no scale. See --help.",
         )
         sweeps = [Sweep("multirun", "custom", {"grid": Part()})]
     results = _folder(options.get("results"), root / "results")
     cache = Cache(_folder(options.get("runs"), root / "runs"))
-    runner = Runner(_plans(sweeps, options, given, results), cache)
+    runner = Runner(_plans(sweeps, options, given, flags, results), cache, _draw)
+    if options.get("gather") == "true":
+        return runner.gather()
     runner.announce()
     if options.get("dry_run") != "true":
         runner.run()
+
+
+def _draw(plan: Plan) -> None:
+    from eddl.cli import figure
+
+    if plan.sweep.folder == str(SWEEPS.resolve()):
+        figure.draw(plan.table, plan.sweep.name)
+    else:
+        figure.draw_own(plan.table, plan.sweep.name)
 
 
 def _require_valid(options: dict[str, str], given: dict[str, str]) -> None:
     forms = {
         "seeds": (r"[1-9]\d{0,2}", "a whole number from 1 to 999"),
         "name": (r"[\w-]{1,80}", "made of letters, digits, - and _"),
-        "dry_run": ("true|false", "true or false"),
+        **dict.fromkeys(("dry_run", "gather"), ("true|false", "true or false")),
     }
     for key, value in options.items():
         pattern, form = forms.get(key, (".+", "given a value"))
@@ -95,6 +126,10 @@ def _require_valid(options: dict[str, str], given: dict[str, str]) -> None:
         not given.keys() & {"out", "resume"},
         "A sweep names its runs' folders and resumes by itself, so it takes no out or resume. "
         "Use runs=FOLDER and results=FOLDER.",
+    )
+    require(
+        options.get("gather") != "true" or not options.keys() & {"shard", "dry_run"},
+        "gather=true takes every shard's results, so it goes with neither shard nor dry_run.",
     )
     require(
         not ("seeds" in options and "seed" in given),
@@ -110,9 +145,10 @@ def _folder(text: str | None, default: Path) -> Path:
 
 
 def _plans(
-    sweeps: list[Sweep], options: dict[str, str], given: dict[str, str], results: Path
+    sweeps: list[Sweep], options: dict[str, str], given: dict[str, str], flags: Flags, results: Path
 ) -> list[Plan]:
     seeds = int(options["seeds"]) if "seeds" in options else None
+    shard = Shard.parse(options["shard"]) if "shard" in options else None
     only = set(options["only"].split(",")) if "only" in options else None
     known = sorted({"wall", "virtual", *(part for sweep in sweeps for part in sweep.parts)})
     require(
@@ -124,15 +160,16 @@ def _plans(
     for sweep in sweeps:
         own = {key: text for key, text in given.items() if key not in labels - {*sweep.labels}}
         axes: Axes = {key: axis(key, text, key in labels) for key, text in own.items()}
-        points = expand(sweep, axes, seeds, configure)
+        points = expand(sweep, axes, seeds, lambda each: configure([*flags.arguments(), *each]))
         points = [each for each in points if not only or only & {each.part, each.clock}]
         changes = {**own, "seeds": options.get("seeds", ""), "traceback": ""}
+        changes |= {"configs": str(flags.config_dir or ""), "config": flags.config_name or ""}
         if "data" not in own and all(each.config.data.name in NAMED_SETS for each in points):
             changes["data.path"] = ""  # a copy of the sweep's own data
         tag = options.get("name") or _tag(sweep, {k: v for k, v in changes.items() if v}, options)
         table = results / ".".join(filter(None, [sweep.name, tag, "csv"]))
         if points and (len(sweeps) == 1 or _has_data(sweep, points)):
-            plans.append(Plan(sweep, points, table, whole=not only))
+            plans.append(Plan(sweep, points, table, not only, shard))
     require(plans, f"only={options.get('only')} leaves no point to run. Leave it out.")
     return plans
 
@@ -169,7 +206,7 @@ def axis(key: str, text: str, is_label: bool) -> list[Any]:
 
 def _tag(sweep: Sweep, changes: dict[str, str], options: dict[str, str]) -> str:
     """Only a sweep as it is published has no tag. Others get one that recalls their overrides."""
-    if options.get("sweep", "").endswith(".yaml") and (SWEEPS / f"{sweep.name}.yaml").exists():
+    if sweep.folder != str(SWEEPS.resolve()) and (SWEEPS / f"{sweep.name}.yaml").exists():
         changes = {**changes, "sweep": options["sweep"]}
     if not changes:
         return "toy" if sweep.scale == "toy" else ""

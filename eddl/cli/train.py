@@ -49,7 +49,7 @@ def main() -> int:
             return 0
         if {"-c", "--cfg"} & {each.partition("=")[0] for each in arguments}:
             if not launcher or launcher.rank == 0:
-                _show_config(arguments, launcher and launcher.size)
+                _show_config(arguments, launcher.size if launcher else None)
             return 0
         if not launcher:
             require_single_task()

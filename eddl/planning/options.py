@@ -15,7 +15,7 @@ from eddl.devices.relay import WIRE_BYTES_PER_BYTE, Relay, relay_of
 from eddl.errors import BadInput
 from eddl.sweep.cache import Cache
 from eddl.sweep.procedure import Point
-from eddl.sweep.runner import execute
+from eddl.sweep.processes import execute
 from eddl.sweep.training import read_history, read_summary
 
 Range = tuple[float, float]

@@ -6,6 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
+from eddl.figures.style import plain
 from eddl.planning.options import Option
 
 STYLES = ("o-", "s--", "^-.", "d:")  # by link, while the colour is the board's
@@ -20,7 +21,7 @@ def draw(options: list[Option], title: str, path: Path) -> None:
     for axes, name in zip(panels, figures, strict=True):
         _panel(axes, [each for each in timed if getattr(each, name)], timed, name)
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right center")
-    figure.suptitle(_text(title), fontsize="medium")
+    figure.suptitle(plain(title), fontsize="medium")
     figure.savefig(path, dpi=150)
 
 
@@ -37,7 +38,7 @@ def _panel(axes: Axes, options: list[Option], every: list[Option], name: str) ->
         # Side by side, or the bars would hide each other.
         boards = [each.boards * 1.025 ** (place - len(lines) / 2) for each in line]
         style = STYLES[nets.index(net) % len(STYLES)] if net else "*"
-        axes.plot(boards, values, style, color=colour, label=_text(f"{device}, {net or 'alone'}"))
+        axes.plot(boards, values, style, color=colour, label=plain(f"{device}, {net or 'alone'}"))
         axes.vlines(boards, least, most, colour, alpha=0.4)
         if not net:
             axes.axhline(values[0], color=colour, linewidth=0.6)
@@ -47,7 +48,3 @@ def _panel(axes: Axes, options: list[Option], every: list[Option], name: str) ->
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter(StrMethodFormatter("{x:,g}"))
         axis.set_minor_formatter(NullFormatter())
-
-
-def _text(words: str) -> str:
-    return words.replace("$", r"\$")

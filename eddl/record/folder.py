@@ -5,7 +5,7 @@ import json
 import os
 import time
 import weakref
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import asdict
 from datetime import datetime
@@ -22,6 +22,7 @@ from eddl.record.files import FORMAT_VERSION, require_known_version, write_atomi
 from eddl.record.hdf5 import HISTORY, Standing, read_schema, read_standing
 
 WATCHED_SECONDS = 10
+LOG_ONLY = ("started", "finished", "interrupted", "failed")
 
 
 class RunFolder:
@@ -37,8 +38,10 @@ class RunFolder:
         self.constants = self.path / "constants.h5"
         self.events = self.path / "events.jsonl"
         self.summary = self.path / "summary.json"
+        self.tensorboard = self.path / "tensorboard"
         self.copy = copy_path(self.path)
         self.watched = self.path / ".watched"  # touched while a page shows the run
+        self.restarting = self.path / ".restarting"  # while eddl-train starts the ranks anew
         self.release: Callable[[], object] = lambda: None
 
     @classmethod
@@ -59,6 +62,17 @@ class RunFolder:
         if not resume:
             folder.require_unused()
         return folder
+
+    @staticmethod
+    def all_in(path: Path) -> list[Path]:
+        """The folder itself if it is a run's, or else the runs in it and in its sweeps' cache."""
+        for patterns in (
+            ["events.jsonl", "summary.json"],
+            ["*/events.jsonl", "cache/*/events.jsonl"],
+        ):
+            if found := {file.parent for each in patterns for file in path.glob(each)}:
+                return sorted(found)
+        return []
 
     def require_unused(self) -> None:
         require(
@@ -85,6 +99,11 @@ class RunFolder:
         if self.copy.exists():
             return read_schema(self.copy, unbundle(self.copy, [self.checkpoint])[self.checkpoint])
         return None
+
+    def is_training(self, events: Iterable[Mapping[str, Any]] | None = None) -> bool:
+        """By the log, in which a run that was killed is still going."""
+        kinds = (event["kind"] for event in (self.stream_events() if events is None else events))
+        return [kind for kind in kinds if kind in LOG_ONLY][-1:] == ["started"]
 
     def is_watched(self) -> bool:
         with suppress(OSError):

@@ -76,7 +76,17 @@ class Recorder:
         self._saved_at = self._looked_at = -inf
         self._write_seconds = 0.0
         self._checkpoint_seconds = self._config.checkpoint_seconds
+        self._track = self._tracker()
         self._begin(seconds)
+
+    def _tracker(self) -> Callable[[int], None]:
+        """It is told how many scores are saved, so it works only when a checkpoint is written."""
+        if not self._config.tensorboard:
+            return lambda scores: None
+        from eddl.record.tensorboard import TensorBoardLog
+
+        curve, has_rounds = self._journal.curve, self._config.method.has_rounds
+        return TensorBoardLog(self._folder.tensorboard, curve, has_rounds).write
 
     def _begin(self, seconds: float) -> None:
         run = self._run
@@ -234,6 +244,7 @@ class Recorder:
         self._write_standing_summary(saved, jobs_done)
         rows, events = saved.table_rows, saved.events
         write_history(self._folder.history, self._journal, rows, events, self._about, whole=False)
+        self._track(saved.scores)
 
     def _write_standing_summary(self, saved: Checkpoint, jobs: Mapping[int, int]) -> None:
         """What holds if the run is killed now. Open MPI 5 kills its ranks 0.25 s after Ctrl-C."""
@@ -280,6 +291,7 @@ class Recorder:
             run.about["warnings"] += doubts(self._config, run.dataset, summary, journal.events)
         rows = {"jobs": progress.jobs, "curve": len(journal.curve)}
         write_history(self._folder.history, journal, rows, summary["events"], run.about)
+        self._track(len(journal.curve))
         self._log({"at": progress.seconds, "kind": status})
         run.summary = summary | run.about
         self._folder.write_summary(run.summary)

@@ -17,7 +17,7 @@ from eddl.data.scaling import with_scaling
 from eddl.devices.energy import cluster_watts
 from eddl.devices.memory import shortfalls
 from eddl.devices.workload import Workload, count_workload
-from eddl.errors import EddlError, require
+from eddl.errors import EddlError, require, require_extra
 from eddl.nn import Model, state_dicts
 from eddl.nn.buffers import Constants, checksums, constants_of, with_constants
 from eddl.nn.models import Weightless, model_for, takes_tokens
@@ -25,7 +25,7 @@ from eddl.node.ledger import Holdings, Ledger
 from eddl.protocols import try_parts
 from eddl.record import resuming
 from eddl.record.display import Display, describe_end, describe_start, describe_warnings, say
-from eddl.record.folder import RunFolder
+from eddl.record.folder import LOG_ONLY, RunFolder
 from eddl.record.hdf5 import (
     MOST_CONSTANT_BYTES,
     Checkpoint,
@@ -40,12 +40,15 @@ from eddl.record.summary import describe_run
 if TYPE_CHECKING:
     from eddl.runtimes.recovery import Restart
 
-LOG_ONLY = ("started", "finished", "interrupted", "failed")
-
 
 def resumed_schema(config: Config) -> Schema | None:
     stored = config.resume and RunFolder(config.out or "").agreed_schema()
     return Schema.from_dict(stored) if stored else None
+
+
+def require_tracker(config: Config) -> None:
+    if config.tensorboard:
+        require_extra("tensorboard", "tensorboard", "tensorboard=true")
 
 
 def suited(dataset: Dataset, config: Config) -> Dataset:
@@ -83,6 +86,7 @@ class Run:
     ) -> None:
         """Bad input is found before the folder is touched."""
         self.restart = restart
+        require_tracker(config)
         dataset = suited(dataset or load_dataset(config.data), config)
         given, (config, notes) = config, fitted(config, dataset)
         if config.data != given.data:

@@ -19,11 +19,13 @@ def load(name: str, results: str | Path | None = None) -> "pd.DataFrame":
     """The table of a sweep, such as "lrs", or "lrs.mnist" for one that was run with name=mnist."""
     import pandas as pd  # only here, since a worker with a plug-in imports this package
 
-    path = Path(name) if name.endswith(".csv") else Path(results or ROOT / "results", f"{name}.csv")
+    if results is None:  # here, where eddl sweep writes, or else in the checkout
+        results = "results" if Path("results", f"{name}.csv").exists() else ROOT / "results"
+    path = Path(name) if name.endswith(".csv") else Path(results, f"{name}.csv")
     sweep, _, tag = path.stem.partition(".")
     option = {"": "", "toy": " scale=toy"}.get(tag, f" name={tag}")
     require(
         path.is_file(),
-        f"{path} does not exist. Make it with: python experiments/run.py sweep={sweep}{option}",
+        f"{path} does not exist. Make it with: eddl sweep {sweep}{option}",
     )
     return pd.read_csv(path, dtype=dict.fromkeys(TEXTS, str))

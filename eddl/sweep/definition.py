@@ -1,7 +1,7 @@
 """From a sweep's YAML file, at one scale and with the user's overrides, to its points."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -53,12 +53,14 @@ class Sweep:
 def find_sweeps(name: str, folder: Path, scale: str) -> list[Sweep]:
     """A sweep in `folder`, or a YAML file elsewhere. One that lists `sweeps` stands for those."""
     require(scale in SCALES, f"scale={scale} is unknown. Choose from {', '.join(SCALES)}.")
-    path = Path(name if name.endswith(".yaml") else folder / f"{name}.yaml")
+    path = Path(name if name.lower().endswith((".yaml", ".yml")) else folder / f"{name}.yaml")
     known = ", ".join(sorted(each.stem for each in folder.glob("*.yaml")))
     require(path.is_file(), f"sweep={name} is unknown. Choose from {known}, or name a YAML file.")
     try:
         with initialize_config_dir(str(path.parent.resolve()), version_base="1.3"):
-            content: Any = OmegaConf.to_container(compose(path.name), resolve=True)
+            # Hydra finds only files that end in .yaml.
+            loaded = compose(path.name) if path.suffix == ".yaml" else OmegaConf.load(path)
+        content: Any = OmegaConf.to_container(loaded, resolve=True)
         if "sweeps" not in content:
             return [_at_scale(path, content, scale)]
         others = sorted(set(path.parent.glob(f"{content['sweeps']}.yaml")) - {path})
@@ -69,9 +71,15 @@ def find_sweeps(name: str, folder: Path, scale: str) -> list[Sweep]:
 
 
 def _at_scale(path: Path, content: dict[str, Any], scale: str) -> Sweep:
-    """Settings may stand at the top, in a scale and in a part. The nearest one wins."""
+    """Settings may stand at the top, in a scale and in a part. The nearest one wins.
+
+    A file without scales is one part.
+    """
+    if content and not content.keys() & SCALES:
+        own = content.keys() & {each.name for each in fields(Part)} - {"settings"}
+        content |= {scale: {"grid": {key: content.pop(key) for key in own}}}
     if unknown := content.keys() - {"settings", "labels", *SCALES}:
-        raise ValueError(f"{min(unknown)} is neither settings, labels nor a scale")
+        raise ValueError(f"{min(unknown)} is neither settings, labels, a scale nor a part's key")
     described = dict(content.get(scale) or {})
     shared = {**content.get("settings", {}), **described.pop("settings", {})}
     require(described, f"{path} has no part at scale={scale}. Add one, or choose another scale.")

@@ -2,18 +2,19 @@
 
 import fcntl
 import os
-import re
 from collections.abc import Callable
 from pathlib import Path, PurePath
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
+from eddl.config.overrides import as_text
 from eddl.errors import BadInput, require
 from eddl.record.files import write_atomically, writing
 from eddl.record.folder import RunFolder
-from eddl.sweep.cache import code_version, key_of
+from eddl.sweep.cache import FOLDERS, code_version, key_of
 from eddl.sweep.procedure import Point, Row
+from eddl.sweep.records import Record, record_of, store_records
 from eddl.sweep.training import BYTES
 
 COLUMNS = (
@@ -25,13 +26,19 @@ COLUMNS = (
     *("compute_seconds", "sync_seconds", "buc"),
     *("samples_per_second", *BYTES, "warnings", "status", "error", "run", "code"),
 )
-# A table is published, so of a path it keeps only the last name.
-FOLDERS = re.compile(r"(?<![\w.)])/(?:[^\s/]+/)+")
 
 Cells = dict[str, str]
 
 
-def measured_rows(point: Point, folder: Path) -> list[Row]:
+class Outcome(NamedTuple):
+    """What a point adds to its table."""
+
+    rows: list[Cells]
+    record: Record | None = None  # of its run, if it trained
+    error: str | None = None
+
+
+def measured(point: Point, folder: Path) -> Outcome:
     outcome: Row = {"status": "finished", "warnings": " ".join(warnings_in(folder))}
     summary = RunFolder(folder).read_summary()
     if summary and point.is_ordinary:
@@ -42,7 +49,9 @@ def measured_rows(point: Point, folder: Path) -> list[Row]:
         seconds = summary["seconds_to_target"]
         outcome |= {"seconds_to_target": seconds, "reached": seconds is not None}
     described = _describe(point) | outcome
-    return [_public(point, {**described, **row}) for row in point.procedure.rows(point, folder)]
+    rows = [_public(point, {**described, **row}) for row in point.procedure.rows(point, folder)]
+    labels = {key: as_text(value) for key, value in point.labels.items()}
+    return Outcome(rows, record_of(folder, summary) | {"labels": labels} if summary else None)
 
 
 def warnings_in(folder: Path) -> list[str]:
@@ -51,8 +60,9 @@ def warnings_in(folder: Path) -> list[str]:
     return list(summary["warnings"]) if summary else []
 
 
-def failed_row(point: Point, error: str) -> Row:
-    return _public(point, {**_describe(point), "status": "failed", "error": error})
+def failed(point: Point, error: str) -> Outcome:
+    row = {**_describe(point), "status": "failed", "error": error.partition("\n")[0]}
+    return Outcome([_public(point, row)], error=error)
 
 
 def _describe(point: Point) -> Row:
@@ -93,13 +103,13 @@ def _describe(point: Point) -> Row:
     }
 
 
-def _public(point: Point, row: Row) -> Row:
+def _public(point: Point, row: Row) -> Cells:
     def without_folders(text: str) -> str:
         for path in filter(None, (point.config.data.path, point.config.hostfile)):
             text = text.replace(path, PurePath(path).name)  # these may hold spaces
         return FOLDERS.sub("", text)
 
-    return {key: without_folders(v) if isinstance(v, str) else v for key, v in row.items()}
+    return {key: without_folders(v) if isinstance(v, str) else _cell(v) for key, v in row.items()}
 
 
 def stored_rows(path: Path) -> list[Cells]:
@@ -108,21 +118,30 @@ def stored_rows(path: Path) -> list[Cells]:
         return []
     remedy = "Move it away, or choose another name."
     try:
-        table = pd.read_csv(path, dtype=str, keep_default_na=False)
+        table = pd.read_csv(path, dtype=str, keep_default_na=False).fillna("")
     except (OSError, ValueError) as error:
         raise BadInput(f"{path} is not a sweep's table. {remedy}") from error
-    require({"scale", "part", "clock"} <= {*table}, f"{path} is not a sweep's table. {remedy}")
+    require(
+        {"scale", "part", "clock", "run"} <= {*table}, f"{path} is not a sweep's table. {remedy}"
+    )
     return [dict(zip(table.columns, row, strict=True)) for row in table.to_numpy()]
 
 
-def store(path: Path, rows: list[dict[str, Any]], replaces: Callable[[Cells], bool]) -> None:
+def store(
+    path: Path, outcomes: list[Outcome], about: Cells, replaces: Callable[[Cells], bool]
+) -> None:
+    """Each new row also gets `about`."""
     with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         folder = os.open(path.parent, os.O_RDONLY)
     try:
         fcntl.flock(folder, fcntl.LOCK_EX)  # another process may be storing other parts
         cells = [row for row in stored_rows(path) if not replaces(row)]
-        cells += [{key: _cell(value) for key, value in row.items()} for row in rows]
+        cells += [row | about for each in outcomes for row in each.rows]
+        records = {
+            each.rows[0]["run"]: each.record for each in outcomes if each.record and each.rows
+        }
+        store_records(path, records, {row["run"] for row in cells})
         cells.sort(key=lambda row: (row["scale"], row["part"]))
         columns = dict.fromkeys([*COLUMNS, *sorted({key for row in cells for key in row})])
         table = pd.DataFrame(cells, columns=list(columns))

@@ -12,8 +12,7 @@ import pandas as pd
 from eddl.config import Config
 from eddl.config.run import from_stored
 from eddl.errors import EddlError, explain
-from eddl.record.folder import RunFolder
-from eddl.record.run import LOG_ONLY
+from eddl.record.folder import LOG_ONLY, RunFolder
 from eddl.sweep.training import read_history
 from eddl.watch import series
 from eddl.watch.samples import Samples

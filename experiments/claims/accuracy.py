@@ -1,11 +1,11 @@
 """Section 6.2: accuracy under sync and async."""
 
 import pandas as pd
-from kit.curves import Curve, curve
-from kit.derived import scored
 
 from claims.claim import Claim, Finding, Topic, finding
 from claims.points import METHODS, OTHER_WORK, at, by_size, ends, paired, span, stages, tally
+from eddl.figures.curves import Curve, curve
+from eddl.studies.figures.derived import scored
 
 
 def accuracy(rows: pd.DataFrame, method: str, epochs: int) -> Curve:

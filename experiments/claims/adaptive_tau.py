@@ -1,9 +1,9 @@
 """The adaptive aggregation demo (Tuor et al.), and the algorithm behind it (Wang et al.)."""
 
 import pandas as pd
-from kit.curves import select
 
 from claims.claim import Claim, Finding, NotMeasured, Topic, finding
+from eddl.figures.curves import select
 
 CASES = {"uniform": 1, "by_class": 2, "full": 3, "mixed": 4}
 

@@ -3,11 +3,11 @@
 from itertools import pairwise
 
 import pandas as pd
-from kit import origin
-from kit.curves import Curve, curve, final, select
 
 from claims.claim import Claim, Finding, Topic, finding
 from claims.points import SLOW_MBPS, at, by_size, ends, span, tally
+from eddl.figures import origin
+from eddl.figures.curves import Curve, curve, final, select
 
 DEFAULT = 128
 

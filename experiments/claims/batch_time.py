@@ -4,11 +4,11 @@ from functools import partial
 from statistics import median
 
 import pandas as pd
-from kit.curves import curve
-from kit.derived import with_batch_seconds
 
 from claims.claim import Claim, Finding, Topic, finding
 from claims.points import FAST_MBPS, METHODS, SLOW_MBPS, at, ends, paired, span, tally
+from eddl.figures.curves import curve
+from eddl.studies.figures.derived import with_batch_seconds
 
 BANDWIDTHS = (SLOW_MBPS, FAST_MBPS)
 

@@ -1,11 +1,11 @@
 """Section 6.6: dynamic against static dispatch."""
 
 import pandas as pd
-from kit import origin
-from kit.curves import curve, final, select
 
 from claims.claim import Claim, Finding, Topic, finding
 from claims.points import paired
+from eddl.figures import origin
+from eddl.figures.curves import curve, final, select
 
 
 def dynamic_is_faster(rows: pd.DataFrame) -> Finding:

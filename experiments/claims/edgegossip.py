@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from itertools import product
 
 import pandas as pd
-from kit.curves import select
 
 from claims.claim import Claim, Exhibit, Finding, NotMeasured, Topic, finding
 from claims.points import span
+from eddl.figures.curves import select
 
 NAMES = {"all": "GoSGD", "points": "EdgeGossip", "random": "Random dropping"}
 SETUPS = {

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
-from kit import origin, tables
 
 import claims
 from claims.claim import Claim, Finding, NotMeasured, Topic, Verdict, combine
+from eddl.figures import origin, tables
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from math import inf
 
 import pandas as pd
-from kit.curves import select
 
 from claims.claim import Claim, Exhibit, Finding, NotMeasured, Topic, finding
+from eddl.figures.curves import select
 
 # Each case's name, and the paper's rounds to 97%.
 ROUNDS = {

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from functools import partial
 
 import pandas as pd
-from kit import origin
-from kit.curves import Point, select
 
 from claims.claim import Claim, Exhibit, Finding, NotMeasured, Topic, finding
 from claims.points import span, tally
+from eddl.figures import origin
+from eddl.figures.curves import Point, select
 
 TABLE, REAL = "motivation", "motivation.kronodroid"
 METRICS = {

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 
 import pandas as pd
-from kit.curves import Curve, Point
-from kit.derived import matched_epochs
 
 from claims.claim import NotMeasured
+from eddl.figures.curves import Curve, Point
+from eddl.studies.figures.derived import matched_epochs
 
 METHODS = ("sync", "async")
 SLOW_MBPS, FAST_MBPS = 100, 1000

@@ -3,12 +3,12 @@
 from itertools import pairwise
 
 import pandas as pd
-from kit.curves import curve
-from kit.derived import saturation_size
 
 from claims.claim import Claim, Finding, NotMeasured, Topic, finding
 from claims.points import FAST_MBPS, METHODS, PAPER_SATURATION, SLOW_MBPS, ends, tally
 from claims.training_time import seconds
+from eddl.figures.curves import curve
+from eddl.studies.figures.derived import saturation_size
 
 
 def buc_keeps_rising(rows: pd.DataFrame) -> Finding:

@@ -1,11 +1,11 @@
 """Section 6.5: leader role splitting."""
 
 import pandas as pd
-from kit.curves import Point, curve, final, select
-from kit.derived import with_layout
 
 from claims.claim import Claim, Finding, Topic, finding
 from claims.points import SLOW_MBPS, by_size, ends, paired
+from eddl.figures.curves import Point, curve, final, select
+from eddl.studies.figures.derived import with_layout
 
 
 def flat_and_split(rows: pd.DataFrame, y: str) -> dict[int, tuple[Point, Point]]:

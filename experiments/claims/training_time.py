@@ -1,11 +1,11 @@
 """Section 6.3: the time of a whole training."""
 
 import pandas as pd
-from kit.curves import Curve, Point, curve, final
-from kit.derived import inflection_size, time_ratios
 
 from claims.claim import Claim, Finding, NotMeasured, Topic, finding
 from claims.points import FAST_MBPS, METHODS, OTHER_WORK, SLOW_MBPS, at, by_size, ends, span, tally
+from eddl.figures.curves import Curve, Point, curve, final
+from eddl.studies.figures.derived import inflection_size, time_ratios
 
 
 def seconds(rows: pd.DataFrame, method: str, mbps: int = SLOW_MBPS) -> Curve:

@@ -61,7 +61,6 @@ def run(tmp_path, small, capfd, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", [*sys.path])
     monkeypatch.setattr(sweep, "interrupt_on_stop", lambda: None)  # pytest keeps its signals
-    monkeypatch.setattr("eddl.sweep.runner.ROOT", tmp_path)  # which has no scripts to draw with
     Path("own").mkdir()
     Path("own/procedures.py").write_text(PROCEDURES)
 

@@ -4,8 +4,8 @@ from itertools import pairwise
 
 import pandas as pd
 
-from kit import origin
-from kit.curves import Curve, Point, select
+from eddl.figures import origin
+from eddl.figures.curves import Curve, Point, select
 
 
 def with_batch_seconds(rows: pd.DataFrame) -> pd.DataFrame:

@@ -1,7 +1,10 @@
 """One look for every figure: print sizes, and series that differ in more than colour."""
 
+import re
 import textwrap
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from typing import Any
 
 import matplotlib
 import pandas as pd
@@ -18,31 +21,29 @@ MARKERS = ("o", "s", "^", "D", "v", "P", "X", "<")
 LINES = ("-", "--", ":", "-.")
 HATCHES = ("", "////", "....", "xxxx", "\\\\\\\\", "++", "oo", "--")
 
-matplotlib.rcParams.update(
-    {
-        "font.family": "DejaVu Sans",  # ships with Matplotlib, so every machine draws the same
-        "font.size": 7.5,
-        "axes.titlesize": 8,
-        "axes.titlelocation": "left",
-        "axes.spines.top": False,
-        "axes.spines.right": False,
-        "axes.grid": True,
-        "axes.grid.axis": "y",
-        "axes.axisbelow": True,
-        "axes.formatter.useoffset": False,
-        "grid.color": "#E4E4E4",
-        "grid.linewidth": 0.5,
-        "hatch.linewidth": 0.5,
-        "legend.fontsize": 7,
-        "legend.frameon": False,
-        "legend.handlelength": 2.4,
-        "legend.columnspacing": 1.2,
-        "lines.linewidth": 1.1,
-        "lines.markersize": 3,
-        "pdf.fonttype": 42,  # TrueType: publishers reject Type 3
-        "savefig.dpi": 200,
-    }
-)
+_PARAMETERS: Any = {
+    "font.family": "DejaVu Sans",  # ships with Matplotlib, so every machine draws the same
+    "font.size": 7.5,
+    "axes.titlesize": 8,
+    "axes.titlelocation": "left",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.grid.axis": "y",
+    "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,
+    "grid.color": "#E4E4E4",
+    "grid.linewidth": 0.5,
+    "hatch.linewidth": 0.5,
+    "legend.fontsize": 7,
+    "legend.frameon": False,
+    "legend.handlelength": 2.4,
+    "legend.columnspacing": 1.2,
+    "lines.linewidth": 1.1,
+    "lines.markersize": 3,
+    "pdf.fonttype": 42,  # TrueType: publishers reject Type 3
+    "savefig.dpi": 200,
+}
 
 
 @dataclass(frozen=True)
@@ -53,10 +54,20 @@ class Look:
     hatch: str
 
 
+def applied() -> AbstractContextManager[None]:
+    """Draw and save within this, which leaves a caller's own Matplotlib settings alone."""
+    return matplotlib.rc_context(_PARAMETERS)
+
+
+def plain(text: str) -> str:
+    """Matplotlib takes $ for mathematics, and leaves a label out of a legend if _ begins it."""
+    return re.sub("^_", "\N{ZERO WIDTH SPACE}_", text.replace("$", r"\$"))
+
+
 def look(index: int) -> Look:
     """The appearance of a figure's `index`-th series."""
-    at = index % len(COLOURS)
-    return Look(COLOURS[at], MARKERS[at], LINES[index % len(LINES)], HATCHES[at])
+    turn, at = divmod(index, len(COLOURS))
+    return Look(COLOURS[at], MARKERS[at], LINES[(index + turn) % len(LINES)], HATCHES[at])
 
 
 def methods(rows: pd.DataFrame) -> list[str]:
@@ -90,7 +101,7 @@ def legend(figure: Figure, columns: int = 2, panels: list[Axes] | None = None) -
 
 def footnote(figure: Figure, text: str) -> None:
     lines = textwrap.wrap(text, int(figure.get_figwidth() * 122 / NOTE_POINTS))
-    figure.supxlabel("\n".join(lines), x=0.01, ha="left", fontsize=NOTE_POINTS, color=GREY)
+    figure.supxlabel(plain("\n".join(lines)), x=0.01, ha="left", fontsize=NOTE_POINTS, color=GREY)
     _grow(figure, 0.11 * len(lines))
 
 

@@ -6,8 +6,9 @@ from pathlib import Path
 import pandas as pd
 
 from eddl.errors import BadInput, require
+from eddl.sweep import ROOT
 
-RESULTS = Path(__file__).resolve().parents[2] / "results"
+RESULTS = ROOT / "results"
 NUMBERS = (
     *("workers", "stragglers", "mbps", "batch_size", "seed", "epochs", "accuracy"),
     *("train_seconds", "compute_seconds", "sync_seconds", "buc"),

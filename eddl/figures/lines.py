@@ -6,9 +6,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator
 
-from kit import origin
-from kit.curves import curve
-from kit.style import Look
+from eddl.figures import origin
+from eddl.figures.curves import curve
+from eddl.figures.style import Look
 
 
 def series(

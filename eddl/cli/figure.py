@@ -1,0 +1,79 @@
+"""The figure that a sweep ends in, and the command line of the scripts in plots/."""
+
+import argparse
+import shlex
+from collections.abc import Callable
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from eddl.comparison.comparison import compare
+from eddl.config.overrides import SWEEPS
+from eddl.errors import BadInput, EddlError, printable, report, require
+from eddl.figures import style, tables
+from eddl.figures.drawing import save
+from eddl.record.display import say
+
+
+def draw(table: Path, sweep: str | None) -> None:
+    """Into figures/ beside the table: a built-in sweep's own figure, or else a comparison."""
+    with style.applied():
+        if sweep:
+            figure = import_module(f"eddl.studies.figures.{sweep}").FIGURE.of(table, sweep)
+        else:
+            comparison = compare(table)
+            figure = comparison.overview()
+            for note in comparison.left_out:
+                say(printable(f"note: {note}"))
+        _save(figure, table.parent, table.stem)
+
+
+def draw_own(table: Path, name: str) -> None:
+    """A user's file may be a changed copy of a built-in sweep, or only share its name."""
+    if (SWEEPS / f"{name}.yaml").exists():
+        with suppress(BadInput, ImportError, LookupError, ValueError):
+            return draw(table, name)
+    try:
+        draw(table, None)
+    except BadInput:  # as with a procedure that trains nothing
+        say(f"note: {table} has no times or curves to draw.")
+    else:
+        say(f"For each plot and a LaTeX table: eddl compare {shlex.quote(str(table))} --out FOLDER")
+
+
+def main(sweep: str | None = None) -> int:
+    """With no `sweep`, any sweep's table will do."""
+    whose = f"sweep={sweep}" if sweep else "any sweep"
+    parser = argparse.ArgumentParser(
+        description=f"Draw a table of {whose}, as PDF and PNG, into figures/ beside it."
+    )
+    if sweep:
+        default, about = tables.RESULTS / f"{sweep}.csv", f"default: results/{sweep}.csv"
+        parser.add_argument("table", nargs="?", type=Path, default=default, help=about)
+    else:
+        parser.add_argument("table", type=Path)
+    try:
+        draw(parser.parse_args().table, sweep)
+    except EddlError as error:
+        return report(error)
+    return 0
+
+
+def draw_benchmark(table: str, make: str, draw: Callable[[pd.DataFrame], Figure], name: str) -> int:
+    """Draw the table that the command `make` writes, as the figure `name`. Gives the exit code."""
+    path = tables.RESULTS / f"{table}.csv"
+    try:
+        require(path.exists(), f"There are no results at {path}. Make them: run `{make}`.")
+        with style.applied():
+            _save(draw(pd.read_csv(path)), tables.RESULTS, name)
+    except EddlError as error:
+        return report(error)
+    return 0
+
+
+def _save(figure: Figure, results: Path, name: str) -> None:
+    for path in save(figure, results / "figures", name):
+        say(f"Wrote {path}")
