@@ -32,6 +32,11 @@ class Dispatch(ABC):
         self._ledger = ledger
         self._reserved: dict[int, Spans] = {}
 
+    @property
+    def is_filling_gaps(self) -> bool:
+        """Whether jobs are as short as the gaps that an earlier dispatch has left."""
+        return False
+
     def peek(self, member: Tree) -> Spans:
         """What is next for this member, if anything is."""
         return self._reserved.get(member.rank) or self._next(member)
@@ -74,6 +79,11 @@ class Dynamic(Dispatch):
         self._size_of = size_of
         # Each span comes with the member that failed on it, which gets it only as a last resort.
         self._queue: list[tuple[range, int | None]] = [(span, None) for span in ledger.remaining()]
+        self._gaps_end = max((span.stop for span, _ in self._queue[:-1]), default=0)
+
+    @property
+    def is_filling_gaps(self) -> bool:
+        return self._ledger.frontier < self._gaps_end
 
     def give_back(self, member: Tree, spans: Spans) -> None:
         self._queue.insert(0, (spans[0], member.rank))

@@ -178,7 +178,9 @@ class Leader:
             self._follow_drift(self._model.drift)
         if self.phase is Phase.TRAINING and self._wants_other_workers():
             self._interrupt()
-        if self.phase is Phase.TRAINING and undisturbed:
+        if self._dispatch.is_filling_gaps and not self._tree.is_flat:
+            self._steering.new_window()  # a group's job is then one worker's, and would seem slow
+        elif self.phase is Phase.TRAINING and undisturbed:
             self._steering.steer(jobs)
 
     def _wants_other_workers(self) -> bool:
