@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -72,12 +73,13 @@ def manage(args: argparse.Namespace) -> None:
 
 
 def _add_watch(commands: Commands) -> None:
-    parser = add_command(commands, "watch", "show a running or finished run in a browser")
+    parser = add_command(commands, "watch", "show running or finished runs in a browser")
     parser.add_argument(
         "words",
         metavar="FOLDER | key=value",
         nargs="*",
-        help="the run (default: the newest in runs/), or with --demo, settings as for eddl-train",
+        help="runs, or folders of runs (default: the newest in runs/), or with --demo, settings as "
+        "for eddl-train",
     )
     parser.add_argument("--demo", action="store_true", help="run adaptive τ, steered from the page")
     parser.add_argument("--data", metavar="PATH", help="where the run's data is, if it has moved")
@@ -90,9 +92,9 @@ def watch(args: argparse.Namespace) -> None:
     from eddl.serving import Server
     from eddl.watch.demo import Demo, demo_settings
     from eddl.watch.routes import application
-    from eddl.watch.view import View
+    from eddl.watch.runs import Runs
 
-    subject: Demo | View
+    subject: Demo | Runs
     if args.demo:
         from eddl.cli.compose import configure
 
@@ -100,20 +102,31 @@ def watch(args: argparse.Namespace) -> None:
         settings = demo_settings(args.words)
         subject = Demo(settings, configure(settings))
     else:
-        require(len(args.words) < 2, "Name one run's folder. Settings go with --demo.")
-        subject = View(_folder(args.words), args.data)
+        subject = Runs([*map(_folder, args.words)] or [_newest()], args.data)
     server = Server(args.host, args.port)
     banner = printable(f"Open {server.url} to watch {subject.title}. Ctrl-C stops.")
     server.run(application(subject, server), banner, subject)
 
 
-def _folder(words: list[str]) -> Path:
-    if words:
-        path = Path(words[0])
-        require(path.is_dir(), f"There is no folder {path}. Name the one that out= named.")
-        is_run = (path / "summary.json").exists() or not any(path.glob("[!.]*"))
-        require(is_run or (path / "output.log").exists(), f"{path} is not a run's folder.")
+def _folder(word: str) -> Path:
+    """It may be that of a run which has yet to start."""
+    from eddl.record.folder import RunFolder
+
+    path = RunFolder(word).path
+    if not path.exists():
+        require(not re.match(r"[\w.]+=", word), f"{word} is no folder. Settings go with --demo.")
+        print(
+            printable(f"note: There is no folder {path} yet, so the page waits."), file=sys.stderr
+        )
         return path
+    require(path.is_dir(), f"{path} is a file. Name the folder that out= named.")
+    is_starting = any((path / name).exists() for name in ("output.log", "cache"))
+    is_run = RunFolder.all_in(path) or is_starting or not any(path.glob("[!.]*"))
+    require(is_run, f"{path} is not a run's folder, and holds none.")
+    return path
+
+
+def _newest() -> Path:
     summaries = list(Path("runs").glob("*/summary.json"))
     require(summaries, "There is no run in runs/. Name a run's folder, or try --demo.")
     return max(summaries, key=lambda path: path.stat().st_mtime).parent

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import count
+from pathlib import Path
 from typing import Any
 
 import psutil
@@ -17,6 +18,7 @@ from eddl.cluster.job import MpiJob
 from eddl.config import Config
 from eddl.errors import EddlError, report
 from eddl.record.display import say
+from eddl.record.folder import RunFolder
 from eddl.runtimes.beacon import Attempt
 from eddl.runtimes.recovery import JOINED, GaveUp, Recovery, ranks_of
 from eddl.runtimes.signals import StopSignal
@@ -48,6 +50,7 @@ class Supervisor:
         self._start_deadline = StartDeadline()
         self._clock: tuple[float, float] | None = None  # seconds into training, and when
         self._recovery = Recovery(config.recovery)
+        self._mark: Path | None = None  # by which a page tells a restart from an end
 
     def run(self) -> int:
         """The exit code. Any but 0, 1 and 2 is mpirun's own, and has not been explained."""
@@ -55,6 +58,18 @@ class Supervisor:
             return self._run_jobs()
         except GaveUp as error:
             raise EddlError(f"{error} {RESUME}") from error
+        finally:
+            self._mark_restart(None)
+
+    def _mark_restart(self, out: str | None) -> None:
+        """In the run's folder, if that is on this machine. None takes the mark away."""
+        with suppress(OSError):
+            if out:
+                self._mark = RunFolder(out).restarting
+                self._mark.touch()
+            elif self._mark:
+                mark, self._mark = self._mark, None
+                mark.unlink()
 
     def _run_jobs(self) -> int:
         attempt = Attempt(secrets.token_hex(8), sorted(self._backend.hosts))
@@ -89,6 +104,8 @@ class Supervisor:
             job = MpiJob(*command)
             try:
                 cause = self._monitor(job, attempt.hosts)
+                if cause or "ended" not in job.output.state:
+                    self._mark_restart(job.output.state.get("out"))
             finally:
                 self._kill(job, attempt.token)
         if job.output.muted or not job.output.state.get("together"):
@@ -104,6 +121,8 @@ class Supervisor:
             if job.output.beats != beats:
                 beats, beat_tick = job.output.beats, tick
                 self._note(state, hosts)
+                if state.get("training"):
+                    self._mark_restart(None)
             if job.ends_within(TICK_SECONDS) or "ended" in state or job.output.explained:
                 break
             if "broken" in state:
@@ -111,6 +130,7 @@ class Supervisor:
             self._backend.poll()
             newcomers = self._injector.revives or self._backend.hosts - set(hosts)
             if self._stop.received or (newcomers and state.get("training")):
+                self._mark_restart(None if self._stop.received else state.get("out"))
                 job.stop()
                 self._await_end(job, hosts)
                 return JOINED

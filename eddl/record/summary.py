@@ -1,7 +1,7 @@
 """The content of summary.json, with the reasons not to trust a run among its warnings."""
 
 import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict
 from importlib.metadata import version
 from itertools import takewhile
@@ -165,17 +165,23 @@ def _no_better_than_guessing(config: Config, dataset: Dataset, summary: Summary)
         )
 
 
+def absent(events: Iterable[Event]) -> dict[int, str]:
+    """The ranks that are away after these events, each with the kind of event that says so."""
+    away: dict[int, str] = {}
+    for event in events:
+        if event["kind"] in STARTS:  # a killed rank starts again, if its host answers
+            away = {rank: away[rank] for rank in away.keys() - event.get("hosts", away)}
+        elif event["kind"] in ("loss", "leave"):
+            away[event["rank"]] = event["kind"]
+        elif event["kind"] == "join":
+            away.pop(event["rank"], None)
+    return away
+
+
 def _nodes_lost(config: Config, summary: Summary) -> Iterator[str]:
     """Others can stand in for a worker, but not for a node whose data they do not have."""
-    ranks, away = set(config.worker_ranks), set[int]()
-    for event in summary["events"]:
-        if event["kind"] == "resumed":
-            away.clear()
-        elif event["kind"] in ("loss", "leave"):
-            away.add(event["rank"])
-        elif event["kind"] == "join":
-            ranks.add(event["rank"])
-            away.discard(event["rank"])
+    joined = (event["rank"] for event in summary["events"] if event["kind"] == "join")
+    ranks, away = {*config.worker_ranks, *joined}, set(absent(summary["events"]))
     if config.keeps_data_on_nodes:
         if away:
             yield (

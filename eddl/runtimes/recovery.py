@@ -27,7 +27,13 @@ class Restart:
     def log(self, observer: Observer, checkpoint_at: float) -> None:
         workers = len(self.hosts) - 1
         repeated = max(0.0, self.at - checkpoint_at)
-        observer.event("restart", cause=self.cause, workers=workers, repeated_seconds=repeated)
+        observer.event(
+            "restart",
+            cause=self.cause,
+            workers=workers,
+            repeated_seconds=repeated,
+            hosts=[*self.hosts],
+        )
         for host in sorted({*self.before} ^ {*self.hosts}):
             observer.event("join" if host in self.hosts else "loss", rank=host, workers=workers)
         if self.hosts[0] != self.before[0]:

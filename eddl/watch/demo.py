@@ -45,8 +45,11 @@ class Demo:
             f"and its delay is up to {MOST_DELAY_MS} ms.",
         )
         self._settings = settings
-        self._choice = {"case": config.data.partition, "delay_ms": config.net.delay_ms}
-        self._trained: dict[str, Any] | None = None  # the choice that the run was started with
+        self._choice: dict[str, Any] = {
+            "case": config.data.partition,
+            "delay_ms": config.net.delay_ms,
+        }
+        self._starts_anew = False  # at the next switch
         self._training: BackgroundTraining | None = None
         self._switcher = ThreadPoolExecutor(1, "demo")  # its thread outlives each training
         self._lock, self._wanted, self._done = threading.Lock(), 0, 0
@@ -64,49 +67,57 @@ class Demo:
         self._switcher.shutdown()
         self._scratch.cleanup()
 
-    def choose(self, choice: Any) -> None:
-        delay = choice.get("delay_ms") if isinstance(choice, dict) else None
-        require(
-            isinstance(delay, int | float)
-            and 0 <= delay <= MOST_DELAY_MS
-            and choice.get("case") in CASES,
-            f"Send a case, one of {', '.join(CASES)}, and a delay_ms from 0 to {MOST_DELAY_MS}.",
-        )
+    def choose(self, change: Any) -> None:
+        """What it leaves out stays as it is. If it changes nothing, the run starts again."""
         with self._lock:
+            choice = self._choice | change if isinstance(change, dict) else {}
+            delay = choice.get("delay_ms")
+            require(
+                isinstance(delay, int | float)
+                and 0 <= delay <= MOST_DELAY_MS
+                and choice["case"] in CASES
+                and len(choice) == len(self._choice),
+                f"Send a case, one of {', '.join(CASES)}, or a delay_ms from 0 to {MOST_DELAY_MS}.",
+            )
+            is_whole = len(change) != 1  # one control alone may only repeat another page's change
+            if choice == self._choice and not is_whole:
+                return
+            self._starts_anew |= choice == self._choice or choice["case"] != self._choice["case"]
             self._choice = {"case": choice["case"], "delay_ms": float(choice["delay_ms"])}
             self._wanted += 1
-            self._switcher.submit(self._switch, self._wanted, self._choice)
+            self._switcher.submit(self._switch, self._wanted)
 
-    def state(self, until: float = 1.0) -> dict[str, Any]:
+    def state(
+        self, until: float = 1.0, with_samples: bool = True, chosen: str = ""
+    ) -> dict[str, Any]:
         is_switching, training = self._done != self._wanted, self._training
-        state = self._view.state(until) | {"title": "Adaptive aggregation", "demo": self._choice}
+        state = self._view.state(until, with_samples)
+        state |= {"title": "Adaptive aggregation", "demo": self._choice}
         if is_switching or (training and training.is_running and state["status"] == "interrupted"):
             state["status"] = "switching"
         elif training and training.error:
             state |= {"status": "failed", "error": training.error}
         return state
 
-    def _switch(self, number: int, choice: dict[str, Any]) -> None:
-        """A new delay goes on with the same model. Any other choice starts from the beginning."""
-        if number != self._wanted:
-            return
+    def _switch(self, number: int) -> None:
+        """A new delay goes on with the same model, and leaves a finished run as it is."""
+        with self._lock:
+            if number != self._wanted:
+                return
+            choice, starts_anew, self._starts_anew = self._choice, self._starts_anew, False
         self._stop()
-        before, summary = self._trained, RunFolder(self._folder).read_summary()
-        goes_on = bool(
-            before
-            and before["case"] == choice["case"]
-            and before != choice
-            and summary
-            and summary["status"] == "interrupted"
-        )
-        if not goes_on:
+        summary = None if starts_anew else RunFolder(self._folder).read_summary()
+        status = summary and summary["status"]
+        if status not in ("interrupted", "finished"):
             self._folder = self._folder.with_name(str(number))
             self._view = View(self._folder)
-        own = f"data.partition={choice['case']}", f"net.delay_ms={choice['delay_ms']}"
-        self._training = BackgroundTraining(
-            [*self._settings, *own, f"resume={goes_on}"], self._folder
-        )
-        self._trained, self._done = choice, number
+        if status != "finished":
+            own = f"data.partition={choice['case']}", f"net.delay_ms={choice['delay_ms']}"
+            settings = [*self._settings, *own, f"resume={status == 'interrupted'}"]
+            self._training = BackgroundTraining(settings, self._folder)
+        else:
+            self._training = None
+        self._done = number
 
     def _stop(self) -> None:
         if self._training:

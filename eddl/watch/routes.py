@@ -14,21 +14,23 @@ from starlette.staticfiles import StaticFiles
 from eddl.errors import BadInput, explain, require
 from eddl.serving import Server
 from eddl.watch.demo import Demo
-from eddl.watch.view import View
+from eddl.watch.runs import Runs
 
 PAGE = Path(__file__).parent / "page"
 POLICY = "default-src 'self'; img-src data:; frame-ancestors 'none'"
 MOST_CHOICE_BYTES = 1000
 
 
-def application(subject: View | Demo, server: Server) -> Starlette:
+def application(subject: Runs | Demo, server: Server) -> Starlette:
     def page(request: Request) -> Response:
         return FileResponse(PAGE / "index.html", headers={"Content-Security-Policy": POLICY})
 
     def state(request: Request) -> Response:
         try:
-            until = min(1.0, max(0.0, float(request.query_params.get("until", 1))))
-            return JSONResponse(subject.state(until), headers={"Cache-Control": "no-store"})
+            asked = request.query_params
+            until = min(1.0, max(0.0, float(asked.get("until", 1))))
+            shown = subject.state(until, asked.get("samples") != "0", asked.get("run", ""))
+            return JSONResponse(shown, headers={"Cache-Control": "no-store"})
         except Exception as error:
             return JSONResponse({"error": str(explain(error, option="--traceback"))}, 503)
 

@@ -54,6 +54,7 @@ class Samples:
         self.classes = {name: n for name, n in zip(names, counts, strict=False) if n}
         self._entries = dataset.test.take(_varied(dataset))
         self._network = model_for(model, schema)
+        self._has_probabilities = model.name != "svm"  # whose scores are margins
 
     def predicted(self, file: Path) -> list[dict[str, Any]]:
         """By the weights in a model or a checkpoint."""
@@ -73,7 +74,7 @@ class Samples:
             {
                 "truth": schema.classes[label],
                 "predicted": schema.classes[row.argmax()],
-                "probability": float(row.max()),
+                "probability": float(row.max()) if self._has_probabilities else None,
                 **self._appearance(features),
             }
             for features, label, row in zip(

@@ -4,22 +4,23 @@ import threading
 import time
 from contextlib import suppress
 from functools import lru_cache
+from math import inf
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import pandas as pd
 
 from eddl.config import Config
 from eddl.config.run import from_stored
 from eddl.errors import EddlError, explain
-from eddl.record.folder import LOG_ONLY, RunFolder
+from eddl.record.folder import RunFolder
 from eddl.sweep.training import read_history
 from eddl.watch import series
 from eddl.watch.samples import Samples
 
-EVENTS_SHOWN = 40
 # A killed run leaves no word of it, so one that has long been silent is only said to be that.
 SILENT_SECONDS = 30
+RESTART_SECONDS = 600  # after which the mark is taken to be that of a killed launcher
 
 
 class View:
@@ -27,40 +28,57 @@ class View:
 
     def __init__(self, folder: Path, data_path: str | None = None) -> None:
         self.title = str(folder)
+        self.config: Config | None = None
         self._folder, self._data_path = RunFolder(folder), data_path
-        self._samples: Samples | str | None = None  # or why there are none
+        self._samples: Samples | str = ""  # or why there are none
+        self._sampled_for: object = None  # the folder may come to hold another run
         self._lock = threading.Lock()
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         self._mark_watched(is_running=False)
 
-    def state(self, until: float = 1.0) -> dict[str, Any]:
-        """`until` is where in the run the timeline ends."""
+    def outline(self) -> dict[str, Any]:
+        """What a page of several runs shows of each."""
         with self._lock:
-            if not (summary := self._folder.read_summary()):
-                return {"title": self.title, "status": "waiting"}
-            return self._state(summary, until)
+            summary = self._folder.read_summary()
+            return self._outline(summary, self._folder.read_events())
 
-    def _state(self, summary: dict[str, Any], until: float) -> dict[str, Any]:
-        config, events = from_stored(Config, summary["config"]), self._folder.read_events()
-        stages = [event["kind"] for event in events if event["kind"] in LOG_ONLY]
-        is_running = stages[-1:] == ["started"]
+    def state(self, until: float = 1.0, with_samples: bool = True) -> dict[str, Any]:
+        """`until` is where in the run the timeline ends. Samples need the data, which is slow."""
+        with self._lock:
+            summary, events = self._folder.read_summary(), self._folder.read_events()
+            state = self._outline(summary, events)
+            if not (summary and self.config):
+                return state
+            state["series"] |= series.estimates(events, summary["train_seconds"])
+            state |= series.latest_events(events) | {
+                "topology": series.topology(self.config, events),
+                "holdings": summary["data"].get("holdings"),
+            }
+            if not (jobs := self._table("jobs")).empty:
+                state["series"] |= series.loss_and_buc(jobs, self._table("curve"))
+                if self.config.cluster.timing_only:
+                    state["series"]["loss"] = []
+                state["timeline"] = series.timeline(jobs, until)
+            is_running = self._folder.is_training(events)
+            return state | (self._sampled(self.config, summary, is_running) if with_samples else {})
+
+    def _outline(self, summary: dict[str, Any] | None, events: list[Any]) -> dict[str, Any]:
+        self.config = config = from_stored(Config, summary["config"]) if summary else None
+        if not (summary and config):
+            return {"title": self.title, "status": "waiting"}
+        is_running = self._folder.is_training(events)
         self._mark_watched(is_running)
-        status = "running" if is_running else summary["status"]
-        silence = time.time() - self._folder.summary.stat().st_mtime
-        if is_running and silence > SILENT_SECONDS + config.checkpoint_seconds:
-            status = "silent"
         labels = {
             "simulated time": summary["clock"] == "virtual",
             "emulated devices": summary["emulated_devices"],
             "synthetic data": summary["data"]["synthetic"],
         }
-        state = {
+        curve = self._table("curve")
+        drawn = {"accuracy": "accuracy", "r2": "r2", "loss": "train_loss"}
+        return {
             "title": self.title,
-            "status": status,
+            "status": self._status(summary, config, is_running),
             "error": summary.get("error"),
             "labels": [label for label, applies in labels.items() if applies],
             "about": f"{config.method.name}, {config.model.name} on {_name(config)}",
@@ -71,25 +89,34 @@ class View:
             "r2": summary["metrics"].get("r2"),
             "leader_bytes": summary["leader_bytes"],
             "train_rows": summary["train_rows"],
-            "topology": series.topology(config, list(events)),
-            "series": series.estimates(list(events)),
-            "events": [each for each in events if each["kind"] != "round"][-EVENTS_SHOWN:],
-            "holdings": summary["data"].get("holdings"),
+            "series": {
+                name: series.points(curve.seconds, curve[column]) if column in curve else []
+                for name, column in drawn.items()
+            },
         }
-        if self._folder.history.exists():
-            jobs, curve = _history(self._folder.path, self._folder.history.stat().st_mtime_ns)
-            state["series"] |= series.loss_and_buc(jobs)
-            state["series"]["accuracy"] = series.points(curve.seconds, curve.accuracy)
-            state["series"]["r2"] = series.points(curve.seconds, curve.r2) if "r2" in curve else []
-            state["timeline"] = series.timeline(jobs, until)
-        return state | self._sampled(config, summary, is_running)
+
+    def _status(self, summary: dict[str, Any], config: Config, is_running: bool) -> str:
+        if summary["status"] == "interrupted" and _age(self._folder.restarting) < RESTART_SECONDS:
+            return "restarting"
+        if not is_running:
+            return str(summary["status"])
+        is_silent = _age(self._folder.summary) > SILENT_SECONDS + config.checkpoint_seconds
+        return "silent" if is_silent else "running"
+
+    def _table(self, name: str) -> pd.DataFrame:
+        """It is empty until the first checkpoint."""
+        with suppress(FileNotFoundError):
+            changed_at = self._folder.history.stat().st_mtime_ns
+            return (_jobs if name == "jobs" else _curve)(self._folder.path, changed_at)
+        return pd.DataFrame()
 
     def _sampled(self, config: Config, summary: dict[str, Any], is_running: bool) -> dict[str, Any]:
-        if self._samples is None:
+        if self._sampled_for != (run := (summary["data"]["sha256"], config.data, config.model)):
             try:
                 self._samples = Samples(config, summary["data"]["sha256"], self._data_path)
             except EddlError as error:
                 self._samples = f"{error} If the data is elsewhere, add --data PATH."
+            self._sampled_for = run
         if isinstance(self._samples, str):
             return {"no_samples": self._samples}
         model, checkpoint = self._folder.model, self._folder.checkpoint
@@ -115,6 +142,17 @@ def _name(config: Config) -> str:
     return Path(config.data.path or "").name if config.data.name == "file" else config.data.name
 
 
+def _age(path: Path) -> float:
+    with suppress(OSError):
+        return time.time() - path.stat().st_mtime
+    return inf
+
+
 @lru_cache(maxsize=1)
-def _history(folder: Path, changed_at: int) -> tuple[pd.DataFrame, pd.DataFrame]:
-    return read_history(folder, "jobs"), read_history(folder, "curve")
+def _jobs(folder: Path, changed_at: int) -> pd.DataFrame:
+    return read_history(folder, "jobs")
+
+
+@lru_cache(maxsize=32)
+def _curve(folder: Path, changed_at: int) -> pd.DataFrame:
+    return read_history(folder, "curve")

@@ -3,6 +3,8 @@
 import json
 import os
 import shutil
+import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -33,6 +35,28 @@ class Page:
 
     def find(self, selector):
         return self.driver.find_element("css selector", selector)
+
+    def shows(self, run):
+        """The figures and the topology are those of summary.json."""
+        summary = Results(run).summary
+        self.until("#status", summary["status"])
+        accuracy, seconds, epochs, traffic = self.texts("#figures dd")
+        assert accuracy == f"{summary['accuracy']:.2%}"
+        assert epochs == f"{summary['samples_trained'] / summary['train_rows']:.1f}"
+        numbers = [float(each.split()[0].replace(",", "")) for each in (seconds, traffic)]
+        assert numbers == pytest.approx(
+            [summary["train_seconds"], summary["leader_bytes"] / 1e6], 0.005
+        )
+        workers = int(summary["topology"].rpartition("-")[2])
+        assert len(self.texts("#topology .node")) == workers + 1
+        is_gossip = summary["config"]["method"]["protocol"] == "gossip"
+        [shape] = self.texts("#topology p")
+        assert shape.startswith(f"{workers} peers" if is_gossip else f"{summary['topology']}:")
+
+    def numbers(self, selector, attribute):
+        found = "[...document.querySelectorAll(arguments[0])]"
+        script = f"return {found}.map(each => +each.getAttribute('{attribute}'))"
+        return self.driver.execute_script(script, selector)
 
     def check(self, name):
         assert not [line for line in self.driver.get_log("browser") if line["level"] == "SEVERE"]
@@ -90,7 +114,8 @@ def test_a_finished_run_whose_names_are_markup(watch, simulated, tmp_path):
     assert page.texts("#labels span") == ["simulated time", "emulated devices"]
     assert len(page.texts("#accuracy .curve, #loss .curve, #buc .curve")) == 3
     assert sorted(page.texts("#topology .node")) == ["0", "1", "3", "4", "5", "6"]
-    assert page.texts("#topology p") == ["Rank 2 is lost."]
+    assert page.texts("#topology p")[1:] == ["Rank 2 is lost."]
+    page.until("#samples figure")
     assert all(markup in each for each in page.texts("#samples figcaption, #holdings .legend"))
     assert (len(page.texts("#samples figure")), page.texts("img")) == (12, [])
     page.check("finished")
@@ -105,8 +130,7 @@ def test_a_finished_run_whose_names_are_markup(watch, simulated, tmp_path):
 
 
 def test_a_run_in_progress(watch, train, small, tmp_path):
-    (tmp_path / "run").mkdir()
-    _, page = watch("run")
+    _, page = watch("run")  # which does not exist yet
     page.until("#status", "waiting")
     # Its first epoch and its own checkpoints are far off, so only watching brings news.
     run = train(*small, FOREVER, "batch_size=1", "step_ms=300000", "checkpoint_seconds=9999")
@@ -128,7 +152,8 @@ def test_the_demo(watch, real_data):
         return service.client.get("/state").json()
 
     page.until("#estimates .curve")
-    page.find("[value=by_class]").click()
+    assert service.client.post("/demo", json={"case": "by_class"}).status_code == 202
+    wait_until(page.find("[value=by_class]").is_selected, "this page to follow another")
     wait_until(lambda: len((state().get("holdings") or [{}])[0].get("classes", ())) == 2, "case 2")
     assert list(state()["holdings"][0]["classes"]) == ["0", "5"]
     wait_until(lambda: len(state()["series"]["tau"]) > 3, "rounds")
@@ -141,6 +166,7 @@ def test_the_demo(watch, real_data):
     wait_until(is_delayed, "a round with 250 ms each way")
     page.until("#samples canvas")
     page.until("#accuracy .curve")
+    assert state()["demo"] == {"case": "by_class", "delay_ms": 250}
     page.check("demo")
     for refused in ({"case": "own", "delay_ms": 0}, {"case": "full", "delay_ms": "0 out=x"}, []):
         assert service.client.post("/demo", json=refused).status_code == 400
@@ -168,6 +194,7 @@ def test_the_demo_needs_no_download(simulated, monkeypatch, tmp_path, case):
     run = simulated(*demo_settings([f"data.partition={case}", "method.budget_seconds=0.2"]))
     state = View(run).state()
     assert ("synthetic data" in state["labels"], len(state["holdings"])) == (True, 5)
+    assert {sample["probability"] for sample in state["samples"]} == {None}  # an SVM has none
 
 
 def test_a_regression(watch, simulated, tmp_path):
@@ -180,3 +207,70 @@ def test_a_regression(watch, simulated, tmp_path):
     assert page.texts("#figures dd")[0] == f"{Results(run).summary['metrics']['r2']:.3f}"
     assert page.find("#r2 svg").is_displayed() and not page.find("#accuracy").is_displayed()
     page.check("regression")
+
+
+def test_a_restart_brings_back_a_killed_rank(watch, train, small):
+    service, page = watch("run")
+    faults = "faults=[{kind:kill,rank:2,at:0.3},{kind:join,at:1}]"
+    run, statuses = train(*small, "step_ms=200", "epochs=6", faults), set()
+
+    def has_ended():
+        statuses.add(service.client.get("/state?samples=0").json()["status"])
+        return run.process.poll() is not None
+
+    wait_until(has_ended, "the run to end")
+    run.succeeds()
+    assert "restarting" in statuses and "interrupted" not in statuses
+    assert run.summary["topology"] == "1-3" and not (run.path / ".restarting").exists()
+    page.shows(run.path)
+    page.check("restarted")
+
+
+def test_a_planned_tree_of_three_levels_gossip_and_both_on_one_page(
+    watch, simulated, small, browser
+):
+    links = "net.mbps=2", "net.duplex=half", "step_ms=20", "workers=64", "model.hidden=[32]"
+    auto = "epochs=20", "method=auto", "method.codec=none", "method.choose_workers=false"
+    tree = simulated(*small, *links, *auto)
+    gossip = simulated(*small, "method=gosgd", "step_ms=100", "workers=4", "epochs=3")
+    _, page = watch(tree, gossip)
+    page.shows(tree)
+    assert not [each for each in Results(tree).summary["events"] if each["kind"] == "undo"]
+    levels = Results(tree).summary["topology"].count("-") + 1
+    assert len(set(page.numbers("#topology circle", "cy"))) == levels > 3
+    assert max(map(len, page.texts("#events p"))) < 300
+    assert (
+        len(set(page.numbers("#accuracy circle, #loss circle, #buc circle, #tau circle", "cx")))
+        == 1
+    )
+    assert len(page.texts("#scores .curve")) == 2 and "method=gosgd" in page.texts(".run")[1]
+    page.check("tree")
+
+    page.find(".run:nth-child(2)").click()
+    page.until("#about", "gosgd")
+    page.shows(gossip)
+    assert page.find("#loss .curve").get_attribute("d").count("L") == len(Results(gossip).curve)
+    browser.set_window_size(380, 800)
+    try:
+        fits = "return document.documentElement.scrollWidth <= innerWidth && innerWidth < 600"
+        wait_until(lambda: browser.execute_script(fits), "the page to fit a phone")
+    finally:
+        browser.set_window_size(1300, 1400)
+
+
+def test_a_finished_demo_outlasts_a_new_delay_and_three_ctrl_cs_end_it(serve, tmp_path):
+    service = serve("watch", "--demo", "data=synthetic", "workers=1", "method.budget_seconds=0.3")
+
+    def finished():
+        wait_until(lambda: service.client.get("/state").json()["status"] == "finished", "the end")
+        return service.client.get("/state").json()
+
+    before = finished()
+    service.client.post("/demo", json={"delay_ms": 30})
+    assert finished() == before | {"demo": {"case": "uniform", "delay_ms": 30}}
+    service.client.post("/demo", json={})
+    service.until(service.descendants, "a new run")
+    for _ in range(3):
+        service.process.send_signal(signal.SIGINT)
+        time.sleep(0.05)
+    assert (service.wait(), service.stderr) == (0, "")

@@ -76,9 +76,7 @@ class Splitter:
             if self._before and gain < WORTH_UNDOING:
                 # The survey stands, so nothing is planned until the links or the workers change.
                 self._decision, self._planned_for = {}, {}
-                self._observer.event(
-                    "undo", topology=self._before.name, groups=_groups(self._before)
-                )
+                self._observer.event("undo", topology=self._before.name, **_shape(self._before))
                 return self._before
         # The links may have changed before the first reading. If a second survey does no
         # better, the prediction is at fault, and a third would not help.
@@ -127,12 +125,13 @@ class Splitter:
             "before": "measured" if reading else "predicted",
         }
         kind = "split" if current.is_flat else "merge" if merging else "regroup"
-        self._observer.event(kind, **self._decision, groups=_groups(best))
+        self._observer.event(kind, **self._decision, **_shape(best))
         return best
 
 
-def _groups(tree: Tree) -> list[list[int]]:
-    return [list(child.ranks) for child in tree.children if child.children]
+def _shape(tree: Tree) -> dict[str, Any]:
+    groups = [list(child.ranks) for child in tree.children if child.children]
+    return {"groups": groups, "edges": tree.edges()}
 
 
 class Steering:

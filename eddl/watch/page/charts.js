@@ -3,6 +3,9 @@ import { colour, legend, note, number, svg } from "./dom.js";
 const LEFT = 48;
 const RIGHT = 14;
 const BOTTOM = 20;
+const LEAST_SLOT = 5; // pixels for each node at the bottom of a tree
+const LEAST_BOX = 20;
+const RANKS_NAMED = 8;
 
 function ticks(low, high, count) {
   const rough = (high - low) / count;
@@ -27,8 +30,8 @@ function timeAxis(from, to, width, height) {
 }
 
 // `curves` maps a name to its points, which are pairs of seconds and a value.
-export function lines(curves, { width, end, format = number, log = false, zero = true, steps = false }) {
-  const all = Object.values(curves).map((points) => (points ?? []).filter(([, y]) => !log || y > 0));
+export function lines(curves, { width, end, format = number, log = false, zero = true, steps = false, named = true }) {
+  const all = [...curves.values()].map((points) => (points ?? []).filter(([, y]) => !log || y > 0));
   const values = all.flat().map(([, y]) => y);
   if (!values.length) return [note("No readings.")];
   const height = 170;
@@ -53,8 +56,8 @@ export function lines(curves, { width, end, format = number, log = false, zero =
       svg("circle", { cx: x(at), cy: y(last), r: 3, fill: colour(index) }, svg("title", {}, format(last))),
     ];
   });
-  const chart = svg("svg", { width, height, role: "img", "aria-label": Object.keys(curves) }, grid, marks, drawn);
-  return all.length > 1 ? [chart, legend(Object.keys(curves))] : [chart];
+  const chart = svg("svg", { width, height, role: "img", "aria-label": [...curves.keys()] }, grid, marks, drawn);
+  return named && all.length > 1 ? [chart, legend([...curves.keys()])] : [chart];
 }
 
 export function timeline({ ranks = [], jobs = [], hidden = 0 } = {}, width) {
@@ -86,30 +89,65 @@ export function timeline({ ranks = [], jobs = [], hidden = 0 } = {}, width) {
   return hidden ? [chart, note(`${hidden} more workers are not shown.`)] : [chart];
 }
 
-export function tree({ leader, children, away, gossip }, width) {
-  const root = { rank: leader, children };
-  const leaves = (node) => node.children.reduce((sum, child) => sum + leaves(child), 0) || 1;
-  const depth = (node) => 1 + Math.max(0, ...node.children.map(depth));
-  const [height, slot] = [170, width / leaves(root)];
-  const radius = Math.max(1, Math.min(13, slot / 2 - 1));
+const leaves = (node) => node.children.reduce((sum, child) => sum + leaves(child), 0) || 1;
+const size = (node) => node.children.reduce((sum, child) => sum + size(child), 1);
+const depth = (node) => 1 + node.children.reduce((most, child) => Math.max(most, depth(child)), 0);
+
+// The tree down to so many levels. The workers below, and those who lead nobody, become one box.
+function folded(node, levels) {
+  const kept = levels ? node.children.filter((child) => child.children.length) : [];
+  const count = size(node) - 1 - kept.reduce((sum, child) => sum + size(child), 0);
+  const box = count ? [{ count, children: [] }] : [];
+  return { rank: node.rank, children: [...kept.map((child) => folded(child, levels - 1)), ...box] };
+}
+
+function absentees(away) {
+  const states = new Set(away.map(({ state }) => state));
+  return [...states].map((state) => {
+    const ranks = away.filter((each) => each.state === state).map(({ rank }) => rank);
+    const more = ranks.length > RANKS_NAMED ? ` and ${ranks.length - RANKS_NAMED} more` : "";
+    const named = ranks.slice(0, RANKS_NAMED).join(", ");
+    return note(ranks.length > 1 ? `Ranks ${named}${more} are ${state}.` : `Rank ${named} is ${state}.`);
+  });
+}
+
+function shape(name, gossip) {
+  const [, ...counts] = name.split("-").map(Number);
+  const workers = counts.pop();
+  if (gossip) return `${number(workers)} peers push to each other. Rank 0 only keeps the record.`;
+  if (!workers) return "Rank 0 has no workers.";
+  const groups = counts.length ? `, in ${counts.map(number).join(", then ")} groups` : "";
+  return `${name}: one leader and ${number(workers)} ${workers > 1 ? "workers" : "worker"}${groups}.`;
+}
+
+export function tree({ leader, name, children, away, gossip }, width) {
+  const whole = { rank: leader, children };
+  let root = whole;
+  const fits = () => leaves(root) * (root === whole ? LEAST_SLOT : LEAST_BOX) <= width;
+  for (let levels = depth(whole) - 2; levels >= 0 && !fits(); levels--) {
+    root = folded(whole, levels);
+  }
+  const [height, slot, levels] = [170, width / leaves(root), Math.max(1, depth(root) - 1)];
   const [edges, nodes] = [[], []];
   function place(node, left, level) {
-    const [x, y] = [left + (leaves(node) * slot) / 2, 18 + (level * (height - 36)) / Math.max(1, depth(root) - 1)];
+    const room = leaves(node) * slot;
+    const [x, y] = [left + room / 2, 18 + (level * (height - 36)) / levels];
     for (const child of node.children) {
       const [x2, y2] = place(child, left, level + 1);
       if (!gossip) edges.push(svg("line", { class: "edge", x1: x, y1: y, x2, y2 }));
       left += leaves(child) * slot;
     }
-    const r = level ? radius : 13;
     const fill = colour(level === 0 ? 5 : node.children.length ? 2 : 0);
-    const label = r >= 7 ? svg("text", { x, y }, `${node.rank}`) : svg("title", {}, `${node.rank}`);
-    nodes.push(svg("g", { class: "node" }, svg("circle", { cx: x, cy: y, r, fill }), label));
+    const text = node.count ? `+${number(node.count)}` : `${node.rank}`;
+    const r = Math.max(2, Math.min(node.count ? 28 : 13, room / 2 - 0.5));
+    const mark = node.count
+      ? svg("rect", { x: x - r, y: y - 10, width: 2 * r, height: 20, rx: 3, fill })
+      : svg("circle", { cx: x, cy: y, r, fill });
+    const label = 2 * r >= 6.5 * Math.max(2, text.length) + (node.count ? 0 : 2) ? svg("text", { x, y }, text) : svg("title", {}, text);
+    nodes.push(svg("g", { class: "node" }, mark, label));
     return [x, y];
   }
   place(root, 0, 0);
-  return [
-    svg("svg", { width, height, role: "img", "aria-label": "Who leads whom" }, edges, nodes),
-    ...(gossip ? [note("The peers push to each other. Rank 0 only keeps the record.")] : []),
-    ...(away.length ? [note(away.map(({ rank, state }) => `Rank ${rank} is ${state}.`).join(" "))] : []),
-  ];
+  const chart = svg("svg", { width, height, role: "img", "aria-label": "Who leads whom" }, edges, nodes);
+  return [chart, note(shape(name, gossip)), ...absentees(away)];
 }

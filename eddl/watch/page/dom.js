@@ -19,7 +19,7 @@ export const colour = (index) => `var(--c${index % 10})`;
 export const number = (value) =>
   Math.abs(value) >= 1e6 || (value && Math.abs(value) < 1e-4)
     ? value.toExponential(0)
-    : value.toLocaleString("en", { maximumSignificantDigits: Math.abs(value) < 1000 ? 3 : 6 });
+    : value.toLocaleString("en", Math.abs(value) < 1000 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 0 });
 
 export const percent = (share, digits = 1) => `${(100 * share).toFixed(digits)}%`;
 
