@@ -7,7 +7,7 @@ from contextlib import suppress
 from copy import deepcopy
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
@@ -40,7 +40,16 @@ from eddl.record.folder import RunFolder
 FIXED_ON_RESUME = ("model", "optimizer", "method", "seed", "batch_size")
 
 
-def configure(arguments: Sequence[str], world_size: int | None = None) -> Config:
+class Composition(NamedTuple):
+    """Every setting's value, before it is checked that they go together."""
+
+    values: dict[str, Any]
+    given: dict[str, str]  # on the command line or in a task's file
+    chosen: dict[str, str]  # those of them that get a warning if they have no effect
+    idle: dict[str, str]  # why some of them have none
+
+
+def compose(arguments: Sequence[str], world_size: int | None = None) -> Composition:
     """Under mpirun, pass the world's size: it decides the number of workers."""
     flags, arguments = split_flags(arguments)
     typed = dict(map(known_setting, flags.settings(arguments)))
@@ -101,6 +110,14 @@ def configure(arguments: Sequence[str], world_size: int | None = None) -> Config
     values["method"]["folder"] = str(files["method"].parent) if "method" in files else None
     values["model"]["folder"] = task and str(task.parent)
     values["data"]["facts"] = {}
+    chosen = {
+        key: text for key, text in given.items() if key in typed or key in groups() or not task
+    }
+    return Composition(values, given, chosen, idle)
+
+
+def configure(arguments: Sequence[str], world_size: int | None = None) -> Config:
+    values, given, chosen, idle = compose(arguments, world_size)
     config = from_dict(Config, values)
     if _has_braces_in_its_name(config):
         config = replace(config, data=replace(config.data, facts={"path_is_literal": True}))
@@ -118,9 +135,6 @@ def configure(arguments: Sequence[str], world_size: int | None = None) -> Config
                 f"A {fault.kind} fault of rank {fault.rank} needs eddl-train to launch the ranks. "
                 "Run it without mpirun.",
             )
-    chosen = {
-        key: text for key, text in given.items() if key in typed or key in groups() or not task
-    }
     config.without_effect = _without_effect(config, chosen, idle)
     return config
 

@@ -2,13 +2,12 @@
 
 import argparse
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
 
 import yaml
 
-from eddl.config import Config
 from eddl.config.overrides import KEYS, as_path, groups, put_value, value_at
 from eddl.errors import BadInput, require
 
@@ -76,9 +75,8 @@ def split_flags(arguments: Sequence[str]) -> tuple[Flags, list[str]]:
     return flags, others
 
 
-def as_yaml(config: Config, package: str | None) -> str:
+def as_yaml(values: dict[str, Any], package: str | None) -> str:
     """The settings, or those of one group."""
-    values = asdict(config)
     shown: dict[str, Any] = {key.partition(".")[0]: {} for key in KEYS}
     for key in KEYS:
         put_value(shown, key, value_at(values, key))

@@ -12,7 +12,6 @@ import platform
 import re
 import sys
 import time
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NoReturn
@@ -20,7 +19,7 @@ from typing import NoReturn
 from eddl import __version__
 from eddl.cli.terminal import launcher_columns, launcher_hostfile, terminal_columns
 from eddl.config import Config, from_dict
-from eddl.errors import explain, report, require
+from eddl.errors import BadInput, explain, printable, report, require
 from eddl.runtimes.mpi.library import (
     Launcher,
     find_launcher,
@@ -72,15 +71,22 @@ def main() -> int:
 
 
 def _show(text: str) -> None:
-    with suppress(BrokenPipeError), sys.stdout:  # as under `head`
-        print(text)
+    try:
+        print(text, flush=True)
+    except BrokenPipeError:  # as under `head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _show_config(arguments: list[str], world_size: int | None) -> None:
-    from eddl.cli.compose import configure
+    from eddl.cli.compose import compose, configure
     from eddl.cli.hydra_flags import as_yaml, split_flags
 
-    _show(as_yaml(configure(arguments, world_size), split_flags(arguments)[0].package).rstrip())
+    values = compose(arguments, world_size).values
+    _show(as_yaml(values, split_flags(arguments)[0].package).rstrip())
+    try:
+        configure(arguments, world_size)
+    except BadInput as error:
+        print(printable(f"warning: These settings would be refused. {error}"), file=sys.stderr)
 
 
 def _launch(arguments: list[str]) -> int:

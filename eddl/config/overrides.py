@@ -15,7 +15,7 @@ from hydra import compose, initialize_config_dir
 from hydra.core.config_store import ConfigStore
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
-from hydra.errors import HydraException
+from hydra.errors import HydraException, MissingConfigException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
@@ -154,6 +154,8 @@ def as_option(group: str, path: Path, within: tuple[Path, ...] = ()) -> str:
         option = f"file_{hashlib.sha256(repr(values).encode()).hexdigest()[:12]}"
         ConfigStore.instance().store(option, values, group, "_global_" if group in values else None)
         _with_groups((f"{group}={option}",))
+    except MissingConfigException as error:
+        raise BadInput(f"{path} is not a {kind}: there is no {error.missing_cfg_file}.") from error
     except OSError as error:
         raise BadInput(f"Cannot read the {kind} {path}: {error.strerror or error}.") from error
     except UnicodeDecodeError as error:

@@ -22,7 +22,7 @@ def test_the_guide_leads_from_nothing_to_a_plot(tmp_path):
             (tmp_path / text.split()[1]).write_text(text)
             continue
         ended = subprocess.run(
-            ["bash", "-ec", text.replace("CHECKOUT", str(ROOT))],
+            ["bash", "-ec", text],
             cwd=tmp_path,
             env=os.environ | {"PATH": path},
             capture_output=True,

@@ -123,7 +123,6 @@ class Plotter:
 
     def __init__(self, monkeypatch, capfd):
         self._monkeypatch, self._capfd, self._figures = monkeypatch, capfd, []
-        monkeypatch.syspath_prepend(ROOT / "plots")
         save = Figure.savefig
 
         def keep(figure, *arguments, **options):

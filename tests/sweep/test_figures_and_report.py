@@ -10,6 +10,8 @@ import pandas as pd
 import pytest
 from launching import HANG_SECONDS
 
+from eddl.studies.figures.federated import best_curves
+
 ROOT = Path(__file__).parents[2]
 RESULTS = ROOT / "results"
 SWEEPS = sorted({path.stem for path in (ROOT / "conf" / "sweep").glob("*.yaml")} - {"all"})
@@ -88,9 +90,7 @@ def federated_rows(*runs):
     return pd.DataFrame(rows)
 
 
-def test_each_federated_method_is_drawn_at_its_best(monkeypatch):
-    monkeypatch.syspath_prepend(ROOT / "plots")
-    best_curves = runpy.run_path(str(ROOT / "plots" / "federated.py"))["best_curves"]
+def test_each_federated_method_is_drawn_at_its_best():
     rows = federated_rows(
         ("fedavg", "shards", 0, 1, [0.5, 0.9, 0.6]),
         ("fedavg", "shards", 0, 1, [0.1, 0.2, 0.7]),
@@ -116,8 +116,7 @@ def test_a_baseline_is_charged_until_it_first_reaches_its_final_accuracy(last, s
     )
 
 
-def test_the_race_shows_each_median_run_and_counts_a_miss_as_the_slowest(monkeypatch):
-    monkeypatch.syspath_prepend(ROOT / "plots")
+def test_the_race_shows_each_median_run_and_counts_a_miss_as_the_slowest():
     draw = runpy.run_path(str(ROOT / "plots" / "time_to_target.py"))["draw"]
     runs = pd.DataFrame(
         {

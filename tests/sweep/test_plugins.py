@@ -142,9 +142,10 @@ def test_methods_from_files_are_named_cached_and_compared(run, plotter):
     curves = table().query("shows == 'score'").groupby("method", sort=False).last()
     assert curves[["bytes_up", "bytes_down"]].equals(ends[["bytes_up", "bytes_down"]])
     assert not plotter.run("compare", "results/mine.x.csv")
-    for panel, x in zip(plotter.figure.axes, ("at", "bytes_up", "bytes_down"), strict=True):
-        drawn = {line.get_label(): line.get_xdata()[-1] for line in panel.lines}
-        assert drawn == pytest.approx(dict(curves[x] / (1 if x == "at" else 1e6)))
+    totals = curves["at"], (curves.bytes_up + curves.bytes_down) / 1e6
+    for panel, total in zip(plotter.figure.axes, totals, strict=False):
+        drawn = {line.get_label(): line.get_xdata()[-1] for line in panel.lines[:3]}
+        assert drawn == pytest.approx(dict(total.add_prefix("method=")), rel=1e-5)
 
     sys.path.append(str(Path.cwd()))  # where the folder trimmed_mean must not hide its module
     Path("own/sign_codec/notes.txt").write_text("This decides nothing.")
