@@ -1,6 +1,5 @@
 """From a command's arguments to a checked Config, with a task's file and a resumed run's."""
 
-import json
 import os.path
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -21,6 +20,7 @@ from eddl.config.overrides import (
     OPTIONS,
     as_option,
     as_path,
+    as_text,
     cause_of,
     composed,
     group_values,
@@ -154,7 +154,8 @@ def _task_settings(path: Path, typed: dict[str, str], flags: Flags) -> dict[str,
             if isinstance(value, dict):
                 yield from flat(value, f"{prefix}{key}.")
             else:
-                yield f"{prefix}{key}={value if isinstance(value, str) else json.dumps(value)}"
+                is_quoted = not isinstance(value, str) or KEYS.get(f"{prefix}{key}") is str
+                yield f"{prefix}{key}={as_text(value, is_quoted)}"
 
     try:
         values = yaml.safe_load(path.read_bytes())
@@ -165,11 +166,8 @@ def _task_settings(path: Path, typed: dict[str, str], flags: Flags) -> dict[str,
         raise BadInput(f"Cannot read the task {path}: {error.strerror}.") from error
     except (BadInput, yaml.YAMLError, TypeError) as error:
         raise BadInput(f"{path} is not a task. {cause_of(error)}") from error
-    replaced = {
-        group
-        for group in groups()
-        if group in typed and typed[group] != settings.get(group, typed[group])
-    }
+    options = {g: settings.get(g) or settings.get(f"{g}.name", "").strip('"') for g in groups()}
+    replaced = {g for g, option in options.items() if option and typed.get(g, option) != option}
     return {key: text for key, text in settings.items() if key.partition(".")[0] not in replaced}
 
 

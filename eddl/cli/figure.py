@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 import pandas as pd
@@ -17,12 +18,22 @@ from eddl.figures import style, tables
 from eddl.figures.drawing import save
 from eddl.record.display import say
 
+OWN = "eddl.studies.figures"
+
+
+def has_own(sweep: str) -> bool:
+    return (
+        sweep.isidentifier()
+        and (SWEEPS / f"{sweep}.yaml").exists()
+        and bool(find_spec(f"{OWN}.{sweep}"))
+    )
+
 
 def draw(table: Path, sweep: str | None) -> None:
     """Into figures/ beside the table: a built-in sweep's own figure, or else a comparison."""
     with style.applied():
         if sweep:
-            figure = import_module(f"eddl.studies.figures.{sweep}").FIGURE.of(table, sweep)
+            figure = import_module(f"{OWN}.{sweep}").FIGURE.of(table, sweep)
         else:
             comparison = compare(table)
             figure = comparison.overview()
@@ -31,10 +42,10 @@ def draw(table: Path, sweep: str | None) -> None:
         _save(figure, table.parent, table.stem)
 
 
-def draw_own(table: Path, name: str) -> None:
+def draw_users(table: Path, name: str) -> None:
     """A user's file may be a changed copy of a built-in sweep, or only share its name."""
-    if (SWEEPS / f"{name}.yaml").exists():
-        with suppress(BadInput, ImportError, LookupError, ValueError):
+    if has_own(name):
+        with suppress(BadInput, LookupError, ValueError):
             return draw(table, name)
     try:
         draw(table, None)

@@ -80,6 +80,8 @@ def as_yaml(values: dict[str, Any], package: str | None) -> str:
     shown: dict[str, Any] = {key.partition(".")[0]: {} for key in KEYS}
     for key in KEYS:
         put_value(shown, key, value_at(values, key))
+    if mix := values["device"]["mix"]:
+        shown["device"]["mix"] = mix
     require(
         not package or package in {*shown, *KEYS},
         f"--package {package} is neither a group nor a setting. See eddl-train --help.",

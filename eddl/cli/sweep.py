@@ -91,7 +91,7 @@ def _sweep(arguments: Sequence[str], root: Path) -> None:
         is_grid = "seeds" in options or any(len(axis(*each, False)) > 1 for each in given.items())
         require(
             (is_grid or set(MULTIRUN) & set(arguments)) and "scale" not in options,
-            "Name a sweep, such as sweep=lrs, or use --multirun with no scale. See --help.",
+            "Name a sweep, such as lrs, or give a key several values and no scale. See --help.",
         )
         sweeps = [Sweep("multirun", "custom", {"grid": Part()})]
     results = _folder(options.get("results"), root / "results")
@@ -107,10 +107,10 @@ def _sweep(arguments: Sequence[str], root: Path) -> None:
 def _draw(plan: Plan) -> None:
     from eddl.cli import figure
 
-    if plan.sweep.folder == str(SWEEPS.resolve()):
+    if plan.sweep.folder == str(SWEEPS.resolve()) and figure.has_own(plan.sweep.name):
         figure.draw(plan.table, plan.sweep.name)
     else:
-        figure.draw_own(plan.table, plan.sweep.name)
+        figure.draw_users(plan.table, plan.sweep.name)
 
 
 def _require_valid(options: dict[str, str], given: dict[str, str]) -> None:

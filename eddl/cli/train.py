@@ -13,6 +13,7 @@ import re
 import sys
 import time
 from dataclasses import replace
+from itertools import dropwhile
 from pathlib import Path
 from typing import NoReturn
 
@@ -43,7 +44,8 @@ def main() -> int:
             if not launcher or launcher.rank == 0:
                 from eddl.cli.help import help_text
 
-                words = [each for each in arguments if re.fullmatch(r"\w[\w.]*", each)]
+                after = dropwhile(lambda each: each not in ("-h", "--help"), arguments)
+                words = [each for each in after if re.fullmatch(r"\w[\w.]*", each)]
                 _show(__version__ if "--version" in arguments else help_text(words))
             return 0
         if {"-c", "--cfg"} & {each.partition("=")[0] for each in arguments}:

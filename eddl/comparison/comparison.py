@@ -1,7 +1,6 @@
 """What of the given runs can be compared, against which target, and the files that show it."""
 
 import os
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from math import floor, isfinite
 from pathlib import Path
@@ -15,11 +14,13 @@ from eddl.comparison.runs import Run, read
 from eddl.errors import listed, require
 from eddl.figures import style
 from eddl.figures.drawing import METADATA, save, write
+from eddl.sweep.records import SUFFIX
 
 Source = str | os.PathLike[str]
 
 AGAINST = {"time": "seconds", "bytes": "bytes", "rounds": "rounds", "energy": "joules"}
 MOST_CURVES = 12  # in one plot
+_OF_A_SWEEP = ("case", "stragglers", "slowdown", "table", "part", "scale")
 
 
 class Comparison:
@@ -37,7 +38,9 @@ class Comparison:
         self.table: pd.DataFrame = table.summarised(self._groups, self._target)
         self._drawn = _best(self._groups, self._score)
         self.left_out = [*left_out, *self._not_drawn()]
-        self.warnings = list(_warnings(self._groups))
+        self.warnings = [
+            f"{each.label}: {text}" for each in self._groups for text in each.warnings()
+        ]
 
     def __str__(self) -> str:
         heading, *rows = table.cells(self.table, self._target)
@@ -69,7 +72,7 @@ class Comparison:
             return self._figure("accuracy", costs)
         with style.applied():
             figure = plots.times(self._groups)
-            style.footnote(figure, self._origin())
+            style.footnote(figure, self._origin(with_extrapolated=True))
         return figure
 
     def save(self, folder: Source) -> list[Path]:
@@ -115,6 +118,11 @@ class Comparison:
         return figure
 
     def _not_drawn(self) -> Iterator[str]:
+        if bare := [group.label for group in self._groups if not group.runs[0].has_whole_curve]:
+            yield (
+                f"The curves of {listed(bare, 3)} are not at hand, so they have no time to a new "
+                f"target. Keep a table's {SUFFIX} file beside it, or run its sweep again."
+            )
         if len(self._drawn) < len(self._groups):
             yield (
                 f"The plots show the {MOST_CURVES} groups that end best, of {len(self._groups)}. "
@@ -125,11 +133,13 @@ class Comparison:
             if lacking := [label for label, band in bands if band.empty]:
                 yield f"The plots against {against} lack {listed(lacking)}, with no such curve."
 
-    def _origin(self, with_energy: bool = False) -> str:
+    def _origin(self, with_energy: bool = False, with_extrapolated: bool = False) -> str:
         clocks, emulated = self.table.clock.unique(), self.table.emulated_devices
         sentences = [f"{clocks[0].capitalize()} time"] if len(clocks) == 1 else []
         if emulated.any():
             sentences.append("Emulated devices" if emulated.all() else "Some devices are emulated")
+        if with_extrapolated and "extrapolated" in self.table:
+            sentences.append("Some times are extrapolated from a few jobs")
         if with_energy:
             sentences.append("Modelled energy")
         sentences.append("Synthetic data" if self._data.synthetic else f"Data: {self._data.name}")
@@ -177,27 +187,26 @@ def _asked_target(accuracy: float | None, loss: float | None) -> Target | None:
 
 
 def _usual_target(runs: list[Run], score: str) -> Target | None:
-    """The easiest that a run had, or else the highest whole percent that all runs reach."""
+    """The easiest that a run had, or else the highest whole percent that all sound runs reach."""
     for key, name, easiest in (("target_accuracy", score, min), ("target_loss", "test_loss", max)):
         own = {run.settings.get(key, "null") for run in runs} - {"null"}
         if own and any(run.has_whole_curve for run in runs):
             return Target(name, easiest(map(float, own)))
     if any(not pd.isna(run.seconds_to_target) for run in runs):
         return None  # a table gives the times, but not the target
-    best = pd.Series([run.curve[score].max() for run in runs if run.has_whole_curve]).min()
+    sound = [run for run in runs if not run.warnings] or runs
+    best = pd.Series([run.curve[score].max() for run in sound if run.has_whole_curve]).min()
     return Target(score, floor(100 * best) / 100) if best >= 0.01 else None
 
 
 def _distinct(runs: list[Run]) -> list[Run]:
     """A run may be named twice, as by its folder and through its sweep's table."""
-    seen: dict[str, Run] = {}
+    alike: dict[str, dict[str | None, Run]] = {}
     for run in runs:
         settings = {key: text for key, text in run.settings.items() if key not in _OF_A_SWEEP}
-        seen.setdefault(repr((settings, run.seeds, run.data.sha256, run.final)), run)
-    return list(seen.values())
-
-
-_OF_A_SWEEP = ("case", "stragglers", "slowdown", "table", "part", "scale")
+        cases = alike.setdefault(repr((settings, run.seeds, run.data.sha256, run.final)), {})
+        cases.setdefault(run.settings.get("case"), run)
+    return [r for cases in alike.values() for case, r in cases.items() if case or len(cases) == 1]
 
 
 def _of_one_data_set(runs: list[Run], name: str | None, left_out: list[str]) -> list[Run]:
@@ -225,14 +234,3 @@ def _best(groups: list[Group], score: str) -> list[Group]:
     """In their own order."""
     ends = pd.Series([group.finals()[score].mean() for group in groups]).fillna(-float("inf"))
     return [groups[index] for index in sorted(ends.nlargest(MOST_CURVES).index)]
-
-
-def _warnings(groups: list[Group]) -> Iterator[str]:
-    for group in groups:
-        for warning, count in Counter(w for run in group.runs for w in run.warnings).items():
-            yield f"{group.label}, {count} of {len(group.runs)} runs: {warning}"
-        if group.is_simulated and len({run.seeds for run in group.runs}) < len(group.runs):
-            yield (
-                f"{group.label} has simulated runs with one seed but different results, so their "
-                "code may differ."
-            )

@@ -41,6 +41,13 @@ class Group:
     def is_simulated(self) -> bool:
         return self.runs[0].is_simulated
 
+    def warnings(self) -> list[str]:
+        """Its runs', and one if it seems to mix two versions of a method."""
+        found = [warning for run in self.runs for warning in run.warnings]
+        if self.is_simulated and len({run.seeds for run in self.runs}) < len(self.runs):
+            found.append("Simulated runs with one seed have different results: their code differs.")
+        return list(dict.fromkeys(found))
+
     def finals(self) -> pd.DataFrame:
         return pd.DataFrame([run.final for run in self.runs])
 

@@ -6,25 +6,25 @@ from functools import cache
 
 from eddl.comparison.runs import flat
 from eddl.config.overrides import group_values, groups
+from eddl.config.run import PLUGIN_KEYS
 
 Settings = Mapping[str, str]
 
 FIRST = ("case", *(f"{group}.name" for group in ("method", "model", "device", "net", "optimizer")))
-ONLY_TO_TELL_APART = ("table", "part", "scale")
+ONLY_TO_TELL_APART = ("table", "part", "scale", "extrapolated")
 # The keys that choosing an option of each group may set, besides the group's own.
 ALSO_SETS = {"method": "optimizer.", "model": "optimizer.weight_decay"}
 LONGEST_VALUE = 40
 
 
 def differing(every: Sequence[Settings]) -> list[str]:
-    """The keys whose values differ, less those that follow from another that does."""
-    keys = [key for key in _keys(every) if len({s[key] for s in every if key in s}) > 1]
-    return [key for key in keys if key not in ONLY_TO_TELL_APART and not _follows(key, every)]
+    keys = (key for key in _keys(every) if key not in ONLY_TO_TELL_APART)
+    return [key for key in keys if len({each[key] for each in every if key in each}) > 1]
 
 
 def labels(every: Sequence[Settings]) -> list[str]:
-    """One for each, and no two alike."""
-    keys = differing(every)
+    """One for each, and no two alike. What follows from another setting is left out."""
+    keys = [key for key in differing(every) if not _follows(key, every)]
     texts = [_label(settings, keys) for settings in every]
     for key in _keys(every):
         values: dict[str, set[str | None]] = {}
@@ -88,7 +88,12 @@ def _is_usual(key: str, settings: Settings, every: Sequence[Settings]) -> bool:
             if _values_of(group, option).get(key) == settings[key]:
                 return True
         elif option and _is_fixed_by(chooser, key, settings, every):
-            return True
+            if group != "method" or key in PLUGIN_KEYS or "_options." in key:
+                return True
+            # A method's file may build on any other, but what none of them gives is shown.
+            bases = {each.get(chooser, "") for each in every}.intersection(options) | {"sync"}
+            if any(_values_of(group, base).get(key) == settings[key] for base in bases):
+                return True
     return False
 
 

@@ -1,18 +1,19 @@
 """The runs that folders and sweep tables hold, all in one form."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from math import nan
 from pathlib import Path, PurePath
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from eddl.config import Config
 from eddl.config.overrides import KEYS, as_text, groups, value_at
 from eddl.config.run import from_stored
 from eddl.errors import BadInput, EddlError, require
+from eddl.parts import is_plugin
 from eddl.record.folder import RunFolder
 from eddl.sweep.records import SUFFIX, Record, record_of, stored_records
 from eddl.sweep.table import Cells, stored_rows
@@ -27,7 +28,7 @@ INCIDENTAL = {
 # The columns of a table that stand for settings, besides those that have a setting's name.
 COLUMNS = {
     **{group: f"{group}.name" for group in groups()},
-    **{name: name for name in ("case", "stragglers", "slowdown", "part", "scale", "extrapolated")},
+    **{name: name for name in ("case", "stragglers", "slowdown", "part", "scale")},
     "mbps": "net.mbps",
     "duplex": "net.duplex",
     "partition": "data.partition",
@@ -69,6 +70,7 @@ class Run:
     has_whole_curve: bool = True  # a table may have only a few of its points
     seconds_to_target: float = nan  # by its own target, and infinite if it missed that
     warnings: list[str] = field(default_factory=list)
+    is_extrapolated: bool = False  # its time, from a few jobs
 
 
 def read(path: Path, left_out: list[str]) -> Iterator[Run]:
@@ -98,6 +100,11 @@ def _from_folder(path: Path) -> Run:
     return _from_record(str(path), record_of(path, summary), {})
 
 
+def data_name(config: Config) -> str:
+    data = config.data
+    return PurePath(data.path or data.loader or "").name if data.name == "file" else data.name
+
+
 def settings_of(config: Config) -> dict[str, str]:
     values = asdict(config)
     keys = [key for key in KEYS if key not in INCIDENTAL] + ["data.path"] * config.data.is_own
@@ -118,17 +125,16 @@ def _from_record(name: str, record: Record, named: Mapping[str, str]) -> Run:
     config = from_stored(Config, summary["config"])
     data = asdict(config.data) | ({} if config.data.name == "file" else {"path": None})
     task = tuple(data.pop(key) for key in _TASK)
-    is_gossip = config.method.protocol not in ("jobs", "tau")
     end = summary | summary["metrics"] | {"seconds": summary["train_seconds"]}
-    final, curve = _measures(end, pd.DataFrame(record["curve"]), summary["topology"], is_gossip)
+    final, curve = _measures(
+        end, pd.DataFrame(record["curve"]), summary["topology"], config.method.protocol
+    )
     return Run(
         name,
         {**named, **settings_of(config)},
         (str(config.seed), str(config.data.seed)),
         Data(
-            PurePath(config.data.path or config.data.loader or "").name
-            if config.data.name == "file"
-            else config.data.name,
+            data_name(config),
             summary["data"]["synthetic"],
             summary["data"]["sha256"],
             task,
@@ -143,16 +149,18 @@ def _from_record(name: str, record: Record, named: Mapping[str, str]) -> Run:
 
 
 def _measures(
-    end: Mapping[str, Any], curve: pd.DataFrame, topology: str, is_gossip: bool
+    end: Mapping[str, Any], curve: pd.DataFrame, topology: str, protocol: str
 ) -> tuple[dict[str, float], pd.DataFrame]:
     """The final figures and the curve, from the names that a summary and a history have."""
     columns = [*SCORES, *COSTS, "bytes_up", "bytes_down", "leader_bytes"]
     last = pd.DataFrame([{name: end.get(name) for name in columns}], dtype=float)
     rows = pd.concat([curve.reindex(columns=columns).astype(float), last], ignore_index=True)
     rows["bytes"] = rows.bytes_up + rows.bytes_down
-    if is_gossip and rows.bytes_up.equals(rows.bytes_down):  # each push is in both
+    if protocol == "gossip":  # each push is in both
         rows["bytes"] = rows.bytes_up
-    elif not is_gossip and topology.count("-") == 1:  # the first release counted only these
+    elif is_plugin(protocol):  # what passed between peers is in both, and not in the leader's
+        rows["bytes"] = np.fmin(rows.bytes, (rows.bytes + rows.leader_bytes) / 2)
+    elif topology.count("-") == 1:  # the first release counted only the leader's
         rows["bytes"] = rows.bytes.fillna(rows.leader_bytes)
     rows["joules"] = rows.seconds * (last.joules / last.seconds).iloc[0]
     rows["rounds"] = rows.rounds if last.rounds.notna().all() else nan
@@ -167,23 +175,38 @@ def _from_table(path: Path, left_out: list[str]) -> Iterator[Run]:
     except BadInput as error:
         raise BadInput(f"{path} is neither a run's folder nor a sweep's table.") from error
     require(rows, f"{path} has no rows.")
-    records, by_run = stored_records(path), dict[str, list[Cells]]()
+    records, by_run = stored_records(path), dict[tuple[str, str], list[Cells]]()
     for row in rows:
-        by_run.setdefault(row["run"], []).append(row)
-    for key, own in by_run.items():
+        by_run.setdefault((row["run"], row["case"]), []).append(row)
+    for (key, case), own in by_run.items():
         first, name = own[0], f"{path}, run {key}"
         try:
             require(first["status"] != "failed", f"{name} failed: {first['error']}")
             require(all(row["code"] for row in own), f"{name} is cut short.")
             if key in records:
-                case = {"case": first["case"]} if first["case"] else {}
-                yield _from_record(name, records[key], case | records[key]["labels"])
+                named = ({"case": case} if case else {}) | records[key]["labels"]
+                run = _from_record(name, records[key], named)
             else:
-                yield _from_rows(name, path, own)
+                run = _from_rows(name, path, own)
+            yield _extrapolated(run, own)
         except BadInput as error:
             left_out.append(str(error))
         except (KeyError, TypeError, ValueError) as error:
             left_out.append(f"{name} is damaged ({type(error).__name__}: {error}).")
+
+
+def _extrapolated(run: Run, rows: Sequence[Cells]) -> Run:
+    """Where a table extrapolates the time, the other figures of the few jobs do not go with it."""
+    times = [float(row["train_seconds"]) for row in rows if row["extrapolated"].lower() == "true"]
+    if not times:
+        return run
+    return replace(
+        run,
+        settings=run.settings | {"extrapolated": "true"},
+        final=dict.fromkeys(run.final, nan) | {"seconds": max(times)},
+        curve=run.curve[:0],
+        is_extrapolated=True,
+    )
 
 
 def _from_rows(name: str, path: Path, rows: Sequence[Cells]) -> Run:
@@ -192,10 +215,12 @@ def _from_rows(name: str, path: Path, rows: Sequence[Cells]) -> Run:
     ends = [row | {"seconds": row["train_seconds"]} for row in rows if row["train_seconds"]]
     require(scores or ends, f"{name} has neither a training time nor a curve.")
     end = max(ends or scores, key=lambda row: float(row["seconds"]))
-    given = {COLUMNS.get(key, key): text for key, text in end.items() if text and text != "False"}
-    if end.get("reached") == "True" or "." in end["epochs"]:
-        del given["epochs"]  # those that it happened to train
-    known = {*KEYS, *COLUMNS.values()} - INCIDENTAL - {"rounds"}
+    given = {COLUMNS.get(key, key): text for key, text in end.items() if text}
+    known = {*KEYS, *COLUMNS.values()} - INCIDENTAL
+    if end.get("reached") or end.get("rounds") or "." in end["epochs"]:
+        known.remove("epochs")  # those that it happened to train
+    if end.get("reached") and end.get("shows"):
+        known.remove("rounds")
     options = tuple(f"{key}." for key in KEYS)
     settings = {key: text for key, text in given.items() if key in known or key.startswith(options)}
     figures = [{key: text or None for key, text in row.items()} for row in (*(scores or ends), end)]
@@ -203,7 +228,7 @@ def _from_rows(name: str, path: Path, rows: Sequence[Cells]) -> Run:
         figures[-1],
         pd.DataFrame(figures[:-1]),
         end["final_topology"] or end["topology"] or "1-N",
-        bool(re.search("gos(gd|sip)", end["method"])),
+        "gossip" if end["method"] in ("gosgd", "edgegossip") else "jobs",
     )
     return Run(
         name,

@@ -24,7 +24,7 @@ HEADINGS = {
     "joules": ("Energy (J)", 1.0),
 }
 FIGURES = ("accuracy", "r2", "test_loss", *COSTS)
-SIMULATED, WARNED, ABSENT = "†", "‡", "–"
+SIMULATED, WARNED, EXTRAPOLATED, ABSENT = "†", "‡", "*", "–"
 
 
 def summarised(groups: list[Group], target: Target | None) -> pd.DataFrame:
@@ -43,13 +43,13 @@ def _row(group: Group, keys: list[str], target: Target | None) -> dict[str, Any]
         row |= {f"{name}_mean": finals[name].mean(), f"{name}_sd": finals[name].std()}
     if costs.seconds.notna().any():
         missed, reached = int((costs.seconds == inf).sum()), costs[costs.seconds < inf]
-        row |= {f"target_{target.score}": target.value} if target else {}
+        row |= {"target_of": target.score, "target": target.value} if target else {}
         row |= {"reached": len(reached), "missed": missed}
         for name in COSTS:
             row[f"{name}_to_target_mean"] = reached[name].mean()
             row[f"{name}_to_target_sd"] = reached[name].std()
-    warnings = dict.fromkeys(each for run in group.runs for each in run.warnings)
-    return row | {"warnings": " ".join(warnings) or None}
+    row["extrapolated"] = first.is_extrapolated or None
+    return row | {"warnings": " ".join(group.warnings()) or None}
 
 
 def as_csv(table: pd.DataFrame) -> str:
@@ -67,6 +67,7 @@ def cells(table: pd.DataFrame, target: Target | None) -> list[list[str]]:
     for _, row in table.iterrows():
         marks = SIMULATED if is_mixed and row.clock == "simulated" else ""
         marks += WARNED if isinstance(row.get("warnings"), str) else ""
+        marks += EXTRAPOLATED if row.get("extrapolated") is True else ""
         line = [f"{row.label} {marks}".strip(), str(row.runs)]
         line += [_spread(row, name, HEADINGS[name][1]) for name in figures]
         lines.append([*line, _to_target(row)] if "missed" in table else line)
@@ -81,6 +82,8 @@ def remarks(table: pd.DataFrame) -> Iterator[str]:
         yield f"{SIMULATED} Simulated. The other rows are measured."
     if "warnings" in table:
         yield f"{WARNED} A run had a warning."
+    if "extrapolated" in table:
+        yield f"{EXTRAPOLATED} The time is extrapolated from a few jobs."
     if "missed" in table and ((table.missed > 0) & (table.reached > 0)).any():
         yield "Where a count follows a time, the other runs missed the target."
 

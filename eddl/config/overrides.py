@@ -8,11 +8,13 @@ from copy import deepcopy
 from dataclasses import fields, is_dataclass
 from functools import cache, reduce
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 import yaml
 from hydra import compose, initialize_config_dir
 from hydra.core.config_store import ConfigStore
+from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
 from hydra.errors import HydraException, MissingConfigException
@@ -42,6 +44,7 @@ DERIVED = (
     "cluster.needed_scale",
 )
 REJECTIONS = (HydraException, OmegaConfBaseException, ValueError)
+_HYDRA_LOCK = Lock()
 LIKELY_SPELLING = 0.75  # as difflib measures likeness
 
 
@@ -224,8 +227,13 @@ def parse_override(override: str) -> Override:
 def _with_groups(choices: tuple[str, ...]) -> DictConfig:
     """Hydra takes 0.2 s to compose, and a sweep's hundreds of points share a few choices."""
     ConfigStore.instance().store("schema", Config)
-    with initialize_config_dir(str(CONF), version_base="1.3"):
-        config = compose("config", list(choices))
+    with _HYDRA_LOCK:  # Hydra is global, and the caller may be a Hydra program too
+        callers, GlobalHydra.instance().hydra = GlobalHydra.instance().hydra, None
+        try:
+            with initialize_config_dir(str(CONF), version_base="1.3"):
+                config = compose("config", list(choices))
+        finally:
+            GlobalHydra.instance().hydra = callers
     OmegaConf.set_struct(config, False)  # a setting that is a dict takes any keys
     return config
 

@@ -65,14 +65,15 @@ class RunFolder:
 
     @staticmethod
     def all_in(path: Path) -> list[Path]:
-        """The folder itself if it is a run's, or else the runs in it and in its sweeps' cache."""
-        for patterns in (
-            ["events.jsonl", "summary.json"],
-            ["*/events.jsonl", "cache/*/events.jsonl"],
-        ):
-            if found := {file.parent for each in patterns for file in path.glob(each)}:
-                return sorted(found)
-        return []
+        """The folder itself if it is a run's, or else the runs up to three folders below it."""
+        found: set[Path] = set()
+        for depth in range(4):
+            files = (path.glob("*/" * depth + name) for name in ("events.jsonl", "summary.json"))
+            folders = {file.parent for each in files for file in each}
+            found |= {each for each in folders if found.isdisjoint(each.parents)}
+            if path in found:
+                break
+        return sorted(found)
 
     def require_unused(self) -> None:
         require(

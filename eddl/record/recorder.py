@@ -7,6 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, suppress
 from copy import deepcopy
 from dataclasses import replace
+from importlib.util import find_spec
 from math import inf, nan
 from typing import Any, Protocol
 
@@ -81,7 +82,10 @@ class Recorder:
 
     def _tracker(self) -> Callable[[int], None]:
         """It is told how many scores are saved, so it works only when a checkpoint is written."""
-        if not self._config.tensorboard:
+        is_lacking = self._config.tensorboard and not find_spec("tensorboard")
+        if is_lacking:  # another host has come to lead
+            self._run.about["warnings"].append("Rank 0 lacks tensorboard, so its log ends early.")
+        if is_lacking or not self._config.tensorboard:
             return lambda scores: None
         from eddl.record.tensorboard import TensorBoardLog
 

@@ -86,7 +86,8 @@ class Run:
     ) -> None:
         """Bad input is found before the folder is touched."""
         self.restart = restart
-        require_tracker(config)
+        if not restart:
+            require_tracker(config)
         dataset = suited(dataset or load_dataset(config.data), config)
         given, (config, notes) = config, fitted(config, dataset)
         if config.data != given.data:

@@ -122,7 +122,7 @@ def _identify(point: Point) -> _Identity:
     key = key_for(identity, sources)
     files += [*sources.code, *_own_code()]
     place = [point.part, point.case, point.stages, point.procedure_name, dict(point.labels)]
-    code = [code_version(), *sorted(map(digest_of, filter(Path.is_file, sources.code)))]
+    code = [code_version(), *sorted(sources.contents)]
     values["model"]["folder"], values["data"]["facts"] = None, {}
     anywhere = FOLDERS.sub("", json.dumps([values, place, dict(point.procedure_options), code]))
     portable_key = hashlib.sha256(anywhere.encode()).hexdigest()[:16]

@@ -81,7 +81,12 @@ class Shards:
         return sorted(own, key=lambda path: path.stat().st_mtime)
 
     def outcomes(self, points: list[Point]) -> dict[Point, Outcome]:
-        """Of those points that any shard has. A failure does not replace a result."""
+        """Of those points that any shard has."""
+        found = self.stored()
+        return {point: found[key] for point in points if (key := portable_key_of(point)) in found}
+
+    def stored(self) -> dict[str, Outcome]:
+        """By portable key. A failure does not replace a result."""
         found: dict[str, Outcome] = {}
         for path in self.files():
             try:
@@ -91,4 +96,4 @@ class Shards:
             except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
                 raise BadInput(f"{path} is damaged. Copy it again, or run that shard.") from error
             found |= {k: each for k, each in outcomes.items() if not (each.error and k in found)}
-        return {point: found[key] for point in points if (key := portable_key_of(point)) in found}
+        return found

@@ -31,6 +31,7 @@ class Sources:
         """Modules may also lie in these folders, or in the working folder."""
         self._folders = [*map(Path, filter(None, folders)), Path.cwd()]
         self.digests: dict[str, str] = {}
+        self.contents: set[str] = set()  # the digests of files, without libraries' versions
         self.code: set[Path] = set()
         self._seen: set[tuple[str, bool]] = set()
 
@@ -95,6 +96,7 @@ class Sources:
         if isfile(path) and not path.is_relative_to("/proc"):  # noqa: PTH113
             with suppress(OSError):  # then a run cannot read it either
                 self.digests[name] = digest_of(path)
+                self.contents.add(self.digests[name])
 
 
 def digest_of(path: Path) -> str:

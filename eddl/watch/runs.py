@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from eddl.comparison.labels import labels
-from eddl.comparison.runs import settings_of
+from eddl.comparison.runs import data_name, settings_of
 from eddl.errors import explain
 from eddl.record.folder import RunFolder
 from eddl.watch.view import View
@@ -43,7 +43,10 @@ class Runs:
             return shown.state(until, with_samples)
         outlines = [_or_failure(view, view.outline) for view in views.values()]
         configs = {view.title: view.config for view in views.values() if view.config}
-        every = [settings_of(each) | {"seed": str(each.seed)} for each in configs.values()]
+        every = [
+            settings_of(each) | {"data": data_name(each), "seed": str(each.seed)}
+            for each in configs.values()
+        ]
         names = dict(zip(configs, labels(every), strict=True))
         return _or_failure(shown, lambda: shown.state(until, with_samples)) | {
             "runs": [each | {"label": names.get(each["title"], "")} for each in outlines],

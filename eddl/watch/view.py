@@ -10,6 +10,7 @@ from typing import Any
 
 import pandas as pd
 
+from eddl.comparison.runs import data_name
 from eddl.config import Config
 from eddl.config.run import from_stored
 from eddl.errors import EddlError, explain
@@ -40,14 +41,13 @@ class View:
     def outline(self) -> dict[str, Any]:
         """What a page of several runs shows of each."""
         with self._lock:
-            summary = self._folder.read_summary()
-            return self._outline(summary, self._folder.read_events())
+            return self._outline(*self._read())
 
     def state(self, until: float = 1.0, with_samples: bool = True) -> dict[str, Any]:
         """`until` is where in the run the timeline ends. Samples need the data, which is slow."""
         with self._lock:
-            summary, events = self._folder.read_summary(), self._folder.read_events()
-            state = self._outline(summary, events)
+            summary, events, is_marked = self._read()
+            state = self._outline(summary, events, is_marked)
             if not (summary and self.config):
                 return state
             state["series"] |= series.estimates(events, summary["train_seconds"])
@@ -63,7 +63,15 @@ class View:
             is_running = self._folder.is_training(events)
             return state | (self._sampled(self.config, summary, is_running) if with_samples else {})
 
-    def _outline(self, summary: dict[str, Any] | None, events: list[Any]) -> dict[str, Any]:
+    def _read(self) -> tuple[dict[str, Any] | None, list[Any], bool]:
+        """With whether a restart was marked at any time meanwhile."""
+        before = _age(self._folder.restarting)
+        summary, events = self._folder.read_summary(), self._folder.read_events()
+        return summary, events, min(before, _age(self._folder.restarting)) < RESTART_SECONDS
+
+    def _outline(
+        self, summary: dict[str, Any] | None, events: list[Any], is_marked: bool
+    ) -> dict[str, Any]:
         self.config = config = from_stored(Config, summary["config"]) if summary else None
         if not (summary and config):
             return {"title": self.title, "status": "waiting"}
@@ -78,10 +86,10 @@ class View:
         drawn = {"accuracy": "accuracy", "r2": "r2", "loss": "train_loss"}
         return {
             "title": self.title,
-            "status": self._status(summary, config, is_running),
+            "status": self._status(summary, events, config, is_marked),
             "error": summary.get("error"),
             "labels": [label for label, applies in labels.items() if applies],
-            "about": f"{config.method.name}, {config.model.name} on {_name(config)}",
+            "about": f"{config.method.name}, {config.model.name} on {data_name(config)}",
             "seconds": summary["train_seconds"],
             "epochs": summary["samples_trained"] / summary["train_rows"],
             "accuracy": summary["accuracy"],
@@ -95,10 +103,15 @@ class View:
             },
         }
 
-    def _status(self, summary: dict[str, Any], config: Config, is_running: bool) -> str:
-        if summary["status"] == "interrupted" and _age(self._folder.restarting) < RESTART_SECONDS:
+    def _status(
+        self, summary: dict[str, Any], events: list[Any], config: Config, is_marked: bool
+    ) -> str:
+        """The summary says `interrupted` all along, and is written after the log's last line."""
+        is_open = summary["status"] == "interrupted"
+        if is_open and is_marked:
             return "restarting"
-        if not is_running:
+        is_ending = is_open and any(each["kind"] in ("finished", "failed") for each in events[-1:])
+        if not (is_ending or self._folder.is_training(events)):
             return str(summary["status"])
         is_silent = _age(self._folder.summary) > SILENT_SECONDS + config.checkpoint_seconds
         return "silent" if is_silent else "running"
@@ -136,10 +149,6 @@ class View:
                 self._folder.watched.touch()
             else:
                 self._folder.watched.unlink(missing_ok=True)
-
-
-def _name(config: Config) -> str:
-    return Path(config.data.path or "").name if config.data.name == "file" else config.data.name
 
 
 def _age(path: Path) -> float:

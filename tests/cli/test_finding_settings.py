@@ -45,12 +45,14 @@ def test_the_reference_is_current_and_the_help_has_every_key(shown):
 
 def test_what_is_shown_can_be_run_again(shown):
     settings = ("method=fedprox", "net=wifi", "model=mlp", "model.hidden=[8,4]", "data.label=é 1")
+    settings += ("device=rpi4", "faults=[{kind:kill,rank:1,at:2}]")
     settings += ("cluster=sim", "data=file", "data.path=2024_01")
     save("all.yaml", shown(*settings, "--cfg", "job"))
     assert configure(["--config-name", "all"]) == replace(
         configure(settings), left_open=[], model=configure(["-cn", "all"]).model
     )
     assert configure(["-cn", "all"]).model.hidden == [8, 4]
+    assert configure(["-cn", "all", "method=async"]).method.aggregation == "async"
     assert shown(*settings, "-c", "job", "-p", "net.mbps") == "50\n"
     assert "would be refused. cluster=local cannot" in shown("net=wifi", "--cfg", "job")
     assert not Path("runs").exists()

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import hydra
 import numpy as np
 import pandas as pd
 import pytest
@@ -18,6 +19,7 @@ from eddl.cli.compose import configure
 from eddl.comparison.labels import labels
 from eddl.comparison.latex import tabular
 from eddl.comparison.runs import settings_of
+from eddl.config.overrides import group_values
 
 ROOT = Path(__file__).parents[2]
 AWKWARD = r"=1+1;@a_b $x$ 50% & #1 {c} ~^\end <|> -- [é] μ 中"
@@ -197,3 +199,36 @@ def test_the_docs_lead_from_an_empty_folder_to_a_paper(tmp_path, table):
     assert found.label.tolist() == ["method=fedavg", "method=fedprox", "method=clipped"]
     assert found.runs.tolist() == [2] * 3 and len(list(tmp_path.glob("paper/*.p[dn][fg]"))) == 16
     assert "method=clipped" in compiled(r"\input{paper/table.tex}", tmp_path)
+
+
+def test_a_table_alone_keeps_a_group_s_misses_and_marks_what_is_extrapolated(tmp_path):
+    rows = pd.read_csv(table := shutil.copy(ROOT / "results" / "ablation.mnist.csv", tmp_path))
+    rows.loc[0, ["reached", "seconds_to_target", "epochs"]] = False, None, 6
+    rows.replace({True: "TRUE", False: "FALSE"}).to_csv(table, index=False, encoding="utf-8-sig")
+    found = package.compare(table).table.set_index("case")
+    assert found.reached.to_dict() == rows.groupby("case").reached.sum().to_dict()
+    assert "no time to a new target" in package.compare(table, target_accuracy=0.9).left_out[0]
+    timed = package.compare(shutil.copy(ROOT / "results" / "buc.csv", tmp_path))
+    assert "* The time is extrapolated" in str(timed)
+
+
+def test_a_method_of_one_s_own_hides_no_setting(tmp_path):
+    (own := tmp_path / "own.yaml").write_text("defaults: [fedavg]\nmethod: {aggregation: a:B}")
+    plain, more = [f"method={own}"], [f"method={own}", "method.fraction=0.5"]
+    every = [settings_of(configure(each)) for each in (["method=fedavg"], plain, more)]
+    assert labels(every[:2]) == ["method=fedavg", "method=own"]
+    assert labels(every[::2]) == ["method=fedavg fraction=1", "method=own fraction=0.5"]
+
+
+def test_what_passes_between_peers_counts_once(simulated, small):
+    ring = f"method={ROOT / 'examples' / 'ring' / 'method.yaml'}"
+    summary = Results(run := simulated(*small, ring, "workers=4", "epochs=1")).summary
+    traffic = package.compare(run).table.bytes_mean.item()
+    most = max(summary["bytes_up"], summary["bytes_down"])
+    assert most <= traffic <= most + summary["leader_bytes"] < 1.5 * most
+
+
+def test_it_works_within_a_hydra_program(tmp_path):
+    with hydra.initialize_config_dir(str(tmp_path), version_base="1.3"):
+        assert group_values(("method=ssp", "model=svm", "net=ethernet1000"))["net"]["mbps"] == 1000
+        assert hydra.compose(overrides=["+own=1"]).own == 1

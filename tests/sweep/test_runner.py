@@ -184,7 +184,7 @@ def test_a_missing_program_is_reported_before_anything_runs(plan, monkeypatch, n
         ("sweep=overhead cluster=sim", "Use cluster=testbed"),
         ("sweep=overhead step_ms=100", "a paced device sleeps"),
         ("sweep=overhead seconds=0", "1 or more"),
-        ("workers=1,2", "Name a sweep"),
+        ("workers=1", "Name a sweep"),
         ("--multirun workers=range(1,9999)", "1 to 1000 values"),
     ],
 )

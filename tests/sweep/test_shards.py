@@ -8,8 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from eddl import compare
 from eddl.cli import sweep
-from eddl.sweep.shards import Shard
+from eddl.sweep import load
+from eddl.sweep.shards import Shard, Shards
 
 
 @given(st.lists(st.integers(1, 30), min_size=1, max_size=4), st.integers(1, 40))
@@ -57,3 +59,14 @@ def test_copied_shards_give_the_table_of_one_machine(table, tmp_path, monkeypatc
 
     (gathered / "shards" / "multirun.x.2-of-2.json").write_text('{"format_ver')
     assert "2-of-2.json is damaged" in on("a", "gather=true", code=2)
+
+
+def test_stored_records_and_shards_still_open():
+    table = Path(__file__).parent / "format-1" / "multirun.x.csv"
+    comparison, rows = compare(table), load(str(table))
+    assert comparison.table.accuracy_mean.tolist() == pytest.approx(rows.accuracy.tolist())
+    assert comparison.left_out == [
+        "The plots against rounds lack 'method=async', with no such curve."
+    ]
+    stored = [each.rows[0]["run"] for each in Shards(table).stored().values()]
+    assert sorted(stored) == sorted(rows.run)

@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 from launching import DEBIAN_OPEN_MPI, EDDL_TRAIN, MPICH, WHEEL
 
+from eddl.runtimes.mpi.library import Launcher, find_launcher
+
 ROOT = Path(__file__).parents[2]
 NAMES = {WHEEL: "wheel", MPICH: "mpich", DEBIAN_OPEN_MPI: "debian-open-mpi"}
 
@@ -49,6 +51,14 @@ def test_a_launcher_from_another_open_mpi(train, small, launcher, library):
 
 
 SBATCH = {"SLURM_JOB_ID": "7", "SLURM_NTASKS": "3", "SLURM_PROCID": "0"}
+SHELL = {"SLURM_STEP_NUM_TASKS": "3", "SLURM_PTY_PORT": "4000", "PMIX_NAMESPACE": "slurm.pmix.7.0"}
+
+
+def test_mpirun_within_a_step_of_srun_is_the_launcher(monkeypatch):
+    of_srun = {"SLURM_STEP_NUM_TASKS": "1", "PMI_JOBID": "7.0", "PMI_RANK": "0", "PMI_SIZE": "1"}
+    of_mpirun = {"OMPI_COMM_WORLD_RANK": "2", "OMPI_COMM_WORLD_SIZE": "3"}
+    monkeypatch.setattr("os.environ", SBATCH | of_srun | of_mpirun)
+    assert find_launcher() == Launcher("Open MPI", 2, 3, "")
 
 
 def test_several_tasks_of_srun_are_refused(train):
@@ -58,7 +68,7 @@ def test_several_tasks_of_srun_are_refused(train):
 
 @pytest.mark.parametrize(
     "step",
-    [{}, {"SLURM_STEP_NUM_TASKS": "1"}, {"SLURM_STEP_NUM_TASKS": "3", "SLURM_PTY_PORT": "4000"}],
+    [{}, {"SLURM_STEP_NUM_TASKS": "1"}, SHELL],
     ids=["sbatch", "one task", "a shell"],
 )
 def test_a_single_task_of_slurm_trains(train, small, step):

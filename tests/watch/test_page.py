@@ -182,7 +182,7 @@ def test_an_old_run_whose_data_has_moved(eddl, tmp_path):
     assert "--data PATH" in View(Path("old")).state()["no_samples"]
     assert View(Path("old"), str(FORMAT_1 / "apps.csv")).state()["samples"]
     assert "no run in runs/" in eddl.refuses("watch")
-    assert "not a run's folder" in eddl.refuses("watch", ".")
+    assert "not a run's folder" in eddl.refuses("watch", FORMAT_1.parent / "format-2/run/history")
 
 
 @pytest.mark.parametrize("case", ["uniform", "by_class", "full", "mixed"])

@@ -48,7 +48,7 @@ class Launcher:
 def find_launcher() -> Launcher | None:
     """A single task of srun has none, and starts the ranks itself."""
     if vendor := _vendor_served_by_srun():
-        rank, size = int(os.environ["SLURM_PROCID"]), int(os.environ["SLURM_STEP_NUM_TASKS"])
+        rank, size = int(os.environ["SLURM_PROCID"]), _tasks_of_srun()
         return Launcher(vendor, rank, size, "", is_srun=True) if size > 1 else None
     for vendor, prefix in (("Open MPI", "OMPI_COMM_WORLD"), ("MPICH", "PMI")):
         if f"{prefix}_SIZE" in os.environ:
@@ -60,20 +60,25 @@ def find_launcher() -> Launcher | None:
 
 
 def _vendor_served_by_srun() -> str | None:
-    """An mpirun may start its daemons through srun too, but it replaces or adds to these."""
-    if "SLURM_STEP_NUM_TASKS" not in os.environ or "MPI_LOCALNRANKS" in os.environ:
+    """An mpirun may run within a step of srun, and its ranks then inherit that step's variables."""
+    of_mpirun = {"OMPI_COMM_WORLD_SIZE", "MPI_LOCALNRANKS"}
+    if "SLURM_STEP_NUM_TASKS" not in os.environ or of_mpirun & os.environ.keys():
         return None
     if os.environ.get("PMIX_NAMESPACE", "").startswith("slurm."):
         return "Open MPI"
     return "MPICH" if "PMI_JOBID" in os.environ else None
 
 
+def _tasks_of_srun() -> int:
+    """An sbatch script lacks the variable, and under `srun --pty` only one task has the shell."""
+    return 1 if "SLURM_PTY_PORT" in os.environ else int(os.environ.get("SLURM_STEP_NUM_TASKS", 1))
+
+
 def require_single_task() -> None:
     """Without an MPI launcher, each task of srun would start a training of its own."""
-    # An sbatch script lacks this variable, and under `srun --pty` only one task has the shell.
-    tasks = os.environ.get("SLURM_STEP_NUM_TASKS", "1")
+    tasks = _tasks_of_srun()
     require(
-        tasks == "1" or "SLURM_PTY_PORT" in os.environ,
+        tasks == 1,
         f"srun has started {tasks} tasks, and each would train on its own. Add --mpi=pmix for Open "
         "MPI or --mpi=pmi2 for MPICH, or run 'mpirun eddl-train' in an sbatch script. If you do "
         "want a training for each task, unset SLURM_STEP_NUM_TASKS in it.",
