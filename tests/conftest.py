@@ -36,6 +36,7 @@ LONG_FIXTURES = {"boards", "browser", "lab", "namespaces", "serve", "shared_lab"
 # So is one whose name starts like one of these.
 LONG = (
     "test_a_damaged_table_gets_one_error",
+    "test_a_doubtful_run_says_why[method=async method.max_staleness=0",
     "test_a_run_is_as_it_was",
     "test_a_script_redraws_its_figure",
     "test_a_verdict_follows_the_data",
@@ -47,6 +48,7 @@ LONG = (
     "test_pernet_on_real_apps",
     "test_random_faults_end",
     "test_real_apps_without_labels",
+    "test_slow_peers_train_less",
     "test_the_committed_report",
     "test_training_goes_on_soon_after_a_loss",
 )
