@@ -67,7 +67,8 @@ def plain(text: str) -> str:
 def look(index: int) -> Look:
     """The appearance of a figure's `index`-th series."""
     turn, at = divmod(index, len(COLOURS))
-    return Look(COLOURS[at], MARKERS[at], LINES[(index + turn) % len(LINES)], HATCHES[at])
+    marker, line = MARKERS[(at + 3 * turn) % len(MARKERS)], LINES[(at + turn) % len(LINES)]
+    return Look(COLOURS[at], marker, line, HATCHES[at])
 
 
 def methods(rows: pd.DataFrame) -> list[str]:
