@@ -173,7 +173,10 @@ def _from_table(path: Path, left_out: list[str]) -> Iterator[Run]:
     try:
         rows = stored_rows(path)
     except BadInput as error:
-        raise BadInput(f"{path} is neither a run's folder nor a sweep's table.") from error
+        raise BadInput(
+            f"{path} is neither a run's folder nor a sweep's table, which is UTF-8 text that "
+            "starts with the line sweep,scale,part,... and has commas between its cells."
+        ) from error
     require(rows, f"{path} has no rows.")
     records, by_run = stored_records(path), dict[tuple[str, str], list[Cells]]()
     for row in rows:
