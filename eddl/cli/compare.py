@@ -1,6 +1,7 @@
 """`eddl compare`: plots and tables from runs and sweeps."""
 
 import argparse
+import gc
 import sys
 from pathlib import Path
 
@@ -40,6 +41,7 @@ def add_commands(commands: Commands) -> None:
 def run(args: argparse.Namespace) -> None:
     from eddl.comparison.comparison import compare
 
+    gc.set_threshold(100_000)  # figures and fonts are many small objects, which all stay alive
     out = Path(args.out).expanduser()
     require(args.out and not out.is_file(), f"--out must name a folder, which '{args.out}' is not.")
     comparison = compare(

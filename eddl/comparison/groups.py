@@ -45,7 +45,7 @@ class Group:
         """Its runs', and one if it seems to mix two versions of a method."""
         found = [warning for run in self.runs for warning in run.warnings]
         if self.is_simulated and len({run.seeds for run in self.runs}) < len(self.runs):
-            found.append("Simulated runs with one seed have different results: their code differs.")
+            found.append("Simulated runs with one seed differ, so their code may differ too.")
         return list(dict.fromkeys(found))
 
     def finals(self) -> pd.DataFrame:

@@ -51,7 +51,7 @@ def save(figure: Figure, folder: Path, name: str) -> list[Path]:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")  # the figure shows a box for it
             figure.savefig(image, format=kind, metadata=metadata)
-        figure.set_layout_engine("none")  # it is laid out, and that takes longer than drawing
+        figure.set_layout_engine(None)  # it is laid out, and with any engine it is drawn twice
         paths.append(write(folder / f"{name}.{kind}", image.getvalue()))
     return paths
 
