@@ -70,7 +70,6 @@ class Run:
     has_whole_curve: bool = True  # a table may have only a few of its points
     seconds_to_target: float = nan  # by its own target, and infinite if it missed that
     warnings: list[str] = field(default_factory=list)
-    is_extrapolated: bool = False  # its time, from a few jobs
 
 
 def read(path: Path, left_out: list[str]) -> Iterator[Run]:
@@ -208,7 +207,6 @@ def _extrapolated(run: Run, rows: Sequence[Cells]) -> Run:
         settings=run.settings | {"extrapolated": "true"},
         final=dict.fromkeys(run.final, nan) | {"seconds": max(times)},
         curve=run.curve[:0],
-        is_extrapolated=True,
     )
 
 

@@ -48,7 +48,7 @@ def _row(group: Group, keys: list[str], target: Target | None) -> dict[str, Any]
         for name in COSTS:
             row[f"{name}_to_target_mean"] = reached[name].mean()
             row[f"{name}_to_target_sd"] = reached[name].std()
-    row["extrapolated"] = first.is_extrapolated or None
+    row["extrapolated"] = "extrapolated" in group.settings or None
     return row | {"warnings": " ".join(group.warnings()) or None}
 
 

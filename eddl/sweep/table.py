@@ -39,8 +39,9 @@ class Outcome(NamedTuple):
 
 
 def measured(point: Point, folder: Path) -> Outcome:
-    outcome: Row = {"status": "finished", "warnings": " ".join(warnings_in(folder))}
     summary = RunFolder(folder).read_summary()
+    warnings = summary["warnings"] if summary else []
+    outcome: Row = {"status": "finished", "warnings": " ".join(warnings)}
     if summary and point.is_ordinary:
         outcome["model"] = summary["config"]["model"]["name"]  # a small table may have chosen it
     if summary and (point.config.device.has_rates or point.config.time_scale != 1):
