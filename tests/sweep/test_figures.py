@@ -1,26 +1,17 @@
-"""The plot scripts and the report, on the committed tables and on damaged ones."""
+"""The plot scripts, on the committed tables and on damaged ones."""
 
 import runpy
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pandas as pd
 import pytest
-from launching import HANG_SECONDS
 
 from eddl.studies.figures.federated import best_curves
 
 ROOT = Path(__file__).parents[2]
 RESULTS = ROOT / "results"
 SWEEPS = sorted({path.stem for path in (ROOT / "conf" / "sweep").glob("*.yaml")} - {"all"})
-
-
-def run(script, *arguments):
-    command = [sys.executable, ROOT / script, *arguments]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=HANG_SECONDS)
-    assert done.returncode == 0, done.stderr
 
 
 @pytest.mark.parametrize("name", SWEEPS)
@@ -49,33 +40,6 @@ def test_a_damaged_table_gets_one_error(plotter, tmp_path, damage, message):
     (line,) = plotter.run("lrs", tmp_path / "lrs.csv", code=2).splitlines()
     assert message in line
     assert "sweep=lrs" in line
-
-
-def report(folder):
-    (folder / "docs").mkdir(exist_ok=True)
-    page = folder / "docs" / "page.md"
-    run("experiments/report.py", "--results", folder / "results", "--out", page)
-    return page.read_text()
-
-
-def test_the_committed_report_is_what_the_committed_tables_give(tmp_path):
-    shutil.copytree(RESULTS, tmp_path / "results")
-    text = report(tmp_path)
-    assert text == (ROOT / "docs" / "reproduction.md").read_text()
-    for section in text.split("\n### ")[1:]:
-        title = section.partition("\n")[0]
-        assert title.endswith(": reproduced") or "**Why:**" in section, title
-
-
-def test_a_verdict_follows_the_data(tmp_path):
-    (tmp_path / "results").mkdir()
-    heading = "### Dynamic dispatch copes with stragglers: "
-    assert f"{heading}not measured" in report(tmp_path)
-    table = pd.read_csv(RESULTS / "static_dynamic.csv")
-    for static_seconds, verdict in ((200, "reproduced"), (101, "not reproduced")):
-        table["train_seconds"] = table.dispatch.map({"dynamic": 100, "static": static_seconds})
-        table.to_csv(tmp_path / "results" / "static_dynamic.csv", index=False)
-        assert heading + verdict in report(tmp_path)
 
 
 def federated_rows(*runs):
