@@ -1,0 +1,242 @@
+# Each table in results/, the commands that make it, and roughly their minutes on 2 cores.
+# The commands run from the checkout's root. $EDDL_TEST_DATA is the folder of the real data sets
+# (docs/development.md lists them), and $FASHION_MNIST that of Fashion-MNIST.
+
+# The sweeps of the EDDL paper
+motivation:
+  commands:
+    - python experiments/run.py sweep=motivation scale=paper
+  minutes: 10
+motivation.kronodroid:
+  commands:
+    - mkdir -p runs && cat "$EDDL_TEST_DATA"/permissions/kronodroid-20??.csv.gz > runs/kronodroid.csv.gz
+    - >-
+      python experiments/run.py sweep=motivation scale=paper name=kronodroid data=file
+      data.path=runs/kronodroid.csv.gz data.label=Categories
+      data.columns=ACCEPT_HANDOVER..WRITE_VOICEMAIL
+  minutes: 3
+generator:
+  commands:
+    - python experiments/run.py sweep=generator scale=paper
+  minutes: 20
+batch_time:
+  commands:
+    - python experiments/run.py sweep=batch_time scale=paper
+    - python experiments/run.py sweep=batch_time scale=whole
+  minutes: 20
+sync_async:
+  commands:
+    - python experiments/run.py sweep=sync_async scale=paper
+    - python experiments/run.py sweep=sync_async scale=whole
+  minutes: 40
+sync_async.mnist:
+  commands:
+    - >-
+      python experiments/run.py sweep=sync_async scale=paper workers=1,4,8,16 seeds=2 model=lenet
+      data=mnist data.path="$EDDL_TEST_DATA/mnist" epochs=6 name=mnist
+  minutes: 20
+sync_async.naticusdroid:
+  commands:
+    - >-
+      python experiments/run.py sweep=sync_async scale=paper workers=1,4,8,16 seeds=2
+      data=naticusdroid data.path="$EDDL_TEST_DATA/permissions/naticusdroid.csv.gz" epochs=12
+      name=naticusdroid
+  minutes: 10
+buc:
+  commands:
+    - python experiments/run.py sweep=buc scale=paper
+    - python experiments/run.py sweep=buc scale=whole
+  minutes: 20
+lrs:
+  commands:
+    - python experiments/run.py sweep=lrs scale=paper
+    - python experiments/run.py sweep=lrs scale=whole
+  minutes: 25
+static_dynamic:
+  commands:
+    - python experiments/run.py sweep=static_dynamic scale=paper
+    - python experiments/run.py sweep=static_dynamic scale=whole
+  minutes: 8
+batch_size:
+  commands:
+    - python experiments/run.py sweep=batch_size scale=paper
+    - python experiments/run.py sweep=batch_size scale=whole
+  minutes: 20
+assumptions:
+  commands:
+    - python experiments/run.py sweep=assumptions scale=paper
+  minutes: 10
+overhead:
+  commands:
+    - python experiments/run.py sweep=overhead
+  minutes: 6
+
+# The sweeps of the other papers
+adaptive_tau:
+  commands:
+    - python experiments/run.py sweep=adaptive_tau scale=paper data.path="$EDDL_TEST_DATA/mnist"
+  minutes: 10
+edgegossip:
+  commands:
+    - python experiments/run.py sweep=edgegossip data.path="$EDDL_TEST_DATA/mnist"
+    - python experiments/run.py sweep=edgegossip scale=paper data.path="$EDDL_TEST_DATA/mnist"
+  minutes: 30
+federated_tables:  # it reads both MNIST and Fashion-MNIST, from the cache of named sets
+  commands:
+    - python experiments/run.py sweep=federated_tables scale=paper
+  minutes: 180
+
+# The sweeps of docs/performance.md
+ablation:
+  commands:
+    - python experiments/run.py sweep=ablation
+  minutes: 2
+ablation.mnist:
+  commands:
+    - >-
+      python experiments/run.py sweep=ablation data=mnist data.path="$EDDL_TEST_DATA/mnist"
+      target_accuracy=0.98 epochs=6 seed=2,3,4 name=mnist
+  minutes: 15
+ablation.fashion:
+  commands:
+    - >-
+      python experiments/run.py sweep=ablation data=fashion_mnist data.path="$FASHION_MNIST"
+      model=lenet target_accuracy=0.89 epochs=5 seed=2,3,4 name=fashion
+  minutes: 15
+churn:
+  commands:
+    - python experiments/run.py sweep=churn
+  minutes: 5
+federated:  # it reads both MNIST and Fashion-MNIST, from the cache of named sets
+  commands:
+    - python experiments/run.py sweep=federated scale=paper
+  minutes: 60
+methods:
+  commands:
+    - python experiments/run.py sweep=methods
+  minutes: 10
+leader:
+  commands:
+    - python experiments/run.py sweep=leader scale=paper
+  minutes: 3
+synchrony:
+  commands:
+    - python experiments/run.py sweep=synchrony scale=paper
+  minutes: 5
+
+# The race against the peers. Both races read peers_tuning_best.
+peers_tuning: &tuning
+  commands:
+    - cd experiments && python -m peers.tune "$EDDL_TEST_DATA" "$FASHION_MNIST"
+  minutes: 600  # It goes on from the trials in its table, until every search has settled.
+peers_tuning_best: *tuning
+race_boards: &race_boards
+  commands:
+    - python experiments/race_boards.py "$EDDL_TEST_DATA" "$FASHION_MNIST" auto powersgd_fp16 diloco
+    - python plots/time_to_target.py
+  minutes: 110
+race_boards_curves: *race_boards
+race: &race
+  commands:
+    - python experiments/race.py "$EDDL_TEST_DATA/mnist" unpaced simulated
+    - python plots/accuracy_time.py
+  minutes: 45
+race_curves: *race
+
+# The other benchmarks
+auto_on_boards:
+  commands:
+    - python experiments/baseline.py "$EDDL_TEST_DATA" "$FASHION_MNIST"
+  minutes: 12
+no_harm:  # needs scikit-learn
+  commands:
+    - python experiments/no_harm.py "$EDDL_TEST_DATA"
+  minutes: 8
+tables:  # needs scikit-learn, pyreadr and apt
+  commands:
+    - >-
+      mkdir -p runs/tables && cd runs/tables && apt-get download weka r-cran-mlbench &&
+      for each in *.deb; do dpkg -x "$each" .; done
+    - python experiments/tables.py runs/tables
+  minutes: 15
+tasks:  # needs huggingface_hub
+  commands:
+    - >-
+      python experiments/tasks.py "$EDDL_TEST_DATA/spoken-digits/recordings.tar.gz"
+      "$EDDL_TEST_DATA/cifar10/cifar-10-binary-subset.tar.gz"
+  minutes: 8
+step_time:
+  commands:
+    - python experiments/step_time.py
+  minutes: 1
+footprint:
+  commands:
+    - >-
+      python experiments/footprint.py "$EDDL_TEST_DATA/mnist"
+      "$EDDL_TEST_DATA/permissions/naticusdroid.csv.gz"
+  minutes: 3
+long_runs:
+  commands:
+    - python experiments/long_runs.py
+  minutes: 20
+import_table:
+  commands:
+    - python experiments/import_table.py
+  minutes: 3
+faults:  # needs Debian's MPICH and Open MPI 4.1
+  commands:
+    - python experiments/faults.py "$EDDL_TEST_DATA/permissions/naticusdroid.csv.gz"
+  minutes: 45
+kills:
+  commands:
+    - python experiments/kills.py
+  minutes: 10
+testbed_rates: &testbed
+  commands:
+    - python experiments/testbed_rates.py
+  minutes: 2
+testbed_rounds: *testbed
+costs:
+  commands:
+    - python experiments/costs.py
+  minutes: 6
+calibration:
+  commands:
+    - python experiments/calibrate.py
+  minutes: 18
+calibration.rpi4:
+  commands:
+    - python experiments/calibrate.py rpi4
+  minutes: 18
+plan_check:
+  commands:
+    - python experiments/plan_check.py "$EDDL_TEST_DATA/mnist"
+  minutes: 10
+scaling_saturation:
+  commands:
+    - python experiments/scaling.py saturation
+  minutes: 17
+scaling_splitting:
+  commands:
+    - python experiments/scaling.py splitting
+  minutes: 3
+scaling_drop:
+  commands:
+    - python experiments/scaling.py drop
+  minutes: 2
+scaling_stragglers:
+  commands:
+    - python experiments/scaling.py stragglers
+  minutes: 3
+scaling_accuracy:
+  commands:
+    - python experiments/scaling.py accuracy
+  minutes: 2
+scaling_planner:
+  commands:
+    - python experiments/scaling.py planner
+  minutes: 4
+scaling_campus:
+  commands:
+    - python experiments/scaling.py campus
+  minutes: 4
