@@ -1,4 +1,10 @@
-"""Learn a schema's scaling from training rows, or from what each node says of its own."""
+"""Learn a schema's scaling from training rows, or from what each node says of its own.
+
+Under `robust`, an outlier is a value over 10 median absolute deviations from the median of its
+column's different values, and the mean and the deviation leave it out. A column with more than 2%
+of its values out there goes through asinh first, if that halves their share. A large offset is
+subtracted in float64. Under `standard`, the plain mean and deviation are used, in float32.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace

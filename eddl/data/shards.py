@@ -1,6 +1,13 @@
 """Data that stays on its node: each node's own file, or its part of one data set.
 
 Nodes with files of their own agree on one schema. Only names and totals leave a node for that.
+
+The classes and the categories are all that occur on any node. The scaling is that of all training
+rows together, less each node's own outliers. A resumed run checks only the columns and the classes,
+and keeps the schema that it began with, even if a node is gone.
+
+When one data set is divided, each node gets the same share of a class's test rows as it has of the
+training rows, or under `by_group` the test rows of its groups.
 """
 
 from collections.abc import Mapping, Sequence

@@ -1,4 +1,7 @@
-"""Seeded, stratified splits into training and test entries. They use up the entries given."""
+"""Seeded, stratified splits into training and test entries. They use up the entries given.
+
+A class with one row goes to training. A regression is stratified by tenths of its label.
+"""
 
 import numpy as np
 

@@ -1,4 +1,7 @@
-"""The manager's folder: its store, its token, and the list of its training tasks."""
+"""The manager's folder: its store, its token, and the list of its training tasks.
+
+Version 1 of tasks.json lacks each task's `withdrawals`, and opens too.
+"""
 
 import fcntl
 import json

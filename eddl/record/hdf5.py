@@ -1,4 +1,14 @@
-"""The files that hold a run's state and results: checkpoint.h5, run.h5 and model.h5."""
+"""The files that hold a run's state and results: checkpoint.h5, run.h5 and model.h5.
+
+Each has the root attributes `format`, such as `eddl-model`, and `format_version`. Numbers have the
+same types on every machine, so a folder can move between 32-bit and 64-bit systems.
+
+Beside `weights` and `schema`, a checkpoint has `optimizer/` (with the state of the leader's parts),
+`applied` (the spans of samples that are trained), `holdings` (each node's rank and rows, if the
+spans are divided among nodes) and `events`. It has a module's `constants/`, or only their
+`checksums` if they are in constants.h5. The first `progress["jobs"]` jobs and the first `scores`
+scores in history/ led to it. Version 2 of a model has more keys in its schema than version 1.
+"""
 
 import io
 import json

@@ -1,4 +1,8 @@
-"""A model's figures, from its totals and its outcomes on test rows."""
+"""A model's figures, from its totals and its outcomes on test rows.
+
+The paper gives no formulas for recall and precision. Those here fit its tables, where precision is
+100% while some malware lands in the wrong family.
+"""
 
 from collections.abc import Sequence
 from math import isfinite, sqrt

@@ -1,4 +1,9 @@
-"""The rules for going on from a checkpoint. They are the same in every runtime and protocol."""
+"""The rules for going on from a checkpoint. They are the same in every runtime and protocol.
+
+Jobs that were in flight at the stop are trained again, so each row still counts once an epoch.
+Scores that were pending at a kill are missing from the curve. Without history/ a run still
+resumes, but its run.h5 then lacks the earlier jobs.
+"""
 
 from dataclasses import asdict, replace
 from typing import Any

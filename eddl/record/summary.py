@@ -1,4 +1,17 @@
-"""The content of summary.json, with the reasons not to trust a run among its warnings."""
+"""The content of summary.json, with the reasons not to trust a run among its warnings.
+
+An MPI run adds these fields:
+
+- `relay_seconds` is the time that sending the rows took, before training.
+- `copy_on` is the host that has the second copy of the checkpoint.
+- `constant_bytes_sent` counts the constants of a module that differed between ranks.
+- `first_weights_sent` tells whether, under a codec, the ranks' first weights differed.
+- `ranks` has each rank's `host`, `machine`, `bits`, `cores`, `blas_threads` and versions. At the
+  end it gains `cpu_share` (of one core), `peak_memory_mb`, `pace_overrun` and `residual_restored`.
+
+The counts of bytes leave out MPI's and TCP's headers, heartbeats and the second copy. What a peer
+sends to a peer counts in both `bytes_up` and `bytes_down`.
+"""
 
 import hashlib
 from collections.abc import Iterable, Iterator, Mapping

@@ -1,4 +1,8 @@
-"""The demonstration of adaptive aggregation: the viewer picks the data case and the delay."""
+"""The demonstration of adaptive aggregation: the viewer picks the data case and the delay.
+
+A new data case starts the run anew. A new delay saves the run and resumes it, so the curves go on
+and τ climbs again from 1. Every open page shows the same run. The runs are deleted at the end.
+"""
 
 import tempfile
 import threading

@@ -1,4 +1,8 @@
-"""From a run's jobs and events to what the page draws."""
+"""From a run's jobs and events to what the page draws.
+
+The page's BUC is the number of workers over their mean sync time. Unlike the leader's, it is not
+split by group. A bar of the timeline shows how long a job computed, but not when.
+"""
 
 from collections import Counter
 from typing import Any

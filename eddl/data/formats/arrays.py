@@ -1,4 +1,9 @@
-"""Read NumPy's files and HDF5: features with labels, a column an array, or one matrix."""
+"""Read NumPy's files and HDF5: features with labels, a column an array, or one matrix.
+
+The labels are the array called `y`, `labels` or `data.label`, and `feature_names` and `classes`
+give names. Arrays with `test` in their names are the test split. One array of records is a table.
+Arrays of Python objects, and HDF5 from `pandas.to_hdf`, are refused, since reading them runs code.
+"""
 
 import math
 import zipfile

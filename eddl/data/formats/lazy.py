@@ -2,6 +2,10 @@
 
 Its items are read only as a batch needs them, so it may be larger than memory. Nothing here
 imports PyTorch.
+
+To learn the classes, every item is read once at the start, unless an attribute `targets` has each
+item's class, or a target has several places and `classes` names them. Integer inputs are read once
+too, unless there is an attribute `vocab_size` or such `classes`.
 """
 
 from collections.abc import Sequence

@@ -1,4 +1,19 @@
-"""The store's tables, transactions on them, and reading what they hold."""
+"""The store's tables, transactions on them, and reading what they hold.
+
+`application_id` is "EDDL" in ASCII, and `user_version` is the format's version. Version 1 lacks the
+last three tables. It is read as it is, and gains them when it is first written to.
+
+- `about` has a JSON value for `label`, `sparse`, `image` (the shape) and any `categorical` columns.
+- `features` and `classes` have the names, numbered from 0.
+- `batches` has a row for each file or upload. Its `key` and `sha256` identify a repeat.
+- `entries` has the first `width` features of each entry, as its batch's little-endian `type`.
+- `layouts` describes each batch as its own file had it, in JSON: `label`, `sparse`, `classes`,
+  `categorical`, `features` (null if they are the store's) and the `type` of its originals.
+- `originals` has an entry's features in its batch's own columns, where the store left some out.
+- `withdrawals` has each withdrawn batch, and the number of entries before it at that time.
+
+Times are in UTC.
+"""
 
 import json
 import sqlite3

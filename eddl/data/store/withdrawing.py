@@ -1,4 +1,11 @@
-"""Withdraw batches: the others are stored anew, in their order, as if those had never come."""
+"""Withdraw batches: the others are stored anew, in their order, as if those had never come.
+
+If a withdrawn batch had fixed the store's columns, the next one fixes them, and the columns that
+were left out of the others come back. No other batch is lost. A batch that format version 1 stored
+has only what fitted the store then, so it keeps the store's spellings and gains no columns.
+
+A withdrawn batch that is sent again is stored under a new number.
+"""
 
 import json
 import sqlite3

@@ -1,4 +1,12 @@
-"""Add entries to a store."""
+"""Add entries to a store.
+
+The first batch decides the columns. After a table, later tables must have its columns, and other
+columns or permissions are left out. After lists of permissions, APKs or libsvm, a batch adds its
+features, which are 0 for older entries. A categorical column takes in new values in the same way.
+
+Gaps are filled in file by file. Ids, free text and an official test split are not kept. Equal rows
+within a batch are all kept.
+"""
 
 import hashlib
 import json

@@ -1,4 +1,9 @@
-"""Columns that hold text: each is a category, free text, or numbers with a fault."""
+"""Columns that hold text: each is a category, free text, or numbers with a fault.
+
+Each value of a category, even `none` or `NA`, becomes a 0/1 feature, and a rare spelling in another
+case joins the usual one. A column is free text if it has more than one value for every two cells,
+or if its `data.max_categories` commonest values cover half of the cells or less.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
