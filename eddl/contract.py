@@ -33,7 +33,12 @@ class Breach(EddlError):
 
 
 class Contract:
-    """The checks, for one method. Each raises Breach, or the method's own failure."""
+    """The checks, for one method. Each raises Breach, or the method's own failure.
+
+    Two runs agree if their weights are within 0.0001. Where the result depends on the workers'
+    speeds, their accuracies need only be within MOST_ACCURACY_GAP. The same holds after resuming
+    with a codec, with Adam or with a model on each node, since those start anew.
+    """
 
     def __init__(self, settings: Sequence[str], folder: Path) -> None:
         self._folder, self._runs = folder, count()

@@ -115,7 +115,8 @@ class Sync(Aggregator):
 class Async(Aggregator):
     """The aggregator that mixes in each update as it comes: w ← w + α·(u + 1)^(−a)·(wᵢ − w).
 
-    u is its staleness. The defaults, α = 1/2 and a = 0, give the paper's w ← (w + wᵢ)/2.
+    u is its staleness. The defaults, α = 1/2 and a = 0, give w ← (w + wᵢ)/2. That rule is not in
+    the paper, but in its first author's public prototype, CoderSherlock/dlib-exper.
     """
 
     buffer = 1

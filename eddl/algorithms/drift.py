@@ -1,8 +1,17 @@
-"""What `method=auto` does when nodes keep rows that differ. docs/auto.md has the reasons.
+"""What `method=auto` does when nodes keep rows that differ.
 
 Local steps pull each node towards its own optimum, and the mean of those is not the optimum of all
 rows. A correction removes what comes from unequal classes. For the rest, the run ends with
 gradients, whose mean is that of the pooled rows however they are divided.
+
+An epoch of gradients takes about four times the rounds and bytes of an epoch of local steps, and
+ends any overlap. The local steps go on to the end if `local_steps` or `local_epochs` is set, or if
+the aggregator takes no gradients. With sub-leaders, only the drift between groups is measured, so a
+single group shows none. None of this applies to the aggregations `async`, `ssp` and `auto`, which
+do not weight an update by its node's rows.
+
+The constants were chosen on MNIST and Fashion-MNIST, with 16 nodes and seed 0. The least drift
+under unequal classes was chosen on MNIST's seeds 1 to 3.
 """
 
 from collections import defaultdict, deque
@@ -32,6 +41,9 @@ def score_shift(own_counts: NDArray[np.integer[Any]], class_shares: Sequence[flo
     """What a node adds to the scores in training: log of its class shares over those of all rows.
 
     By Bayes' rule the model that suits all rows then suits its own (Menon et al., 2021).
+
+    The saved model does not include the shift, but the reported training loss does. The SVM gives
+    no probabilities, and is not corrected.
     """
     ratios = own_counts / own_counts.sum() / np.maximum(class_shares, 1e-12)
     return np.asarray(np.log(SMOOTHING + (1 - SMOOTHING) * ratios), np.float32)

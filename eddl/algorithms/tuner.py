@@ -1,7 +1,12 @@
 """How much work a job holds and how many bytes an update gets, so that the link stays hidden.
 
 Both cost accuracy for each sample trained, so they go no further than the link demands. Updates
-shrink first, and then jobs grow. docs/auto.md says how the constants were chosen.
+shrink first, and then jobs grow.
+
+The constants were chosen on MNIST with PerNet and Fashion-MNIST with LeNet-5, on emulated Pi 4s,
+with seeds 0 and 1. There are two exceptions. The outer momentum was lowered because it was unstable
+on examples/characters, and the limits on the number of workers were chosen on the cases of
+experiments/no_harm.py.
 """
 
 from collections import deque
@@ -91,6 +96,10 @@ class Tuner:
 
     A round's overhead has a fixed part, of latency and the leader's own work, and a part that
     grows with the bytes. Smaller patches and fewer workers shorten only the second.
+
+    The overhead may take LINK_SHARE of a round's compute time. If the link has room, a job's
+    batches get smaller instead, so that rounds come sooner. They keep `batch_size` if the user has
+    set `local_steps` or turned `overlap` off, or if rows stay on their nodes.
     """
 
     def __init__(
@@ -191,7 +200,12 @@ class Tuner:
     def useful_workers(
         self, present: int, employed: int, step_seconds: float, in_a_hurry: bool = False
     ) -> int:
-        """The fewest that end the run about as soon as any number does, with enough steps each."""
+        """The fewest that end the run about as soon as any number does, with enough steps each.
+
+        The more workers share a run, the fewer steps it has in sequence, and a model needs some
+        number of those however large its batches are. Early in a run with a target (`in_a_hurry`),
+        only the time counts and not the final accuracy, so fewer steps are enough.
+        """
         each = FEWEST_ROUNDS * FEWEST_STEPS if in_a_hurry else FEWEST_STEPS_EACH
         most = int(_clamp(self._run_steps / each, (1, present)))
         if not (rate := self.bytes_per_second) or not self._is_measured:

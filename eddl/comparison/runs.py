@@ -1,4 +1,9 @@
-"""The runs that folders and sweep tables hold, all in one form."""
+"""The runs that folders and sweep tables hold, all in one form.
+
+A run's bytes are `bytes_up` plus `bytes_down`, in which a push between two peers counts once. Its
+energy along a curve is its mean power times the time. Partitions and splits of the same rows count
+as one data set. Where each node reads its own file, only the columns and classes can be checked.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace

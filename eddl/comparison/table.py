@@ -1,4 +1,8 @@
-"""The table of a comparison: a row for each group, as numbers and as cells for a reader."""
+"""The table of a comparison: a row for each group, as numbers and as cells for a reader.
+
+A figure is the mean over a group's runs, with the sample standard deviation. The time to the target
+is that of the first score that reaches it, and its mean is over the runs that did.
+"""
 
 from collections.abc import Iterator
 from math import floor, inf, isnan, log10, nan

@@ -1,4 +1,7 @@
-"""A cluster's modelled energy: every board idles all the time, and is loaded while it works."""
+"""A cluster's modelled energy: every board idles all the time, and is loaded while it works.
+
+That overstates a leader that loads only one core. Switches and access points are left out.
+"""
 
 from collections.abc import Mapping
 

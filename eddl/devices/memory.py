@@ -1,4 +1,7 @@
-"""The memory that a rank needs, against its device's. The constants were fitted on x86-64."""
+"""The memory that a rank needs, against its device's. The constants were fitted on x86-64.
+
+The estimate has not been checked on a board.
+"""
 
 from collections.abc import Iterator
 from math import prod

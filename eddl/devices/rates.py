@@ -1,4 +1,10 @@
-"""A device's rates, which turn a cost into seconds, and how to measure them on this machine."""
+"""A device's rates, which turn a cost into seconds, and how to measure them on this machine.
+
+The profiles in conf/device take HPL's rate in double precision, which is published for all their
+boards. NumPy in single precision can be faster or slower: Idein/py-videocore7 reports 1.5 times
+that rate on a Pi 5, and Idein/py-videocore6 a quarter of it on a Pi 4. So each profile assumes an
+uncertainty of a factor of 2, and a NumPy with a poor BLAS lies outside even that.
+"""
 
 import time
 from collections.abc import Callable

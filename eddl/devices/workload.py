@@ -1,4 +1,9 @@
-"""The work of a run's training step, which rank 0 counts once for all devices."""
+"""The work of a run's training step, which rank 0 counts once for all devices.
+
+Where a profile has only `step_ms`, PerNet and LeNet-5 with their published widths take its times as
+they stand. Any other model takes PerNet's time, or LeNet-5's for a changed LeNet, scaled by its
+work.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace

@@ -23,7 +23,15 @@ Range = tuple[float, float]
 
 @dataclass(frozen=True)
 class Option:
-    """One choice of boards and links. It has either a time, or a `problem`."""
+    """One choice of boards and links. It has either a time, or a `problem`.
+
+    `eddl plan --json` prints these as `options`, beside `advice` and `basis`. `seconds` and
+    `joules` are to the target. They include the sending of the rows, which takes no time where rows
+    stay on their nodes or come from a Dataset, and leave out start-up and scoring. Their ranges are
+    for boards that are faster or slower by the profile's `uncertainty`, and are calculated, not
+    simulated. A `problem` is a missed target, a failure, or too little memory. One board alone has
+    the `net` none.
+    """
 
     device: str
     net: str

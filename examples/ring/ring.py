@@ -204,9 +204,9 @@ class RingWorker:
 
 
 class Ring(Protocol):
-    takes_schedule = True
     """The protocol, which names the messages and the two roles."""
 
+    takes_schedule = True
     messages = (Begin, Chunk, End)
 
     def coordinator(self, node: Node, run: RunState) -> Coordinator:

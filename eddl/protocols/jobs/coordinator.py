@@ -64,6 +64,8 @@ def challenger(leader: int, devices: Mapping[int, Resources]) -> int:
     """The device with clearly the most to spare, or else the leader.
 
     The leader's link is the cluster's bottleneck, so a slower one is never worth it.
+
+    What a device has to spare is its speed × (1 − load) × its link's rate.
     """
     known = all(device.mbps for device in devices.values())
     links = {rank: device.mbps if known else 1.0 for rank, device in devices.items()}

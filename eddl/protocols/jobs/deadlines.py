@@ -1,4 +1,9 @@
-"""When a job is late, and what the leader does about it."""
+"""When a job is late, and what the leader does about it.
+
+The first result counts. A sync round keeps a batch for a late worker until that worker is lost, so
+a short delay does not change the weights. Under `straggler_factor` a round goes on without a late
+job instead, unless its node has rows of its own.
+"""
 
 from functools import partial
 

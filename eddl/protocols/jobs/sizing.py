@@ -88,7 +88,11 @@ class JobSizer:
         self.follow_speeds()
 
     def choose(self, present: Sequence[int]) -> Sequence[int]:
-        """The workers that are worth employing: the fastest, and those at work before others."""
+        """The workers that are worth employing: the fastest, and those at work before others.
+
+        The others stay idle, and take over if a worker is lost. All workers train if rows stay on
+        their nodes, if the run has sub-leaders or ends by `rounds`, or with `choose_workers` off.
+        """
         if not self._config.chooses_workers:
             return present
         hurries = self._config.has_target and self._ledger.share_applied < HURRIED_SHARE

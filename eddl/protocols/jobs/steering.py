@@ -35,7 +35,13 @@ def settled(tree: Tree) -> Plan:
 
 
 class Splitter:
-    """The choice of topology under `topology=auto`. It plans only after links or speeds change."""
+    """The choice of topology under `topology=auto`. It plans only after links or speeds change.
+
+    A run starts flat. Once the link is saturated, the leader lets its jobs end, surveys the links,
+    and regroups if the planner predicts a gain of WORTH_CHANGING. It never reads the `net`
+    settings. It goes back if the new topology then measures under WORTH_UNDOING of the old one's
+    rate. It also plans again when the workers change, or when a prediction proves FAR_OFF.
+    """
 
     def __init__(self, observer: Observer, mean_batch_size: Callable[[], float]) -> None:
         self.links: Links | None = None

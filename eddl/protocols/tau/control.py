@@ -1,4 +1,10 @@
-"""How many local steps to take between aggregations (Wang et al., JSAC 2019, Algorithm 2)."""
+"""How many local steps to take between aggregations (Wang et al., JSAC 2019, Algorithm 2).
+
+Each node estimates ρ and β from the loss and the gradient at two points, on the same batch. δ is
+the mean distance of the nodes' gradients from their mean, c is the slowest node's time for a step,
+and b is the rest of a round. The first two rounds have τ = 1. After that, the next τ is the one
+from 1 to γτ that minimises G, where A(τ) = (cτ + b) / ((R − c − b)·τ) for the budget R.
+"""
 
 from collections.abc import Sequence
 from math import expm1, inf, isnan, log1p, sqrt, trunc

@@ -1,4 +1,14 @@
-"""Adaptive aggregation's rounds: average the nodes' weights, keep the best, choose τ."""
+"""Adaptive aggregation's rounds: average the nodes' weights, keep the best, choose τ.
+
+Costs vary, so three rules keep the budget. A node stops short of τ steps where the budget ends. A
+round goes on without a straggler, whose delay does not count as a cost of aggregating, and who
+takes part again once it has answered. At DEADLINE the run ends with its last average. If no node
+can take a single step within the budget, the run waits for the first one, and warns.
+
+An average that is not finite is dropped, and the next round has τ = 1. A resumed run also starts
+from τ = 1, with what is left of its budget, which may be raised. A restart's time counts against
+it.
+"""
 
 from dataclasses import replace
 from functools import partial
