@@ -37,6 +37,7 @@ BENIGN = {
     for model, mix in _MIXES.items()
 }
 MALWARE_1 = dict(zip(FAMILY_NAMES[2:7], (875, 625, 613, 576, 311), strict=True))
+MALWARE_2 = dict(zip(FAMILY_NAMES[4:9], (543, 510, 276, 238, 233), strict=True))
 _TRAINING_SHARE = {1: 3000 / 6485, 2: 1800 / 4068}  # of a community's benign apps
 
 _GROUPS_A_SIDE = 5
@@ -46,18 +47,9 @@ L1 = BENIGN["L1"] | MALWARE_1
 TRAINING_ENTRIES = 6656  # section 6
 
 
-def from_the_paper(model: str, population: Population) -> list[Counts]:
+def from_the_paper(model: str) -> list[Counts]:
     """The tables' counts, for the synthetic population."""
-    benign = BENIGN[model]
-    if SCENARIO_OF[model] == 1:
-        return [benign, MALWARE_1]
-    # Assumed: the five neighbouring families that best match the categories in size. This rule
-    # also yields the families of Table 1.
-    sizes = population.sizes()
-    total = sum(sizes[category] for category in benign)
-    runs = (FAMILY_NAMES[first : first + _GROUPS_A_SIDE] for first in range(len(FAMILY_NAMES)))
-    families = min(runs, key=lambda run: abs(sum(sizes[family] for family in run) - total))
-    return [benign, scaled({family: sizes[family] for family in families}, sum(benign.values()))]
+    return [BENIGN[model], MALWARE_1 if SCENARIO_OF[model] == 1 else MALWARE_2]
 
 
 def from_sizes(model: str, population: Population) -> list[Counts]:
@@ -141,8 +133,8 @@ def share_of(population: Population, settings: DataSettings) -> Share:
     """What `data.community` trains and is tested on."""
     model = str(settings.community)
     *local_models, global_model = SCENARIOS[SCENARIO_OF[model]]
-    request = from_the_paper if settings.name == "synthetic" else from_sizes
-    sides = request(local_models[0] if model == global_model else model, population)
+    local = local_models[0] if model == global_model else model
+    sides = from_the_paper(local) if settings.name == "synthetic" else from_sizes(local, population)
     asked = {group: count for side in sides for group, count in side.items()}
     sizes = population.sizes()
     test = {group: max(1, round(settings.test_fraction * sizes[group])) for group in asked}
@@ -182,7 +174,7 @@ def _fitted(asked: Counts, left: Counts) -> Counts:
 def synthetic(settings: DataSettings) -> Dataset:
     """Entries selected like L1, as in the paper's evaluation."""
     counts = scaled(L1, TRAINING_ENTRIES)
-    train, test = select(generate(settings.seed), counts, settings.test_fraction)
+    train, test = select(generate(settings), counts, settings.test_fraction)
     # Left in group order, a worker's contiguous share would hold a single class.
     order = np.random.default_rng(settings.seed).permutation(len(train))
     return Dataset("synthetic", True, SCHEMA, train.take(order), test)

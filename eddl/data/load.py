@@ -166,7 +166,7 @@ def _path(settings: DataSettings) -> Path:
 def load_population(settings: DataSettings, rank: int = 0) -> tuple[Population, tuple[str, ...]]:
     """All entries by group, and the reader's notes. An official test split is not among them."""
     if settings.name == "synthetic":
-        return generate(settings.seed), ()
+        return generate(settings), ()
     source = load_source(settings, rank=rank)
     return population_of(source, settings.seed), source.notes
 

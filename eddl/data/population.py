@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from eddl.data.dataset import Entries
 from eddl.data.schema import Schema
+from eddl.data.settings import SCENARIO_OF, DataSettings
 
 PERMISSIONS = 427
 FAMILIES, MALWARE_APPS = 70, 16_710
@@ -18,6 +19,8 @@ CATEGORIES, BENIGN_APPS = 30, 16_425
 
 # Size by rank, from the tables. They omit the two largest families, whose sizes are assumed.
 _FAMILY_SIZES = {1: 3400, 2: 2200, 3: 1820, 4: 1301, 5: 1277, 6: 1199, 7: 648}
+# Only scenario 2 has these two. Any other size changes every app, and stored runs would not resume.
+_SCENARIO_2_SIZES = {8: 560, 9: 546}
 _CATEGORY_SIZES = {1: 1899, 2: 1651, 3: 1066, 4: 1034, 5: 835, 14: 583, 16: 534, 17: 465}
 _SMALLEST_GROUP = 5
 
@@ -48,7 +51,7 @@ _MALWARE = _Habits(appetite=0.2, group_spread=2.0, apps_per_template=40)
 _BENIGN = _Habits(appetite=-0.3, group_spread=0.8, apps_per_template=4)
 _TEMPLATE_SPREAD = 0.8  # some templates ask for little, and a few for a great deal
 _EDITS_PER_APP = 0.5
-_DISGUISED = 0.03  # malware that asks for no more than a benign app it was hidden in
+_KITS = 100  # templates that any family may use, under data.distinctness
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,18 +79,27 @@ class Population:
         return {self.names[group]: label for group, label in zip(groups, labels, strict=True)}
 
 
-def generate(seed: int) -> Population:
-    """Draw all 33,135 apps."""
-    rng = np.random.default_rng(seed)
+def generate(settings: DataSettings) -> Population:
+    """Draw all 33,135 apps. `disguised` and `distinctness` change some, and leave the others."""
+    rng, kit_rng = np.random.default_rng(settings.seed), np.random.default_rng([settings.seed, 1])
     # A few permissions are in most apps, and most are in hardly any.
     odds = 2.5 / (1 + (np.arange(PERMISSIONS) / 2) ** 1.8)
-    family_sizes = _sizes(_FAMILY_SIZES, FAMILIES, MALWARE_APPS)
+    kits = np.concatenate([_templates(1, odds, _MALWARE, kit_rng) for _ in range(_KITS)])
+
+    def family(size: int) -> NDArray[np.uint8]:
+        own = _templates(size, odds, _MALWARE, rng)
+        is_own = kit_rng.random((len(own), 1)) < settings.distinctness
+        return _apps(size, np.where(is_own, own, kit_rng.choice(kits, len(own))), odds, rng)
+
+    in_scenario_2 = SCENARIO_OF.get(settings.community or "") == 2
+    known = _FAMILY_SIZES | (_SCENARIO_2_SIZES if in_scenario_2 else {})
+    family_sizes = _sizes(known, FAMILIES, MALWARE_APPS)
     category_sizes = _sizes(_CATEGORY_SIZES, CATEGORIES, BENIGN_APPS)
     features = np.concatenate(
-        [_apps(size, odds, _MALWARE, rng) for size in family_sizes]
-        + [_apps(size, odds, _BENIGN, rng) for size in category_sizes]
+        [family(size) for size in family_sizes]
+        + [_apps(size, _templates(size, odds, _BENIGN, rng), odds, rng) for size in category_sizes]
     )
-    disguised = np.flatnonzero(rng.random(MALWARE_APPS) < _DISGUISED)
+    disguised = np.flatnonzero(rng.random(MALWARE_APPS) < settings.disguised)
     features[disguised] = features[MALWARE_APPS + rng.integers(BENIGN_APPS, size=len(disguised))]
 
     sizes = np.concatenate([family_sizes, category_sizes]).astype(np.intp)
@@ -96,14 +108,21 @@ def generate(seed: int) -> Population:
     return Population(Entries(features, labels), groups)
 
 
-def _apps(
+def _templates(
     count: int, odds: NDArray[np.float64], habits: _Habits, rng: np.random.Generator
-) -> NDArray[np.uint8]:
-    """The apps of one family or category."""
+) -> NDArray[np.bool_]:
+    """Those of a family or category with this many apps."""
     taste = odds * rng.lognormal(habits.appetite, habits.group_spread, PERMISSIONS)
     kinds = 1 + int(count / habits.apps_per_template)
     template_odds = taste * rng.lognormal(0, _TEMPLATE_SPREAD, (kinds, 1))
-    templates = rng.random(template_odds.shape) < template_odds / (1 + template_odds)
+    return rng.random(template_odds.shape) < template_odds / (1 + template_odds)
+
+
+def _apps(
+    count: int, templates: NDArray[np.bool_], odds: NDArray[np.float64], rng: np.random.Generator
+) -> NDArray[np.uint8]:
+    """The apps of one family or category."""
+    kinds = len(templates)
     popularity = 1 / np.arange(1, kinds + 1) ** 0.5
     apps = templates[rng.choice(kinds, count, p=popularity / popularity.sum())].astype(np.uint8)
 

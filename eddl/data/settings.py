@@ -9,11 +9,12 @@ from eddl.limits import choice, earlier, number, require_limits
 from eddl.parts import is_plugin
 
 _SPLIT = {"test_fraction", "seed"}
+_GENERATOR = {"disguised", "distinctness"}
 _TABLE = {"path", "label", "benign", "columns", "drop", "groups", "encoding", "categorical"}
 _ANY = {"even_odd", "partition", "alpha", "shards", "on_leader", "loader_options", "facts"}
 _ANY |= {"max_categories", "scaling", "deviations", "flip", "shift"}
 _APPLICABLE = {
-    "synthetic": _SPLIT,
+    "synthetic": _SPLIT | _GENERATOR,
     "file": _SPLIT | _TABLE | {"first", "loader", "task", "test_path", "image_size"},
     "mnist": {"path"},
     "fashion_mnist": {"path"},
@@ -89,6 +90,11 @@ class DataSettings:
     """Mirror half of the training images, left to right."""
     shift: int = number(0, least=0, most=10_000)
     """Move each training image by up to this many pixels."""
+    disguised: float = number(0.03, least=0, below=1, hint="Write 3% as 0.03.")
+    """The share of the synthetic malware that has exactly the permissions of some benign app."""
+    distinctness: float = number(1.0, least=0, most=1)
+    """The share of a synthetic family's templates that are its own. The others come from kits
+    that all families draw on."""
 
     def __post_init__(self) -> None:
         require_limits(self, "data.")
@@ -148,11 +154,11 @@ class DataSettings:
         for key in self.changed():
             value = getattr(self, key)
             require(value != "", f"data.{key} is empty. Give it a value or leave it out.")
-            remedy = (
-                "It has an official test split, so leave the setting out."
-                if key in _SPLIT
-                else "Add data=file to train on a file of your own."
-            )
+            remedies = {
+                **dict.fromkeys(_SPLIT, "It has an official test split, so leave the setting out."),
+                **dict.fromkeys(_GENERATOR, "It shapes the synthetic data alone, so leave it out."),
+            }
+            remedy = remedies.get(key, "Add data=file to train on a file of your own.")
             require(
                 key in applicable,
                 f"data.{key}={value} does not apply to data={self.name}. {remedy}",

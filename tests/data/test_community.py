@@ -26,7 +26,7 @@ TABLES = {
 @pytest.fixture(scope="module")
 def numbered():
     """The synthetic population, with each app's row as its features."""
-    apps = generate(0)
+    apps = generate(DataSettings())
     return replace(apps, entries=Entries(np.arange(len(apps.entries)), apps.entries.labels))
 
 
@@ -80,6 +80,14 @@ def test_a_category_that_is_too_small_gives_all_it_has(numbered):
     others = [l5.train[f"category_0{rank}"] for rank in (1, 2, 3, 4)]
     np.testing.assert_allclose(others, np.array([0.4, 0.3, 0.2, 0.1]) * (3000 - 668), atol=1)
     assert l5.train.items() >= MALWARE_1.items()
+
+
+def test_scenario_2_has_the_families_of_table_2b():
+    settings = DataSettings(community="SL1")
+    apps = generate(settings)
+    families = [f"family_0{rank}" for rank in range(5, 10)]
+    assert [apps.sizes()[name] for name in families] == [1277, 1199, 648, 560, 546]
+    assert [share_of(apps, settings).train[name] for name in families] == [543, 510, 276, 238, 233]
 
 
 def test_scenario_2_has_the_papers_totals(numbered):

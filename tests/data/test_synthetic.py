@@ -10,7 +10,26 @@ from eddl.errors import BadInput
 
 @pytest.fixture(scope="module")
 def population():
-    return generate(0)
+    return generate(DataSettings())
+
+
+def copies(apps, first, second):
+    """The share of the first group's apps that have the same permissions as an app of the second."""
+    others = {row.tobytes() for name in second for row in apps.entries.features[apps.members(name)]}
+    return np.mean([row.tobytes() in others for row in apps.entries.features[apps.members(first)]])
+
+
+def test_the_generator_s_two_settings_do_what_they_say(population):
+    plain, hidden, alike = (
+        generate(DataSettings(disguised=disguised, distinctness=distinctness))
+        for disguised, distinctness in ((0, 1), (0.3, 1), (0, 0))
+    )
+    first, *others = FAMILY_NAMES
+    by_chance = copies(plain, first, CATEGORY_NAMES)  # some templates ask for almost nothing
+    assert copies(hidden, first, CATEGORY_NAMES) == pytest.approx(0.3 + 0.7 * by_chance, abs=0.03)
+    assert copies(alike, first, others) > copies(plain, first, others) + 0.5
+    benign = population.members(CATEGORY_NAMES[0])
+    assert (alike.entries.features[benign] == population.entries.features[benign]).all()
 
 
 def test_the_population_has_the_papers_counts(population):
