@@ -58,6 +58,7 @@ net:
   medium: switched
   latency_ms: 0
   delay_ms: 0
+  sends: serial
   loss: 0
   changes: []
   interface: null

@@ -158,8 +158,8 @@ CONDITIONS = [
         lambda c: c.net.mbps and c.net.medium == "switched",
     ),
     Condition(
-        "net.mbps net.medium net.latency_ms net.delay_ms net.loss net.changes presence.nice "
-        "presence.max_load presence.standby_file recovery.copy",
+        "net.mbps net.medium net.latency_ms net.delay_ms net.loss net.changes net.sends "
+        "presence.nice presence.max_load presence.standby_file recovery.copy",
         "to one worker or more",
         lambda c: c.schedule().last_rank,
     ),

@@ -40,6 +40,9 @@ class NetSettings:
     """With `cluster=hosts`, the subnet of that interface, such as 192.168.1.0/24."""
     delay_ms: float = number(0.0, least=0)
     """EDDL itself holds each message back this long. It works on any cluster, without netem."""
+    sends: str = choice("serial", ("serial", "concurrent"))
+    """Whether a node sends its models one at a time, or to all receivers at once, as the paper's
+    leader does with a thread for each worker."""
     name: str = "none"
     """The preset's name. Choose it with `net=`."""
 

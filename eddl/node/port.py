@@ -102,13 +102,16 @@ class Transfer(NamedTuple):
 class Outbox:
     """A node's queue of large messages, which go one at a time unless they are compressed.
 
-    Sending to all at once would keep equal workers in lockstep, waste the overlap of one's compute
-    with another's transfer, and overflow the link's queue. A send ends with the receiver's receipt,
-    since MPI calls it complete while it is still in TCP's buffer.
+    Sending to all at once, as `net.sends=concurrent` does, keeps equal workers in lockstep, wastes
+    the overlap of one's compute with another's transfer, and overflows the link's queue. A send
+    ends with the receiver's receipt, since MPI calls it complete while it is still in TCP's buffer.
     """
 
-    def __init__(self, port: Port, transmit: Callable[[int, Message], None]) -> None:
+    def __init__(
+        self, port: Port, transmit: Callable[[int, Message], None], is_serial: bool = True
+    ) -> None:
         self._port = port
+        self._is_serial = is_serial
         self._transmit = transmit
         self._queue: list[tuple[int, Message, int]] = []
         self._unreceipted: dict[int, Transfer] = {}  # by receiver
@@ -149,7 +152,8 @@ class Outbox:
             return
         to, message, size = self._queue[index]
         window = WINDOW_BYTES if len(getattr(message, "patch", ())) else 0
-        if self._awaited and size + sum(each.size for each in self._awaited) > window:
+        under_way = sum(each.size for each in self._awaited)
+        if self._is_serial and self._awaited and size + under_way > window:
             return
         del self._queue[index]
         expected = size * max(self._seconds_per_byte, default=FIRST_SECONDS_PER_BYTE)

@@ -57,6 +57,12 @@ def test_one_workers_compute_overlaps_anothers_transfer():
     assert bench.clock.now == pytest.approx(4 * transfer + 1 + transfer, rel=0.01)
 
 
+def test_concurrent_sends_keep_the_workers_in_lockstep():
+    transfer, net = PERNET_BYTES / SECOND_AT_100, {"mbps": 100, "sends": "concurrent"}
+    bench = Bench(4 * 128, workers=4, batch_size=128, epochs=1, net=net).run()
+    assert bench.clock.now == pytest.approx(4 * transfer + 1 + 4 * transfer, rel=0.01)
+
+
 def test_an_outbox_passes_over_a_stalled_receiver_but_keeps_its_order():
     clock, sent = Clock(), []
     port = SimpleNamespace(now=lambda: clock.now, after=clock.after)

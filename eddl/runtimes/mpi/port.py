@@ -172,6 +172,7 @@ class MpiPort:
         device: Device | None = None,
         time_scale: float = 1.0,
         latency_seconds: float = 0.0,
+        is_serial: bool = True,
     ) -> None:
         """Every rank makes one, at the same point of its start-up.
 
@@ -193,7 +194,7 @@ class MpiPort:
         self._origin = time.monotonic()
         self._polled_at = inf
         self._agenda = Agenda()
-        self._outbox = Outbox(self, self._transmit)
+        self._outbox = Outbox(self, self._transmit, is_serial)
         # Not SimpleQueue: on Python 3.11 its get() can block for ever when a timeout is very short.
         self._callbacks: Queue[Callable[[], None]] = Queue()
         self._closing = self._is_training = False

@@ -51,7 +51,10 @@ class MpiRank(Rank):
         self.constant_bytes_sent = _share_constants(model)
         origin, self.first_weights_sent = _shared_origin(model, config)
         latency_seconds = config.net.latency_ms / 1000 if own.get("lacks_netem") else 0.0
-        self.port = MpiPort(pace, on_notice, ranks, device, config.time_scale, latency_seconds)
+        is_serial = config.net.sends == "serial"
+        self.port = MpiPort(
+            pace, on_notice, ranks, device, config.time_scale, latency_seconds, is_serial
+        )
         workers, size = workers_of(ranks, config), 4 * model.size
         schema, held_out = own_data.schema, None
         if config.data.is_own and len(own_data.test):

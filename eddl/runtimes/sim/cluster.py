@@ -85,7 +85,7 @@ class SimPort:
         self.node = node
         self.process = Process(self._processor.run)
         self._has_seen_death = False
-        self._outbox = Outbox(self, self._transmit)
+        self._outbox = Outbox(self, self._transmit, self._network.settings.sends == "serial")
 
     def attach(self, node: Role, wire: WireFormat[Message]) -> None:
         self._receiver, self.wire = node, wire

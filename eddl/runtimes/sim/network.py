@@ -29,7 +29,7 @@ class Network:
 
     def __init__(self, settings: NetSettings, nodes: int, clock: Clock) -> None:
         self.latency_seconds = settings.latency_ms / 1000
-        self._settings = settings
+        self.settings = settings
         self._clock = clock
         self._mbps = [settings.rate_of(rank) or 0.0 for rank in range(nodes)]
         self._counters = [{"sent_bytes": 0, "received_bytes": 0} for _ in range(nodes)]
@@ -44,7 +44,7 @@ class Network:
         wire_bytes = round(size * WIRE_BYTES_PER_BYTE)
         self._counters[source]["sent_bytes"] += wire_bytes
         self._counters[target]["received_bytes"] += wire_bytes
-        if self._settings.mbps is None:
+        if self.settings.mbps is None:
             self._clock.after(self.latency_seconds, arrive)
         else:
             self._flows.append(Flow(self._route(source, target), wire_bytes * 8, arrive))
@@ -89,9 +89,9 @@ class Network:
         return [dict(node) for node in self._counters]
 
     def _route(self, source: int, target: int) -> tuple[Link, ...]:
-        if self._settings.medium == "shared":
+        if self.settings.medium == "shared":
             return ((0, None),)
-        if self._settings.duplex == "half":
+        if self.settings.duplex == "half":
             return (source, None), (target, None)
         return (source, "out"), (target, "in")
 
