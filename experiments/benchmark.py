@@ -10,12 +10,14 @@ from eddl.cli.compose import configure
 from eddl.sweep.cache import Cache
 from eddl.sweep.procedure import Point
 from eddl.sweep.processes import execute
+from eddl.sweep.provenance import provenance
+from eddl.sweep.published import compare_benchmark, destination, runs_folder
 from eddl.sweep.table import warnings_in
 from eddl.sweep.training import read_history, read_summary
 
 ROOT = Path(__file__).resolve().parent.parent
 RESULTS = ROOT / "results"
-RUNS = ROOT / "runs"
+RUNS = runs_folder(ROOT)
 
 
 def train(*settings: str) -> Path:
@@ -49,6 +51,8 @@ def jobs(run: Path) -> pd.DataFrame:
 
 
 def publish(name: str, rows: list[dict[str, Any]]) -> None:
-    table = pd.DataFrame(rows)
-    table.to_csv(RESULTS / f"{name}.csv", index=False, float_format="%.4g")
+    """Write a benchmark's table. Only under experiments/publish.py does it replace the last."""
+    table, path = pd.DataFrame(rows), destination(RESULTS / f"{name}.csv")
+    table.assign(**provenance()).to_csv(path, index=False, float_format="%.4g")
     print(table.to_string(index=False, float_format="%.4g"))
+    print(f"Wrote {path}", *compare_benchmark(path), sep="\n")

@@ -1,6 +1,6 @@
 """One command for each of the paper's figures and tables.
 
-python experiments/run.py sweep=NAME [scale=quick|paper|toy] [key=value ...]
+python experiments/run.py sweep=NAME [scale=quick|paper|whole|toy] [key=value ...]
 """
 
 import sys

@@ -20,6 +20,7 @@ from eddl.sweep import ROOT
 from eddl.sweep.cache import Cache
 from eddl.sweep.definition import Axes, Part, Sweep, expand, find_sweeps
 from eddl.sweep.procedure import Point
+from eddl.sweep.published import destination, runs_folder
 from eddl.sweep.runner import Plan, Runner
 from eddl.sweep.shards import Shard
 
@@ -29,14 +30,15 @@ Run an experiment, store its table and draw its figures.
   eddl sweep NAME_OR_FILE [option=value ...] [key=value ...]
   eddl sweep key=a,b 'key=range(1,5)' ...                       a grid of your own
 
-In a checkout, `python experiments/run.py sweep=NAME` does the same in the checkout's folders.
+In a checkout, `python experiments/run.py sweep=NAME` does the same in the checkout's folders. It
+writes NAME.rerun.csv there, and compares that with the published table.
 Any key of eddl-train overrides the sweep, and several values make an axis.
 
 Options
-  scale=quick       or paper, or toy
+  scale=quick       or paper, whole (whole runs on the testbed) or toy
   only=virtual      or wall, or the names of parts
   seeds=N           repeats of each point
-  name=TAG          write NAME.TAG.csv. Overrides never change the published table.
+  name=TAG          write NAME.TAG.csv. With overrides and no name, a tag is made up.
   results=FOLDER    for tables and figures (default: results)
   runs=FOLDER       for the cache of runs (default: runs)
   shard=I/N         run the I-th of N shares, as in a job array. The last to end writes the table.
@@ -95,7 +97,7 @@ def _sweep(arguments: Sequence[str], root: Path) -> None:
         )
         sweeps = [Sweep("multirun", "custom", {"grid": Part()})]
     results = _folder(options.get("results"), root / "results")
-    cache = Cache(_folder(options.get("runs"), root / "runs"))
+    cache = Cache(_folder(options.get("runs"), runs_folder(root)))
     runner = Runner(_plans(sweeps, options, given, flags, results), cache, _draw)
     if options.get("gather") == "true":
         return runner.gather()
@@ -167,7 +169,7 @@ def _plans(
         if "data" not in own and all(each.config.data.name in NAMED_SETS for each in points):
             changes["data.path"] = ""  # a copy of the sweep's own data
         tag = options.get("name") or _tag(sweep, {k: v for k, v in changes.items() if v}, options)
-        table = results / ".".join(filter(None, [sweep.name, tag, "csv"]))
+        table = destination(results / ".".join(filter(None, [sweep.name, tag, "csv"])))
         if points and (len(sweeps) == 1 or _has_data(sweep, points)):
             plans.append(Plan(sweep, points, table, not only, shard))
     require(plans, f"only={options.get('only')} leaves no point to run. Leave it out.")

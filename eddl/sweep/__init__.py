@@ -12,7 +12,10 @@ __all__ = ["load"]
 
 _BESIDE = Path(__file__).parents[2]
 ROOT = _BESIDE if (_BESIDE / "experiments" / "run.py").exists() else Path()  # a checkout, or here
-TEXTS = ("part", "case", "topology", "final_topology", "warnings", "error", "run", "code")
+TEXTS = (
+    *("part", "case", "topology", "final_topology", "warnings", "error", "run", "code"),
+    *("settings", "commit"),
+)
 
 
 def load(name: str, results: str | Path | None = None) -> "pd.DataFrame":
@@ -23,7 +26,7 @@ def load(name: str, results: str | Path | None = None) -> "pd.DataFrame":
         results = "results" if Path("results", f"{name}.csv").exists() else ROOT / "results"
     path = Path(name) if name.endswith(".csv") else Path(results, f"{name}.csv")
     sweep, _, tag = path.stem.partition(".")
-    option = {"": "", "toy": " scale=toy"}.get(tag, f" name={tag}")
+    option = {"": "", "rerun": "", "toy": " scale=toy"}.get(tag, f" name={tag}")
     require(
         path.is_file(),
         f"{path} does not exist. Make it with: eddl sweep {sweep}{option}",

@@ -141,6 +141,11 @@ def _written(path: Path) -> int | None:
     return path.stat().st_mtime_ns if path.is_file() else None
 
 
+def provenance_in(folder: Path) -> dict[str, str]:
+    """That of a finished point, as it was when the point ran."""
+    return dict(json.loads((folder / FINISHED).read_bytes())["provenance"])
+
+
 class Cache:
     """The folders of finished points, each named by its key."""
 
@@ -175,11 +180,11 @@ class Cache:
         folder.mkdir()
         return folder
 
-    def seal(self, point: Point) -> None:
+    def seal(self, point: Point, provenance: dict[str, str]) -> None:
         for path, written in _identify(point).written.items():
             if _written(path) != written:  # so the key may not be that of what ran
                 raise EddlError(f"{path} has changed since the sweep began. Run it again.")
-        about = {"arguments": point.arguments, "code": code_version()}
+        about = {"arguments": point.arguments, "code": code_version(), "provenance": provenance}
         write_atomically(self.folder(point) / FINISHED, json.dumps(about).encode())
 
     def forget(self, point: Point) -> None:

@@ -21,7 +21,7 @@ from eddl.sweep.procedure import TRAINING, Point
 Axes = dict[str, list[Any]]
 Configure = Callable[[Sequence[str]], Config]
 
-SCALES = ("quick", "paper", "toy")
+SCALES = ("quick", "paper", "whole", "toy")
 PLACEMENT = ("cluster", "hostfile", "net.interface", "net.subnet")
 
 
@@ -57,17 +57,23 @@ def find_sweeps(name: str, folder: Path, scale: str) -> list[Sweep]:
     known = ", ".join(sorted(each.stem for each in folder.glob("*.yaml")))
     require(path.is_file(), f"sweep={name} is unknown. Choose from {known}, or name a YAML file.")
     try:
-        with initialize_config_dir(str(path.parent.resolve()), version_base="1.3"):
-            # Hydra finds only files that end in .yaml.
-            loaded = compose(path.name) if path.suffix == ".yaml" else OmegaConf.load(path)
-        content: Any = OmegaConf.to_container(loaded, resolve=True)
+        content = _content(path)
         if "sweeps" not in content:
             return [_at_scale(path, content, scale)]
         others = sorted(set(path.parent.glob(f"{content['sweeps']}.yaml")) - {path})
     except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError, TypeError) as error:
         cause = str(error).splitlines()[0].rstrip(".")
         raise BadInput(f"{path} is not a sweep: {cause}. See docs/sweeps.md.") from error
+    if scale == "whole":  # only the figures of the paper have it
+        others = [each for each in others if scale in _content(each)]
     return [sweep for other in others for sweep in find_sweeps(str(other), folder, scale)]
+
+
+def _content(path: Path) -> Any:
+    with initialize_config_dir(str(path.parent.resolve()), version_base="1.3"):
+        # Hydra finds only files that end in .yaml.
+        loaded = compose(path.name) if path.suffix == ".yaml" else OmegaConf.load(path)
+    return OmegaConf.to_container(loaded, resolve=True)
 
 
 def _at_scale(path: Path, content: dict[str, Any], scale: str) -> Sweep:

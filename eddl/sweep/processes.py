@@ -17,6 +17,7 @@ from eddl.errors import explain, report
 from eddl.runtimes.signals import interrupt_on_stop
 from eddl.sweep.cache import Cache
 from eddl.sweep.procedure import Point
+from eddl.sweep.provenance import provenance
 from eddl.sweep.training import logged_error
 
 OMP_PAUSE_SOFT = 1
@@ -38,7 +39,7 @@ def execute(points: list[Point], cache: Cache, ended: Ended) -> None:
 
 
 def _perform_all(points: list[Point], at_once: int, cache: Cache, ended: Ended) -> None:
-    waiting = deque(points)
+    waiting, origin = deque(points), provenance() if points else {}
     running: dict[BaseProcess, tuple[Point, float]] = {}
     # A fork starts at once, with the imports done, and needs nothing serialised.
     context = multiprocessing.get_context("fork")
@@ -46,7 +47,7 @@ def _perform_all(points: list[Point], at_once: int, cache: Cache, ended: Ended) 
         while waiting or running:
             while waiting and len(running) < at_once:
                 point = waiting.popleft()
-                new = context.Process(target=_perform, args=(point, cache, os.getpid()))
+                new = context.Process(target=_perform, args=(point, cache, os.getpid(), origin))
                 _end_openmp_threads()
                 new.start()
                 running[new] = point, time.monotonic()
@@ -71,7 +72,7 @@ def _end_openmp_threads() -> None:
             ctypes.CDLL(pool["filepath"]).omp_pause_resource_all(OMP_PAUSE_SOFT)
 
 
-def _perform(point: Point, cache: Cache, parent: int) -> None:
+def _perform(point: Point, cache: Cache, parent: int, origin: dict[str, str]) -> None:
     try:
         interrupt_on_stop()
         die_with_parent()
@@ -82,6 +83,6 @@ def _perform(point: Point, cache: Cache, parent: int) -> None:
                     os.dup2(log.fileno(), 1)
                     os.dup2(log.fileno(), 2)
                 point.procedure.perform(point, folder)
-                cache.seal(point)
+                cache.seal(point, origin)
     except (Exception, KeyboardInterrupt) as error:
         sys.exit(report(explain(error, point.config.traceback)))

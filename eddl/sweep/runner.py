@@ -17,6 +17,7 @@ from eddl.sweep.cache import Cache, key_of
 from eddl.sweep.definition import Sweep
 from eddl.sweep.procedure import Point
 from eddl.sweep.processes import cores, execute
+from eddl.sweep.published import compare_sweep
 from eddl.sweep.shards import Shard, Shards
 from eddl.sweep.table import Outcome, failed, measured, store, stored_rows
 
@@ -81,7 +82,7 @@ class Runner:
                 if lacking := self._gather(plan):
                     say(f"{lacking} The shard that ends last writes the table.")
             else:
-                self._publish(plan, outcomes)
+                self._store(plan, outcomes)
             self._report(plan, outcomes)
         self._raise_failures()
 
@@ -110,7 +111,7 @@ class Runner:
                     f"{len(absent)} of {len(plan.points)} points are not in {files} with these "
                     f"settings and this code, such as {absent[0]}."
                 )
-            self._publish(plan, outcomes)
+            self._store(plan, outcomes)
         return None
 
     def _raise_failures(self) -> None:
@@ -139,7 +140,7 @@ class Runner:
                 self._cache.forget(point)
             return failed(point, str(explain(cause, point.config.traceback)))
 
-    def _publish(self, plan: Plan, outcomes: dict[Point, Outcome]) -> None:
+    def _store(self, plan: Plan, outcomes: dict[Point, Outcome]) -> None:
         about = {"sweep": plan.sweep.name, "scale": plan.sweep.scale}
         parts = {(point.part, point.clock) for point in plan.points}
 
@@ -149,6 +150,9 @@ class Runner:
 
         store(plan.table, list(outcomes.values()), about, replaces)
         say(f"Wrote {plan.table}")
+        axes = (key for point in plan.points for key in (*point.varied, *point.labels))
+        for line in compare_sweep(plan.table, axes):
+            say(line)
         try:
             if not all(each.error for each in outcomes.values()):
                 self._draw(plan)

@@ -2,7 +2,8 @@
 
 import fcntl
 import os
-from collections.abc import Callable
+import shlex
+from collections.abc import Callable, Mapping
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple
 
@@ -12,8 +13,9 @@ from eddl.config.overrides import as_text
 from eddl.errors import BadInput, require
 from eddl.record.files import write_atomically, writing
 from eddl.record.folder import RunFolder
-from eddl.sweep.cache import FOLDERS, code_version, key_of
+from eddl.sweep.cache import FOLDERS, code_version, key_of, provenance_in
 from eddl.sweep.procedure import Point, Row
+from eddl.sweep.provenance import PROVENANCE, provenance
 from eddl.sweep.records import Record, record_of, store_records
 from eddl.sweep.training import BYTES
 
@@ -25,6 +27,7 @@ COLUMNS = (
     *("detection_accuracy", "macro_f1", "unseen_accuracy", "train_rows", "test_rows"),
     *("compute_seconds", "sync_seconds", "buc"),
     *("samples_per_second", *BYTES, "warnings", "status", "error", "run", "code"),
+    *(*PROVENANCE, "settings"),
 )
 
 Cells = dict[str, str]
@@ -49,10 +52,21 @@ def measured(point: Point, folder: Path) -> Outcome:
     if summary and point.config.has_target:
         seconds = summary["seconds_to_target"]
         outcome |= {"seconds_to_target": seconds, "reached": seconds is not None}
-    described = _describe(point) | outcome
+    record = record_of(folder, summary) if summary else None
+    if record:
+        outcome |= early_score(record["curve"])
+    described = _describe(point) | provenance_in(folder) | outcome
     rows = [_public(point, {**described, **row}) for row in point.procedure.rows(point, folder)]
     labels = {key: as_text(value) for key, value in point.labels.items()}
-    return Outcome(rows, record_of(folder, summary) | {"labels": labels} if summary else None)
+    return Outcome(rows, record and record | {"labels": labels})
+
+
+def early_score(curve: Mapping[Any, list[Any]]) -> Row:
+    """The better of a run's first two scores, by which a short rerun can check the row."""
+    scores = zip(curve["test_loss"], curve["samples"], curve["seconds"], strict=True)
+    first = [each for each in scores if each[0] is not None][:2]
+    names = ("early_loss", "early_samples", "early_seconds")
+    return dict(zip(names, min(first), strict=True)) if first else {}
 
 
 def warnings_in(folder: Path) -> list[str]:
@@ -62,7 +76,7 @@ def warnings_in(folder: Path) -> list[str]:
 
 
 def failed(point: Point, error: str) -> Outcome:
-    row = {**_describe(point), "status": "failed", "error": error.partition("\n")[0]}
+    row = _describe(point) | provenance() | {"status": "failed", "error": error.partition("\n")[0]}
     return Outcome([_public(point, row)], error=error)
 
 
@@ -100,6 +114,7 @@ def _describe(point: Point) -> Row:
         "test_rows": work.test_rows,
         "run": key_of(point),
         "code": code_version(),
+        "settings": shlex.join(point.arguments),
         **point.labels,
     }
 
