@@ -19,6 +19,11 @@ paper:
     grid: ${..time.grid}
     seeds: 3
 
+whole:  # devices and links are 8 times as fast as those that they stand for
+  whole:
+    settings: {cluster: testbed, cluster.time_scale: 0.125}
+    grid: {workers: [8], batch_size: [128, 256, 512]}
+
 toy:
   settings: {model: svm, step_ms: 20, epochs: 3}
   time:

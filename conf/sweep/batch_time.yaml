@@ -1,5 +1,5 @@
 # Figure 6: a batch's compute and sync time, by cluster size, method and bandwidth
-# Assumed: the cluster sizes. The paper's text names 1, 4, 6, 8 and 16.
+# The sizes include those on Figure 7's axis. Fitted to the paper: the pace, and half duplex.
 settings: {device: odroid_xu4, net.duplex: half, epochs: 30}
 
 quick:
@@ -18,6 +18,14 @@ paper:
       net.mbps: [100, 1000]
       method: [sync, async]
       workers: [1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16]
+
+whole:  # devices and links are 8 times as fast as those that they stand for
+  whole:
+    settings: {cluster: testbed, cluster.time_scale: 0.125}
+    grid: {method: [sync, async]}
+    cases:
+      slow links: {net.mbps: 100, grid: {workers: [4, 16]}}
+      fast links: {net.mbps: 1000, workers: 4}
 
 toy:
   settings: {model: svm, step_ms: 20, epochs: 3, net.mbps: 100}

@@ -19,6 +19,11 @@ quick:
     cases: *cases
   accuracy: {stays_simulated: true, cases: *cases}
 
+whole:  # devices and links are 8 times as fast as those that they stand for
+  whole:
+    settings: {cluster: testbed, cluster.time_scale: 0.125}
+    cases: *cases
+
 toy:
   settings: {model: svm, step_ms: 20, epochs: 3}
   time:

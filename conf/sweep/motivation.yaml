@@ -4,7 +4,7 @@ settings:
   cluster: sim
   workers: 1
   epochs: 30
-  score_every_epochs: \${epochs}
+  score_every_epochs: 5
   data.seed: \${seed}
 
 quick:
