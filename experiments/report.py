@@ -3,107 +3,178 @@
 import argparse
 import os
 import sys
-import textwrap
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import quote
 
-import pandas as pd
-from claims import evidence
-from claims.claim import Topic, Verdict
-from claims.evidence import Judgement
+from claims import assumptions, evidence, whole_runs
+from claims.claim import CREDIT, Exhibit, Topic, Verdict
+from claims.evidence import Evidence, Judgement, Tables
+from pages import listed, provenance, table, wrap
 
 from eddl.errors import BadInput, EddlError, report, require
 from eddl.figures import origin
 
 ROOT = Path(__file__).resolve().parent.parent
 OPENING = (
-    "The claims of the EDDL paper (SEC 2021), of two companion systems and of two "
-    "federated benchmarks, against this implementation. "
-    "`python experiments/report.py` writes this page from the tables in `results/`. "
-    "To change it, edit `experiments/claims/`."
+    "This page judges the claims of the EDDL paper (SEC 2021), of two companion systems and of two "
+    "federated benchmarks. No run used the paper's boards or its apps. "
+    "`python experiments/report.py` writes the page from the tables in `results/` and the criteria "
+    "in `experiments/claims/`. `experiments/published.yaml` has the command for each table."
 )
-RULES = """\
-- A criterion is a set of checks, such as one for each cluster size. A claim is **reproduced** if
-  all of them hold, **partly** reproduced if at least half do, and otherwise **not reproduced**.
-  It is **not measured** if the tables lack the points that it needs.
-- Measured and simulated rows are judged apart. Where their verdicts differ, the claim's is partly.
-- In section 6.1 to 6.7, one value beats another only by more than the noise: twice the standard
-  error of their difference over seeds, and at least 2% of a time or 0.2 points of accuracy.
-- Where the paper gives words and no number, the criterion is our reading of those words."""
+RULES = (
+    "A criterion is a set of checks, such as one for each cluster size. A claim is **reproduced** "
+    "if all of them hold, **partly** reproduced if at least half do, and otherwise **not "
+    "reproduced**. Where the paper gives no number, the criterion is our reading of its words.",
+    "A claim holds **by construction** if it follows from a fit, an emulated delay or arithmetic. "
+    "It earns no credit, but it counts as not reproduced if its criterion fails.",
+    "A claim is **not testable here** if only real boards could tell. It is **not measured** if "
+    "the tables lack the points that it needs.",
+    "Simulated runs, whole testbed runs and short, extrapolated testbed runs are judged apart, "
+    "each only if it has the points that the criterion names. Their verdicts are combined like "
+    "checks, with partly as a half. So are those of several data sets, which weigh the same.",
+    "One value beats another only by more than the noise, which is twice the standard error of "
+    "their difference over seeds. The noise is at least 2% of a time, and 0.2 points of accuracy, "
+    "or 1 point with a single seed.",
+)
+MET = {Verdict.REPRODUCED: "met", Verdict.PARTLY: "partly met", Verdict.NOT_REPRODUCED: "not met"}
 
 
 def generate(results: Path, page: Path) -> str:
+    topics = evidence.topics()
+    found = evidence.read(results, *topics)
+    figures = Figures(results / "figures", page)
     judged: list[Judgement] = []
-    overview = []
+    overview = [("Section", "Claim", "Verdict", "The verdict depends on")]
     sections: list[str] = []
-    for topic in evidence.topics():
-        found = evidence.read(results, topic)
+    for topic in topics:
         judgements = [evidence.judge(claim, found) for claim in topic.claims]
         judged += judgements
         overview += [
-            (topic.paper or topic.section, one.claim.title, one.verdict) for one in judgements
+            (topic.paper or topic.section, one.claim.title, one.verdict, dependence(one))
+            for one in judgements
         ]
-        sections += introduce(topic, found, results, page)
+        sections += introduce(topic, found, figures)
         sections += [block for one in judgements for block in present(one)]
-    counts = Counter(one.verdict for one in judged)
-    tally = ", ".join(f"{counts[verdict]} {verdict}" for verdict in Verdict)
     blocks = [
         "# Reproduction report",
-        f"**{len(judged)} claims: {tally}.**",
+        wrap(tally(judged)),
         wrap(OPENING),
-        table([("Section", "Claim", "Verdict"), *overview]),
+        table(overview),
         "## How verdicts are reached",
-        RULES,
+        "\n".join(wrap(f"- {rule}", indent="  ") for rule in RULES),
+        "## What was fitted or assumed",
+        *paragraphs(assumptions.INTRODUCTION),
+        *exhibit(assumptions.survival(judged), "There is no `results/assumptions.csv` yet."),
+        *source_of(assumptions.TABLE, found),
+        "## Whole runs on the testbed",
+        *exhibit(whole_runs.beside_simulated(found), "The tables have no whole runs yet."),
         *sections,
     ]
     return "\n\n".join(blocks) + "\n"
 
 
-def introduce(
-    topic: Topic, found: dict[str, pd.DataFrame], results: Path, page: Path
-) -> Iterator[str]:
+def tally(judged: list[Judgement]) -> str:
+    counts = Counter(one.verdict for one in judged)
+    tested = listed([f"{counts[verdict]} {verdict}" for verdict in CREDIT])
+    others = listed([f"{counts[one]} {one}" for one in Verdict if one not in CREDIT])
+    fragile = sum(one.verdict in CREDIT and bool(dependence(one)) for one in judged)
+    return (
+        f"**Of {len(judged)} claims, {sum(counts[verdict] for verdict in CREDIT)} were put to a "
+        f"test: {tested}.** Of those verdicts, {fragile} depend on something that we fitted or "
+        f"assumed. The other claims are outside the tally: {others}."
+    )
+
+
+def dependence(judgement: Judgement) -> str:
+    return "" if judgement.forced else listed(judgement.depends_on)
+
+
+class Figures:
+    """The images in a folder, each of which the page shows once."""
+
+    def __init__(self, folder: Path, page: Path) -> None:
+        self._unshown = {path.stem: path for path in sorted(folder.glob("*.png"))}
+        self._page = page
+
+    def of_table(self, name: str, wanted: tuple[str, ...], tables: list[str]) -> list[str]:
+        """The names in `wanted` that were drawn from this table, or else its own figures."""
+
+        def table_of(figure: str) -> str:
+            owners = (each for each in tables if f"{figure}.".startswith(f"{each}."))
+            return max(owners, key=len, default="")
+
+        if wanted:
+            return [figure for figure in wanted if table_of(figure) == name]
+        return [each for each in self._unshown if each.startswith(f"{name}.figure")] or [name]
+
+    def show(self, name: str) -> list[str]:
+        """The image and its caption, unless it is missing or has been shown."""
+        if not (path := self._unshown.pop(name, None)):
+            return []
+        link = quote(Path(os.path.relpath(path, self._page.parent)).as_posix())
+        caption = path.with_suffix(".txt")
+        text = caption.read_text(encoding="utf-8") if caption.exists() else ""
+        return [f"![{name}]({link})", *paragraphs(text)]
+
+
+def introduce(topic: Topic, found: Tables, figures: Figures) -> Iterator[str]:
     yield f"## {topic.paper or f'Section {topic.section}'}: {topic.title}"
-    if topic.introduction:
-        yield wrap(topic.introduction)
+    yield from paragraphs(topic.introduction)
     for name in topic.shown or dict.fromkeys(claim.table for claim in topic.claims):
         if name not in found:
             yield f"There is no `results/{name}.csv` yet."
             continue
-        picture = Path(os.path.relpath(results / "figures" / f"{name}.png", page.parent))
-        yield f"![The figure of {name}.csv]({quote(picture.as_posix())})"
-        yield wrap(f"From `results/{name}.csv`. {origin.describe(found[name])}")
-        for exhibit in topic.exhibits(found[name]) if topic.exhibits else ():
-            yield wrap(exhibit.caption)
-            yield table(exhibit.lines)
+        names = figures.of_table(name, topic.figures, list(found))
+        images = [block for figure in names for block in figures.show(figure)]
+        exhibits = list(topic.exhibits(found[name])) if topic.exhibits else []
+        yield from images
+        yield from (block for each in exhibits for block in exhibit(each))
+        if images or exhibits:
+            has_captions = any(not block.startswith("![") for block in images)
+            yield from source_of(name, found, "" if has_captions else origin.describe(found[name]))
+
+
+def source_of(name: str, found: Tables, conditions: str = "") -> Iterator[str]:
+    if name in found:
+        sentences = (f"The table is `results/{name}.csv`.", provenance(found[name]), conditions)
+        yield wrap(" ".join(sentences))
 
 
 def present(judgement: Judgement) -> Iterator[str]:
     claim = judgement.claim
     yield f"### {claim.title}: {judgement.verdict}"
-    yield wrap(claim.statement)
-    facts = (f"- **The paper:** {claim.paper}", f"- **Criterion:** {claim.criterion}")
-    yield "\n".join(wrap(fact, indent="  ") for fact in facts)
-    lines = []
-    for item in judgement.evidence:
-        aside = "" if item.table == claim.table else f", `{item.table}` (not counted)"
-        lines.append((item.source.capitalize() + aside, item.finding.ours, item.finding.verdict))
-    if lines:
-        yield table([("Source", "Ours", "Verdict"), *lines])
+    facts = {
+        "The claim": claim.statement,
+        "The paper": claim.paper,
+        "Criterion": claim.criterion,
+        "By construction": claim.by_construction,
+        "Not testable here": claim.not_testable,
+    }
+    yield "\n".join(wrap(f"- **{key}:** {text}", "  ") for key, text in facts.items() if text)
+    if lines := [evidence_line(item, judgement) for item in judgement.evidence]:
+        yield table([("Source", "Ours", "Criterion"), *lines])
     if judgement.why:
         yield wrap(f"**Why:** {judgement.why}")
 
 
-def table(lines: Sequence[Sequence[str]]) -> str:
-    header, *body = (f"| {' | '.join(line)} |" for line in lines)
-    return "\n".join([header, "|" + "---|" * len(lines[0]), *body])
+def evidence_line(item: Evidence, judgement: Judgement) -> tuple[str, str, str]:
+    source = item.source.capitalize() + (f", `{item.table}`" if judgement.claim.also else "")
+    met = MET.get(item.finding.verdict, item.finding.verdict)
+    if judgement.forced and item.table == judgement.claim.table:
+        met += f", but forced by the generator's {listed(judgement.depends_on)}"
+    return source, item.finding.ours, met
 
 
-def wrap(text: str, indent: str = "") -> str:
-    return textwrap.fill(
-        text, 100, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
-    )
+def exhibit(shown: Exhibit, if_empty: str = "") -> list[str]:
+    if len(shown.lines) > 1:
+        return [wrap(shown.caption), table(shown.lines)]
+    return paragraphs(if_empty)
+
+
+def paragraphs(text: str) -> list[str]:
+    return [wrap(each.strip()) for each in text.split("\n\n") if each.strip()]
 
 
 def main() -> int:

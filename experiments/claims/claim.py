@@ -1,8 +1,9 @@
 """A claim, and the verdict that the data gives on it."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
+from statistics import mean
 
 import pandas as pd
 
@@ -11,7 +12,13 @@ class Verdict(StrEnum):
     REPRODUCED = "reproduced"
     PARTLY = "partly"
     NOT_REPRODUCED = "not reproduced"
+    BY_CONSTRUCTION = "by construction"
+    NOT_TESTABLE = "not testable here"
     NOT_MEASURED = "not measured"
+
+
+# The verdicts that the tally counts, and what each weighs when several are combined.
+CREDIT = {Verdict.REPRODUCED: 1.0, Verdict.PARTLY: 0.5, Verdict.NOT_REPRODUCED: 0.0}
 
 
 class NotMeasured(Exception):
@@ -25,11 +32,25 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Claim:
-    """`judge` sees the finished rows of results/`table`.csv, one kind of cluster at a time.
+class Variation:
+    """A part of a sweep that repeats a claim's runs under other values of what we chose."""
 
-    The tables in `also` are judged and shown too, but do not move the verdict. `why` is shown
-    when the claim was measured and not fully reproduced. As a function, it gets all of `table`.
+    table: str
+    part: str
+    axes: Mapping[str, str]  # each column that it varies, and that column's name in prose
+    of_data: bool = False  # if so, a verdict that it changes is forced, and only `also` counts
+
+
+@dataclass(frozen=True)
+class Claim:
+    """`judge` sees the finished rows of results/`table`.csv, one kind of run at a time.
+
+    Each table in `also` is judged too, and weighs as much as `table`. `why` is shown when the
+    claim was measured and its criterion was not met. As a function, it gets all of `table`.
+
+    `by_construction` says why the criterion must hold, as when it follows from a fit or a sleep.
+    Such a claim gets no credit if it holds, and is not reproduced if it fails. `not_testable`
+    says why only real boards could tell. Such a claim is outside the tally either way.
     """
 
     title: str
@@ -40,11 +61,14 @@ class Claim:
     judge: Callable[[pd.DataFrame], Finding]
     also: tuple[str, ...] = ()
     why: str | Callable[[pd.DataFrame], str] = ""
+    by_construction: str = ""
+    not_testable: str = ""
+    variation: Variation | None = None
 
 
 @dataclass(frozen=True)
 class Exhibit:
-    """One of the paper's tables, with our numbers."""
+    """A table of our numbers, with its caption."""
 
     caption: str
     lines: list[list[str]]  # the first is the header
@@ -52,15 +76,20 @@ class Exhibit:
 
 @dataclass(frozen=True)
 class Topic:
-    """A section of the report."""
+    """A section of the report.
+
+    It shows the figures of its tables: NAME.figureN.png if there are any, and else NAME.png.
+    `figures` replaces those, with names such as "sync_async.figure7".
+    """
 
     section: str  # the paper's, as in "6.1". It orders the report.
     title: str
     claims: tuple[Claim, ...]
-    introduction: str = ""
-    shown: tuple[str, ...] = ()  # the tables whose figures it shows, if not those of its claims
+    introduction: str = ""  # a blank line separates its paragraphs
+    shown: tuple[str, ...] = ()  # the tables that it shows, if not those of its claims
     exhibits: Callable[[pd.DataFrame], Iterator[Exhibit]] | None = None  # from each of its tables
     paper: str = ""  # if it is not the EDDL paper. Then `section` only gives its place.
+    figures: tuple[str, ...] = ()
 
 
 def finding(checks: Iterable[object], ours: str) -> Finding:
@@ -68,14 +97,16 @@ def finding(checks: Iterable[object], ours: str) -> Finding:
     held = [bool(check) for check in checks]
     if not held:
         raise NotMeasured
-    if all(held):
-        return Finding(Verdict.REPRODUCED, ours)
-    return Finding(Verdict.PARTLY if 2 * sum(held) >= len(held) else Verdict.NOT_REPRODUCED, ours)
+    return Finding(_verdict_of(mean(held)), ours)
 
 
 def combine(verdicts: Iterable[Verdict]) -> Verdict:
-    """The verdict that all measurements share, or partly where they differ."""
-    measured = set(verdicts) - {Verdict.NOT_MEASURED}
-    if len(measured) > 1:
-        return Verdict.PARTLY
-    return measured.pop() if measured else Verdict.NOT_MEASURED
+    """The verdict of several measurements, each of which counts as one check."""
+    credits = [CREDIT[verdict] for verdict in verdicts if verdict in CREDIT]
+    return _verdict_of(mean(credits)) if credits else Verdict.NOT_MEASURED
+
+
+def _verdict_of(share_held: float) -> Verdict:
+    if share_held == 1:
+        return Verdict.REPRODUCED
+    return Verdict.PARTLY if share_held >= 0.5 else Verdict.NOT_REPRODUCED

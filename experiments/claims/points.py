@@ -62,3 +62,8 @@ def by_size(numbers: dict[int, float], form: str = ".2f") -> str:
 
 def tally(checks: list[bool]) -> str:
     return f"{sum(checks)} of {len(checks)}"
+
+
+def main_study(rows: pd.DataFrame) -> pd.DataFrame:
+    """The rows of the paper's figures, without the runs that are scored after every epoch."""
+    return rows[rows["part"] != "to_accuracy"]

@@ -1,0 +1,65 @@
+"""Whole runs on the testbed, each beside the simulated run of the same settings."""
+
+import pandas as pd
+
+from claims.claim import Exhibit
+from claims.evidence import Tables
+from claims.points import main_study, span
+from eddl.figures.curves import final, select
+
+TABLES = ("sync_async", "batch_time", "buc", "lrs", "static_dynamic", "batch_size")
+SETTINGS = ["method", "topology", "workers", "mbps", "dispatch", "stragglers", "batch_size"]
+HEADER = ["Run", "Testbed", "Simulated", "Error", "Testbed", "Simulated", "Error"]
+
+
+def twins(found: Tables) -> pd.DataFrame:
+    """A row for each whole run, with the simulator's time and accuracy in `..._simulated`.
+
+    Sweeps share runs, so a run is listed once and its twin may come from any of the tables.
+    """
+    tables = [final(main_study(found[name])) for name in TABLES if name in found]
+    if not tables:
+        return pd.DataFrame()
+    rows = pd.concat(tables).fillna({"topology": ""})
+    keys = [*SETTINGS, "epochs", "seed"]
+    simulated = select(rows, cluster="sim").groupby(keys)[["train_seconds", "accuracy"]].mean()
+    whole = select(rows, scale="whole").drop_duplicates("run")
+    return whole.join(simulated, on=keys, rsuffix="_simulated")
+
+
+def name_of(run: "pd.Series[float]") -> str:
+    words = [f"{run['method']} {run['topology']}".strip(), f"{run['workers']:g} workers"]
+    words.append(f"{run['mbps']:g} Mbps")
+    if run["stragglers"]:
+        words.append(f"{run['stragglers']:g} stragglers, {run['dispatch']}")
+    if run["batch_size"] != 128:
+        words.append(f"batch {run['batch_size']:g}")
+    return ", ".join(words)
+
+
+def beside_simulated(found: Tables) -> Exhibit:
+    runs = twins(found)
+    if runs.empty:
+        return Exhibit("", [HEADER])
+    runs["time_error"] = runs["train_seconds_simulated"] / runs["train_seconds"] - 1
+    runs["accuracy_error"] = 100 * (runs["accuracy_simulated"] - runs["accuracy"])
+    forms = {
+        "train_seconds": "{:.0f} s",
+        "train_seconds_simulated": "{:.0f} s",
+        "time_error": "{:+.1%}",
+        "accuracy": "{:.1%}",
+        "accuracy_simulated": "{:.1%}",
+        "accuracy_error": "{:+.1f}",
+    }
+    lines = [
+        [name_of(run), *("" if pd.isna(run[y]) else f.format(run[y]) for y, f in forms.items())]
+        for _, run in runs.iterrows()
+    ]
+    caption = (
+        f"Each of these runs trained for all {runs['epochs'].max():g} epochs over MPI and links "
+        f"shaped by `tc`, with devices and links sped up {span(1 / runs['time_scale'], '.3g')} "
+        "times. The table gives the training time of the emulated devices, and then the accuracy. "
+        "The simulated run has the same settings and seed, and an error is its value less the "
+        "testbed's. A cell is empty where the simulator ran no such point, or only its timing."
+    )
+    return Exhibit(caption, [HEADER, *lines])
