@@ -19,9 +19,9 @@ paper:
     grid: ${..time.grid}
     seeds: 3
 
-whole:  # devices and links are 8 times as fast as those that they stand for
+whole:  # devices and links are 4 times as fast as those that they stand for
   whole:
-    settings: {cluster: testbed, cluster.time_scale: 0.125}
+    settings: {cluster: testbed, cluster.time_scale: 0.25}
     grid: {workers: [8], batch_size: [128, 256, 512]}
 
 toy:

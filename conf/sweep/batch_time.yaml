@@ -19,13 +19,13 @@ paper:
       method: [sync, async]
       workers: [1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16]
 
-whole:  # devices and links are 8 times as fast as those that they stand for
+whole:  # devices and links are 4 times as fast as those that they stand for
   whole:
-    settings: {cluster: testbed, cluster.time_scale: 0.125}
-    grid: {method: [sync, async]}
+    settings: {cluster: testbed, cluster.time_scale: 0.25}
     cases:
-      slow links: {net.mbps: 100, grid: {workers: [4, 16]}}
-      fast links: {net.mbps: 1000, workers: 4}
+      sync: {method: sync, workers: 8, grid: {net.mbps: [100, 1000]}}
+      async: {method: async, net.mbps: 100, grid: {workers: [4, 8, 12, 16]}}  # as in lrs
+      async-fast: {method: async, net.mbps: 1000, workers: 8}
 
 toy:
   settings: {model: svm, step_ms: 20, epochs: 3, net.mbps: 100}

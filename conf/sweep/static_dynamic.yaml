@@ -13,9 +13,9 @@ paper:
     settings: {cluster: sim, cluster.timing_only: true}
     grid: {net.mbps: [100, 1000], dispatch: [static, dynamic], stragglers: [0, 1, 2, 3, 4]}
 
-whole:  # devices and links are 8 times as fast as those that they stand for
+whole:  # devices and links are 4 times as fast as those that they stand for
   whole:
-    settings: {cluster: testbed, cluster.time_scale: 0.125}
+    settings: {cluster: testbed, cluster.time_scale: 0.25}
     grid: {net.mbps: [1000], dispatch: [static, dynamic], stragglers: [2]}
 
 toy:

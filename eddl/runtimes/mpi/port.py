@@ -379,13 +379,15 @@ class MpiPort:
 
     def _nap(self) -> None:
         """Sleep until the next poll or timer, or until another thread has a result."""
-        idle = (time.monotonic() - self._transfers.active_at) / self._time_scale
+        # Under a clock that is sped up, polling sooner would take the cores from the other ranks.
+        scale = max(1.0, self._time_scale)
+        idle = (time.monotonic() - self._transfers.active_at) / scale
         nap = nap_seconds(inf if self._is_training else idle)
         if not self._transfers.is_idle or self._outbox.is_busy:
             nap = transfer_nap_seconds(idle)
-        nap = max(0, min(nap, self._agenda.next_at - self.now()))
+        due = (self._agenda.next_at - self.now()) * self._time_scale
         try:
-            then = self._callbacks.get(timeout=nap * self._time_scale)
+            then = self._callbacks.get(timeout=max(0, min(nap * scale, due)))
         except Empty:
             return
         if not self._closing:
