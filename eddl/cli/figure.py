@@ -2,7 +2,7 @@
 
 import argparse
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from importlib import import_module
 from importlib.util import find_spec
@@ -15,7 +15,7 @@ from eddl.comparison.comparison import compare
 from eddl.config.overrides import SWEEPS
 from eddl.errors import BadInput, EddlError, printable, report, require
 from eddl.figures import style, tables
-from eddl.figures.drawing import save
+from eddl.figures.drawing import save, save_all
 from eddl.record.display import say
 
 OWN = "eddl.studies.figures"
@@ -30,16 +30,17 @@ def has_own(sweep: str) -> bool:
 
 
 def draw(table: Path, sweep: str | None) -> None:
-    """Into figures/ beside the table: a built-in sweep's own figure, or else a comparison."""
+    """Into figures/ beside the table: a built-in sweep's own figures, or else a comparison."""
     with style.applied():
         if sweep:
-            figure = import_module(f"{OWN}.{sweep}").FIGURE.of(table, sweep)
+            module = import_module(f"{OWN}.{sweep}")
+            _announce(save_all(table, sweep, module.FIGURE, getattr(module, "FIGURES", {})))
         else:
             comparison = compare(table)
             figure = comparison.overview()
             for note in comparison.left_out:
                 say(printable(f"note: {note}"))
-        _save(figure, table.parent, table.stem)
+            _announce(save(figure, table.parent / "figures", table.stem))
 
 
 def draw_users(table: Path, name: str) -> None:
@@ -79,12 +80,12 @@ def draw_benchmark(table: str, make: str, draw: Callable[[pd.DataFrame], Figure]
     try:
         require(path.exists(), f"There are no results at {path}. Make them: run `{make}`.")
         with style.applied():
-            _save(draw(pd.read_csv(path)), tables.RESULTS, name)
+            _announce(save(draw(pd.read_csv(path)), tables.RESULTS / "figures", name))
     except EddlError as error:
         return report(error)
     return 0
 
 
-def _save(figure: Figure, results: Path, name: str) -> None:
-    for path in save(figure, results / "figures", name):
+def _announce(paths: Iterable[Path]) -> None:
+    for path in paths:
         say(f"Wrote {path}")

@@ -1,8 +1,8 @@
-"""From a sweep's table to its figure, and from a figure to a PDF and a PNG."""
+"""From a sweep's table to its figures, and from a figure to a PDF, a PNG and a caption."""
 
 import io
 import warnings
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,8 +10,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from eddl.config.overrides import KEYS, groups
-from eddl.errors import EddlError
-from eddl.figures import origin, style, tables
+from eddl.errors import EddlError, require
+from eddl.figures import origin, tables
 
 # Without these, the same table would give other bytes on another day or Matplotlib.
 METADATA = {
@@ -19,22 +19,43 @@ METADATA = {
     "png": {"Software": None},
 }
 
+Files = dict[str, bytes]  # by suffix
+
 
 @dataclass(frozen=True)
 class SweepFigure:
-    """How to draw a table that has the columns in `needs`, with `note` under it."""
+    """How to draw and caption the rows that `select` takes from a table with the columns `needs`.
+
+    A sweep's module has one as `FIGURE`, which is written as TABLE.png. It may have more in
+    `FIGURES`, a dictionary by name. Each of those is written as TABLE.NAME.png, provided that
+    the table has its columns and `select` leaves a row.
+    """
 
     draw: Callable[[pd.DataFrame], Figure]
     needs: Collection[str]
-    note: Callable[[pd.DataFrame], str] = origin.describe
+    note: Callable[[pd.DataFrame], str] = origin.describe  # the caption, less the commit
     apart: Collection[str] = ()  # other settings that it keeps apart, if the table varies them
+    select: Callable[[pd.DataFrame], pd.DataFrame] = lambda rows: rows
 
-    def of(self, table: Path, sweep: str) -> Figure:
-        rows = tables.read(table, sweep, self.needs)
-        figure = self.draw(rows)
-        shown = rows if "train_seconds" in self.needs else rows.assign(extrapolated=False)
-        style.footnote(figure, self.note(shown) + _averaged(rows, {*self.needs, *self.apart}))
-        return figure
+    def files(self, table: pd.DataFrame) -> Files:
+        """Its images and its caption, or nothing if the table has nothing for it."""
+        if not {*self.needs} <= {*table} or (rows := self.select(table)).empty:
+            return {}
+        averaged = _averaged(rows, {*self.needs, *self.apart})
+        return captioned(self.draw(rows), self.note(rows) + averaged, rows)
+
+
+def save_all(
+    table: Path, sweep: str, overview: SweepFigure, others: Mapping[str, SweepFigure]
+) -> Iterator[Path]:
+    """Write a table's figures into figures/ beside it."""
+    rows, folder = tables.read(table, sweep, overview.needs), table.parent / "figures"
+    first = overview.files(rows)
+    require(first, f"{table} has no rows to draw. Make them: run {tables.command(table, sweep)}.")
+    yield from write_all(first, folder, table.stem)
+    for name, figure in others.items():
+        files = first if figure is overview else figure.files(rows)
+        yield from write_all(files, folder, f"{table.stem}.{name}")
 
 
 def _averaged(rows: pd.DataFrame, shown: Collection[str]) -> str:
@@ -44,16 +65,30 @@ def _averaged(rows: pd.DataFrame, shown: Collection[str]) -> str:
     return f" Averaged over {', '.join(map(str, mixed))}." if mixed else ""
 
 
-def save(figure: Figure, folder: Path, name: str) -> list[Path]:
-    paths = []
+def captioned(figure: Figure, caption: str, rows: pd.DataFrame) -> Files:
+    """The figure's images, and a caption that ends in the commit which made `rows`."""
+    text = " ".join(f"{caption} {origin.commit(rows)}".split())
+    return images(figure) | {"txt": f"{text}\n".encode()}
+
+
+def images(figure: Figure) -> Files:
+    files = {}
     for kind, metadata in METADATA.items():
         image = io.BytesIO()
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")  # the figure shows a box for it
             figure.savefig(image, format=kind, metadata=metadata)
         figure.set_layout_engine(None)  # it is laid out, and with any engine it is drawn twice
-        paths.append(write(folder / f"{name}.{kind}", image.getvalue()))
-    return paths
+        files[kind] = image.getvalue()
+    return files
+
+
+def save(figure: Figure, folder: Path, name: str) -> list[Path]:
+    return write_all(images(figure), folder, name)
+
+
+def write_all(files: Files, folder: Path, name: str) -> list[Path]:
+    return [write(folder / f"{name}.{kind}", content) for kind, content in files.items()]
 
 
 def write(path: Path, content: bytes) -> Path:

@@ -57,6 +57,15 @@ def describe(rows: pd.DataFrame, if_measured: str = "", if_simulated: str = "") 
     return ". ".join(sentences) + "."
 
 
+def commit(rows: pd.DataFrame) -> str:
+    """The code that made the rows, if the table records it."""
+    commits = sorted({str(each)[:7] for each in values(rows, "commit")})
+    if not commits:
+        return ""
+    changed = "" if values(rows, "clean") == [True] else ", with uncommitted changes"
+    return f"The results are from commit{'s' * (len(commits) > 1)} {', '.join(commits)}{changed}."
+
+
 def _source(rows: pd.DataFrame, if_measured: str, if_simulated: str) -> str:
     places = [PLACES.get(name, f"on {name}") for name in values(rows, "cluster")]
     measured = " ".join(["Measured", *places]) + if_measured

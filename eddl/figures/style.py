@@ -11,8 +11,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-COLUMN_INCHES = 3.4
-NOTE_POINTS = 6.5
+COLUMN_INCHES = 3.3
+PAGE_INCHES = 7.0
+NOTE_POINTS = 7.0
 GREY = "#555555"
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
@@ -78,8 +79,14 @@ def methods(rows: pd.DataFrame) -> list[str]:
 
 def panels(count: int = 1, height: float = 1.6, share_y: bool = False) -> tuple[Figure, list[Axes]]:
     """One above the other, at the width of a paper's column, so that nothing needs shrinking."""
-    figure = Figure(figsize=(COLUMN_INCHES, count * height), layout="constrained")
-    return figure, list(figure.subplots(count, sharey=share_y, squeeze=False).flat)
+    return grid(count, 1, height, sharey=share_y)
+
+
+def grid(rows: int, columns: int, height: float = 1.9, **shared: Any) -> tuple[Figure, list[Axes]]:
+    """Panels in reading order. More than one column takes the width of a page."""
+    width = PAGE_INCHES if columns > 1 else COLUMN_INCHES
+    figure = Figure(figsize=(width, rows * height), layout="constrained")
+    return figure, list(figure.subplots(rows, columns, squeeze=False, **shared).flat)
 
 
 def title(axes: list[Axes], titles: list[str]) -> None:

@@ -14,7 +14,8 @@ NUMBERS = (
     *("train_seconds", "compute_seconds", "sync_seconds", "buc"),
 )
 UNSHAPED = 0  # stands for an empty mbps, which could not be selected
-FLAGS = ("synthetic", "emulated_devices", "extrapolated", "reached")
+FLAGS = ("synthetic", "emulated_devices", "extrapolated", "reached", "clean")
+TEXTS = ("topology", "final_topology", "run", "commit")  # that may look like numbers
 
 
 def command(table: Path, sweep: str) -> str:
@@ -45,7 +46,7 @@ def read(table: Path, sweep: str | None, needs: Collection[str] = ()) -> pd.Data
 
 
 def _parse(table: Path, needs: Collection[str]) -> pd.DataFrame:
-    rows = pd.read_csv(table, dtype={"topology": str, "final_topology": str, "run": str})
+    rows = pd.read_csv(table, dtype=dict.fromkeys(TEXTS, str))
     if missing := [column for column in needs if column not in rows]:
         raise ValueError(f"it lacks the columns {', '.join(missing)}")
     if "status" in rows and rows["status"].isna().any():

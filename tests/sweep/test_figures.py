@@ -22,7 +22,7 @@ def test_a_script_redraws_its_figure_from_the_table_alone(plotter, tmp_path, nam
     shutil.copy(RESULTS / table.name, table)
     plotter.assert_draws(name, table)
     drawn = {path.name for path in (tmp_path / "figures").iterdir()}
-    assert drawn == {f"{name}.pdf", f"{name}.png"}
+    assert drawn >= {f"{name}.pdf", f"{name}.png", f"{name}.txt"}
 
 
 @pytest.mark.parametrize(

@@ -1,1 +1,1 @@
-"""The figure of each built-in sweep, as `FIGURE` in the module of its name."""
+"""The figures of each built-in sweep, as `FIGURE` and `FIGURES` in the module of its name."""
