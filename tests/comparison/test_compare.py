@@ -185,20 +185,22 @@ def test_runs_and_tables_of_the_first_release(tmp_path):
 
 @pytest.mark.long
 def test_the_docs_lead_from_an_empty_folder_to_a_paper(tmp_path, table):
-    blocks = re.findall(
-        r"```(\w+)\n(.*?)```", (ROOT / "docs" / "comparing.md").read_text(), re.DOTALL
-    )
-    for _, text in blocks[:3]:
-        (tmp_path / text.split()[1]).write_text(text)
-    sweep, compare = blocks[3][1].splitlines()
+    page = (ROOT / "docs" / "comparing.md").read_text()
+    _, study, commands, *_ = re.findall(r"```\w+\n(.*?)```", page, re.DOTALL)
+    own = ROOT / "examples" / "trimmed_mean"
+    shutil.copy(own / "trimmed_mean.py", tmp_path)
+    method = "defaults: [fedavg]\nmethod: {aggregation: 'trimmed_mean:TrimmedMean'}"
+    (tmp_path / "trimmed.yaml").write_text(method)
+    (tmp_path / "study.yaml").write_text(study.replace("fedprox]", "fedprox, trimmed.yaml]"))
+    sweep, compare = commands.splitlines()
     smaller = f"data=file data.path={table} workers=4 rounds=3 seeds=2 name=x"
     script = f"{sweep} {smaller}; rm -r runs; {compare.replace('study', 'study.x')}"
     env = os.environ | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
     subprocess.run(["bash", "-ec", script], cwd=tmp_path, env=env, check=True, timeout=HANG_SECONDS)
     found = pd.read_csv(tmp_path / "paper" / "table.csv")
-    assert found.label.tolist() == ["method=fedavg", "method=fedprox", "method=clipped"]
+    assert found.label.tolist() == ["method=fedavg", "method=fedprox", "method=trimmed"]
     assert found.runs.tolist() == [2] * 3 and len(list(tmp_path.glob("paper/*.p[dn][fg]"))) == 16
-    assert "method=clipped" in compiled(r"\input{paper/table.tex}", tmp_path)
+    assert "method=trimmed" in compiled(r"\input{paper/table.tex}", tmp_path)
 
 
 def test_a_table_alone_keeps_a_group_s_misses_and_marks_what_is_extrapolated(tmp_path):

@@ -1,4 +1,4 @@
-"""The commands of docs/slurm.md, on Debian's Slurm with two nodes."""
+"""The Slurm commands of docs/sweeps.md, on Debian's Slurm with two nodes."""
 
 import os
 import shutil
