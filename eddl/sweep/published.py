@@ -93,8 +93,9 @@ def _differences(
         )
         changes = (ours / theirs[theirs != 0] - 1).dropna()
         if len(changes):
+            count = f"{len(changes)} rows" if len(changes) > 1 else "1 row"
             yield (
-                f"{column}, {len(changes)} rows: median {changes.median():+.1%}, "
+                f"{column}, {count}: median {changes.median():+.1%}, "
                 f"from {changes.min():+.1%} to {changes.max():+.1%}"
             )
 

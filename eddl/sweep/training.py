@@ -89,7 +89,8 @@ def estimate_seconds(config: Config, work: Work) -> float:
     compute = max(arithmetic, *(batch * (config.step_ms_of(r) or 0) for r in config.worker_ranks))
     transfers = 2 * 32e-6 * work.parameters / (config.net.rate_of(0) or 10_000)
     period = max(compute + transfers, len(config.first_topology().children) * transfers)
-    return START_SECONDS + START_SECONDS_PER_WORKER * workers + period * jobs / workers
+    seconds = config.time_scale * period * jobs / workers
+    return START_SECONDS + START_SECONDS_PER_WORKER * workers + seconds
 
 
 def train(config: Config, folder: Path) -> None:

@@ -8,7 +8,10 @@ from eddl.config.overrides import SWEEPS
 
 NAMES = sorted({path.stem for path in SWEEPS.glob("*.yaml")} - {"all"})
 ON_MNIST = ("adaptive_tau", "edgegossip", "federated", "federated_tables")
-ONLY_SIMULATED = ("ablation", "federated", "federated_tables", "methods", "motivation")
+ONLY_SIMULATED = (
+    *("ablation", "assumptions", "federated", "federated_tables", "generator", "leader", "methods"),
+    *("motivation", "synchrony"),
+)
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -34,11 +37,19 @@ def test_a_sweep_ends_in_its_table_and_picture(shared_lab, plotter, name):
 def test_all_plans_every_sweep_that_has_data_and_a_dry_run_leaves_nothing(plan, monkeypatch, scale):
     monkeypatch.setenv("EDDL_CACHE", __file__)  # so that no download even starts
     text = plan("sweep=all", f"scale={scale}", "only=virtual", "dry_run=true").out
-    simulated = {"quick": {"ablation", "batch_size", "lrs", "methods", "motivation", "sync_async"}}
+    simulated = {"quick": {"batch_size", "lrs", "sync_async", *ONLY_SIMULATED} - {*ON_MNIST}}
     planned = {line.partition(",")[0] for line in text.splitlines() if ", into " in line}
     assert planned == simulated.get(scale, set(NAMES) - {"overhead", *ON_MNIST})
     assert all(f"warning: sweep={name} is left out" in text for name in ON_MNIST)
     assert "estimated time" in text
+
+
+@pytest.mark.long
+def test_each_figure_of_the_paper_has_whole_runs_on_the_testbed(plan):
+    text = plan("sweep=all", "scale=whole", "dry_run=true").out
+    planned = {line.partition(",")[0] for line in text.splitlines() if ", into " in line}
+    assert planned == {"batch_size", "batch_time", "buc", "lrs", "static_dynamic", "sync_async"}
+    assert text.count("whole on testbed") == len(planned)
 
 
 @pytest.mark.long
