@@ -19,7 +19,7 @@ OPENING = """\
 
 A setting is given as `key=value`, to `eddl-train` or to a sweep. `group=option` chooses several at
 once, and `group.key=value` then changes one of them. The defaults here are those with no option
-chosen. [Configuring a run](configuring.md) has the ways to keep settings in files.
+chosen. [Training](training.md#settings-in-files) has the ways to keep settings in files.
 
 `python -m eddl.config.reference` writes this page from the schema in the source.
 """

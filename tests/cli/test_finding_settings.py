@@ -59,7 +59,8 @@ def test_what_is_shown_can_be_run_again(shown):
 
 
 def test_the_examples_of_the_docs(shown):
-    blocks = re.findall(r"```(\w+)\n(.*?)```", (DOCS / "configuring.md").read_text(), re.DOTALL)
+    section = (DOCS / "training.md").read_text().split("## Settings in files")[1].split("\n## ")[0]
+    blocks = re.findall(r"```(\w+)\n(.*?)```", section, re.DOTALL)
     for language, text in blocks:
         if language == "yaml":
             save(text.split()[1], text)
