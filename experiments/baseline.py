@@ -2,18 +2,15 @@
 
     python experiments/baseline.py DATA_FOLDER FASHION_MNIST_FOLDER [CLUSTER] [TASK:WORKERS ...]
 
-DATA_FOLDER is the one that docs/development.md describes. Each row names its commit. Those of
-other commits are kept, as the baseline for later versions of the method.
+DATA_FOLDER is the one that docs/development.md describes.
 """
 
-import subprocess
 import sys
 from itertools import product
 from pathlib import Path
 from typing import Any
 
 import benchmark
-import pandas as pd
 
 from eddl.cli.compose import configure
 from eddl.sweep.cache import Cache
@@ -21,8 +18,6 @@ from eddl.sweep.procedure import Point
 from eddl.sweep.processes import execute
 
 SEEDS = (2, 3, 4)  # nothing was tuned on these
-TABLE = benchmark.RESULTS / "auto_on_boards.csv"
-KEY = ["clock", "task", "workers", "seed"]
 EXAMPLES = benchmark.ROOT / "examples"
 # The best of eight recipes on seeds 0 and 1. Fashion-MNIST's best was slower than the defaults on
 # the seeds below, so it keeps those.
@@ -65,16 +60,17 @@ def tasks(data: Path, fashion: str) -> dict[str, tuple[tuple[int, ...], list[str
 def row(task: str, point: Point) -> dict[str, Any]:
     summary = benchmark.summary(Cache(benchmark.RUNS).folder(point))
     figures = ("seconds_to_target", "rounds_to_target", "joules", "time_scale")
-    commit = subprocess.check_output(["git", "rev-parse", "--short", "HEAD"], cwd=benchmark.ROOT)
     return {
-        **dict(zip(KEY, (point.clock, task, point.config.workers, point.config.seed), strict=True)),
+        "clock": point.clock,
+        "task": task,
+        "workers": point.config.workers,
+        "seed": point.config.seed,
         "target": point.config.target_accuracy or point.config.target_loss,
         **{name: summary[name] for name in figures},
         "epochs": summary["samples_trained"] / summary["train_rows"],
         "leaders_busy_share": summary["busy_shares"][0],
         "topology": summary["topology"],
         "warnings": len(summary["warnings"]),
-        "commit": commit.decode().strip(),
     }
 
 
@@ -82,7 +78,7 @@ def main(data: str, fashion: str, cluster: str = "sim", *chosen: str) -> None:
     common = [f"cluster={cluster}", "method=auto", "device=rpi4", "net=wifi"]
     common += ["cluster.quick_relay=true"] if cluster == "testbed" else []
     names: dict[Point, str] = {}
-    for seed, (task, (counts, settings)) in product(SEEDS, tasks(Path(data), fashion).items()):
+    for (task, (counts, settings)), seed in product(tasks(Path(data), fashion).items(), SEEDS):
         for workers in (each for each in counts if f"{task}:{each}" in chosen or not chosen):
             recipe = () if workers else ONE_BOARD.get(task, ())
             arguments = (*settings, *common, *recipe, f"workers={workers}", f"seed={seed}")
@@ -91,17 +87,10 @@ def main(data: str, fashion: str, cluster: str = "sim", *chosen: str) -> None:
     def ended(point: Point, seconds: float, error: str | None) -> None:
         if error:
             sys.exit(f"{' '.join(point.arguments)} failed: {error}")
-        rows = pd.concat(
-            [
-                pd.read_csv(TABLE) if TABLE.exists() else None,
-                pd.DataFrame([new := row(names[point], point)]),
-            ]
-        )
-        rows = rows.drop_duplicates([*KEY, "commit"], keep="last").sort_values(KEY, kind="stable")
-        rows.to_csv(TABLE, index=False, float_format="%.4g")
-        print(f"{seconds:.0f} s:", *new.values(), flush=True)
+        print(f"{seconds:.0f} s:", *row(names[point], point).values(), flush=True)
 
     execute(list(names), Cache(benchmark.RUNS), ended)
+    benchmark.publish("auto_on_boards", [row(task, point) for point, task in names.items()])
 
 
 if __name__ == "__main__":

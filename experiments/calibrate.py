@@ -10,11 +10,9 @@ import sys
 from itertools import product
 from operator import itemgetter
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import pandas as pd
-from benchmark import RESULTS, ROOT, jobs, publish, summary, train
+from benchmark import ROOT, jobs, publish, summary, train
 
 JOBS_PER_WORKER = 4
 BATCH = 128
@@ -78,10 +76,8 @@ def at_the_papers_pace() -> None:
 
 
 def on_boards(device: str, *methods: str) -> None:
-    """If `methods` are named, the others' rows are kept."""
-    name = f"calibration.{device}"
-    kept = pd.read_csv(RESULTS / f"{name}.csv").to_dict("records") if methods else []
-    rows: list[Any] = [row for row in kept if row["method"] not in methods]
+    """If `methods` are named, only those run."""
+    rows = []
     grid = product(LENGTHS, (4, 16), LENGTHS["wifi"])
     cases = [(net, workers, method, LENGTHS[net][method]) for net, workers, method in grid]
     # In two epochs, auto's jobs are a quarter of a step. In fifteen they are whole ones.
@@ -112,7 +108,7 @@ def on_boards(device: str, *methods: str) -> None:
                 "pace_overrun": max(each["pace_overrun"] for each in summary(runs[0])["ranks"]),
             }
         )
-    publish(name, sorted(rows, key=itemgetter("method", "workers", "net")))
+    publish(f"calibration.{device}", sorted(rows, key=itemgetter("method", "workers", "net")))
 
 
 if __name__ == "__main__":

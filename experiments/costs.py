@@ -10,7 +10,7 @@ import os
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import redirect_stdout
+from contextlib import chdir, redirect_stdout
 from functools import partial
 from pathlib import Path
 from statistics import median
@@ -188,8 +188,7 @@ def vector_rows(models: dict[str, tuple[int, list[str]]], profile: str) -> Itera
 
 def main(which: str = "held_out") -> None:
     os.environ["PYTHONPATH"] = str(Path(__file__).resolve().parent)
-    with tempfile.TemporaryDirectory() as folder, threadpool_limits(1):
-        os.chdir(folder)
+    with tempfile.TemporaryDirectory() as folder, chdir(folder), threadpool_limits(1):
         letters = np.random.default_rng(0).integers(32, 97, 80_000, np.uint8)
         Path("text.txt").write_bytes(letters.tobytes())
         Path("host.yaml").write_text(text := yaml.safe_dump(measure_device("host")))

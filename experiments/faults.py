@@ -100,7 +100,7 @@ def measure(data: str, mpi: str, method: str, case: str) -> dict[str, Any]:
         "repeated_seconds": sum(event["repeated_seconds"] for event in events["restart"]),
     }
     return {
-        "mpi": summary["ranks"][0]["mpi"],
+        "library": summary["ranks"][0]["mpi"],
         "method": method,
         "case": case,
         "accuracy": summary["accuracy"],
@@ -121,6 +121,7 @@ def main(data: str, *mpis: str) -> None:
         for case in (CASES if mpi == "wheel" else KILLS)
         for method in METHODS
     ]
+    os.environ.pop("MPI4PY_LIBMPI", None)  # or the provenance would name the last library
     benchmark.publish("faults", rows)
 
 

@@ -1,6 +1,6 @@
 """Whether a run's memory and its writes stay flat as it goes on, and gossip's as its link slows.
 
-python experiments/long_runs.py
+python experiments/long_runs.py    writes results/long_runs.csv
 """
 
 import json
@@ -12,7 +12,9 @@ from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 from statistics import median
+from typing import Any
 
+import benchmark
 import numpy as np
 import psutil
 
@@ -31,6 +33,7 @@ def write_table(path: Path) -> None:
 def measure(out: Path, *settings: str) -> dict[str, float]:
     """The peak memory of a simulated run, and what it wrote between its last few checkpoints."""
     command = [sys.executable, "-m", "eddl.cli.train", "cluster=sim", *settings, f"out={out}"]
+    print("eddl-train cluster=sim", *settings, flush=True)
     process = psutil.Popen(command, stdout=subprocess.DEVNULL)
     written: dict[int, int] = {}  # by the time of each checkpoint
     peak_kib = 0
@@ -56,6 +59,7 @@ def measure(out: Path, *settings: str) -> dict[str, float]:
 
 
 def main() -> None:
+    rows: list[dict[str, Any]] = []
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         write_table(folder / "table.csv")
@@ -64,10 +68,12 @@ def main() -> None:
             for jobs in (100_000, 1_000_000):
                 length = f"batch_size={BATCH_SIZE}", f"epochs={jobs // JOBS_AN_EPOCH}"
                 settings = *small, *length, f"method={method}", "workers=4"
-                print(method, measure(folder / f"{method}{jobs}", *settings), flush=True)
-        for mbps in ("null", "1"):
-            result = measure(folder / f"gossip{mbps}", *GOSSIP, f"net.mbps={mbps}")
-            print(f"gosgd at net.mbps={mbps}", result, flush=True)
+                result = measure(folder / f"{method}{jobs}", *settings)
+                rows.append({"method": method, "mbps": None, **result})
+        for mbps in (None, 1):
+            result = measure(folder / f"gossip{mbps}", *GOSSIP, f"net.mbps={mbps or 'null'}")
+            rows.append({"method": "gosgd", "mbps": mbps, **result})
+    benchmark.publish("long_runs", rows)
 
 
 if __name__ == "__main__":

@@ -12,12 +12,15 @@ from pathlib import Path
 
 import benchmark
 
+from eddl.sweep.published import destination
+
 CHECKED = [("rpi4", "wifi", 4), ("rpi4", "ethernet1000", 8), ("rpi5", "ethernet1000", 4)]
 
 
 def main(mnist: str) -> None:
     task = ["data=mnist", f"data.path={mnist}", "target_accuracy=0.97"]
-    plot = benchmark.RESULTS / "figures" / "plan.png"
+    table = destination(benchmark.RESULTS / "plan_check.csv")  # a rerun's figure is named like it
+    plot = benchmark.RESULTS / "figures" / f"{table.stem.replace('plan_check', 'plan')}.png"
     with tempfile.TemporaryDirectory() as uncached:
         began = time.monotonic()
         command = [str(Path(sys.executable).with_name("eddl")), "plan", *task, "--json"]

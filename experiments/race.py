@@ -2,8 +2,8 @@
 
     python experiments/race.py MNIST_FOLDER [PART ...] && python plots/accuracy_time.py
 
-The parts are unpaced, paced and simulated. The first two need the cores otherwise idle. The tables
-are written after each run, and the other parts' rows are kept. Peers take their recipes from
+The parts are unpaced, paced and simulated. The first two need the cores otherwise idle. Finished
+runs are kept in runs/cache, so it resumes. Peers take their recipes from
 results/peers_tuning_best.csv. race_boards.py is the race on emulated boards.
 """
 
@@ -23,7 +23,6 @@ from threadpoolctl import threadpool_info
 
 from eddl.config.overrides import as_text
 from eddl.errors import EddlError, report, require
-from eddl.sweep.cache import code_version
 from eddl.sweep.training import read_history
 
 SEEDS = (2, 3, 4)  # nothing was tuned on these
@@ -124,18 +123,18 @@ def blas_kernel() -> str:
     return str(next(filter(None, (each.get("architecture") for each in threadpool_info())), ""))
 
 
-def replace_rows(name: str, key: dict[str, Any], rows: pd.DataFrame) -> None:
-    path = benchmark.RESULTS / f"{name}.csv"
-    rows = pd.DataFrame(key, index=rows.index).join(rows)
-    if path.exists():
-        old = pd.read_csv(path)
-        rows = pd.concat([old[(old[list(key)] != pd.Series(key)).any(axis=1)], rows])
-    rows.sort_values(list(key), kind="stable").to_csv(path, index=False, float_format="%.6g")
+def keyed(key: dict[str, Any], curve: pd.DataFrame) -> list[dict[str, Any]]:
+    """The rows of a run's curve, each with the columns that name the run."""
+    return [
+        key | dict(zip(curve.columns, score, strict=True))
+        for score in curve.itertuples(index=False)
+    ]
 
 
 def main(mnist: str = "", *parts: str) -> None:
     known = ("unpaced", "paced", "simulated")
     require(mnist and set(parts) <= set(known), f"Give MNIST's folder, then any of {known}.")
+    rows, curves = [], []
     for part in parts or known:
         for seed in SEEDS:
             for entrant in entrants(part):
@@ -151,9 +150,12 @@ def main(mnist: str = "", *parts: str) -> None:
                     "mbps": cluster.mbps or 0,
                     "seed": seed,
                 }
-                replace_rows("race", key, pd.DataFrame([row | {"code": code_version()}]))
+                rows.append(key | row)
                 if part == "unpaced":
-                    replace_rows("race_curves", key, curve)
+                    curves += keyed(key, curve)
+    benchmark.publish("race", rows)
+    if curves:
+        benchmark.publish("race_curves", curves)
 
 
 if __name__ == "__main__":

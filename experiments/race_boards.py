@@ -3,8 +3,8 @@
     python experiments/race_boards.py DATA_FOLDER FASHION_MNIST_FOLDER [TASK ...] [SYSTEM ...]
 
 A system is auto or a peer. Peers take their recipes from results/peers_tuning_best.csv. It needs
-the cores otherwise idle. results/race_boards.csv and race_boards_curves.csv are written after each
-run, and other rows are kept.
+the cores otherwise idle. It writes results/race_boards.csv and race_boards_curves.csv. Finished
+runs are kept in runs/cache, so it resumes.
 """
 
 import sys
@@ -20,10 +20,9 @@ from peers.referee import Score
 from peers.run import run_peer
 from peers.tasks import TASKS, chosen
 from peers.trial import PEERS, Trial
-from race import SEEDS, replace_rows, title_of
+from race import SEEDS, keyed, title_of
 
 from eddl.errors import EddlError, report, require
-from eddl.sweep.cache import code_version
 from eddl.sweep.training import read_history
 
 AUTO = "auto"
@@ -77,6 +76,7 @@ def main(data: str = "", fashion: str = "", *names: str) -> None:
     require(fashion, "Give the folder of the data sets, and that of Fashion-MNIST.")
     tasks, systems = chosen(names, ON_BOARDS, [AUTO, *PEERS])
     winners = read_winners()
+    rows, curves = [], []
     for task in tasks:
         for system in systems:
             if system != AUTO and (task, system) not in winners:
@@ -92,8 +92,11 @@ def main(data: str = "", fashion: str = "", *names: str) -> None:
                     row, curve = run_other(replace(trial, seed=seed), winner, row["time_scale"])
                 title = "EDDL auto" if system == AUTO else title_of(system)
                 key = {"task": task, "system": title, "seed": seed}
-                replace_rows("race_boards", key, pd.DataFrame([row | {"code": code_version()}]))
-                replace_rows("race_boards_curves", key, curve)
+                rows.append(key | row)
+                curves += keyed(key, curve)
+    require(rows, "None of these systems has a recipe for these tasks. Tune them first.")
+    benchmark.publish("race_boards", rows)
+    benchmark.publish("race_boards_curves", curves)
 
 
 if __name__ == "__main__":

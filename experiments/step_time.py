@@ -1,13 +1,12 @@
 """Time one training step of eddl.nn and of PyTorch, side by side on one thread.
 
-    python experiments/step_time.py [--out results/step_time.csv]
+    python experiments/step_time.py [--out FILE]    writes results/step_time.csv
 
 A step is forward, backward and SGD with momentum and weight decay, on 128 random entries.
 PyTorch is tried in each eager variant below, and is represented by its fastest.
 """
 
 import argparse
-import csv
 import platform
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -15,13 +14,16 @@ from dataclasses import dataclass
 from itertools import cycle, pairwise, product
 from pathlib import Path
 
+import benchmark
 import numpy as np
+import pandas as pd
 import threadpoolctl
 import torch
 import torch_twins
 
 from eddl.nn import Model, ModelSettings, OptimizerSettings, build_model, build_optimizer
 from eddl.nn.interface import Labels, Shape, Tensor
+from eddl.sweep.provenance import provenance
 
 BATCH_SIZE = 128
 CASES = {
@@ -133,19 +135,15 @@ def compare(name: str, rounds: int) -> dict[str, object]:
     row: dict[str, object] = {"model": name, "batch_size": BATCH_SIZE, "steps": len(step_ms[best])}
     for system, times in {"eddl": step_ms["eddl"], "torch": step_ms[best]}.items():
         for column, quantile in {"ms": 0.5, "q1_ms": 0.25, "q3_ms": 0.75}.items():
-            row[f"{system}_{column}"] = f"{np.quantile(times, quantile):.2f}"
-    row["ratio"] = f"{np.median(step_ms['eddl']) / np.median(step_ms[best]):.3f}"
+            row[f"{system}_{column}"] = round(float(np.quantile(times, quantile)), 2)
+    row["ratio"] = round(float(np.median(step_ms["eddl"]) / np.median(step_ms[best])), 3)
     return row | {"torch_variant": best}
 
 
-def machine() -> dict[str, str]:
-    cpuinfo = Path("/proc/cpuinfo")
-    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
-    names = [line.split(":", 1)[1].strip() for line in lines if line.startswith("model name")]
+def libraries() -> dict[str, str]:
     blas = [pool for pool in threadpoolctl.threadpool_info() if pool["user_api"] == "blas"]
     keys = "internal_api", "version", "architecture"
     return {
-        "cpu": names[0] if names else platform.machine(),
         "python": platform.python_version(),
         "numpy": np.__version__,
         "blas": "; ".join(" ".join(pool.get(key) or "" for key in keys) for pool in blas),
@@ -155,8 +153,7 @@ def machine() -> dict[str, str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    default_out = Path(__file__).parent.parent / "results" / "step_time.csv"
-    parser.add_argument("--out", type=Path, default=default_out)
+    parser.add_argument("--out", type=Path, help="write this file in place of the usual table")
     parser.add_argument("--rounds", type=int, default=50, help="turns for each finalist")
     arguments = parser.parse_args()
     if arguments.rounds < 1:
@@ -166,12 +163,12 @@ def main() -> None:
     # in every step, and would otherwise pay for page faults.
     np.empty(31 << 20, np.uint8)
     with threadpoolctl.threadpool_limits(1):
-        rows = [compare(name, arguments.rounds) | machine() for name in CASES]
-    arguments.out.parent.mkdir(parents=True, exist_ok=True)
-    with arguments.out.open("w", newline="") as file:
-        writer = csv.DictWriter(file, list(rows[0]), lineterminator="\n")
-        writer.writeheader()
-        writer.writerows(rows)
+        rows = [compare(name, arguments.rounds) | libraries() for name in CASES]
+    if arguments.out:
+        arguments.out.parent.mkdir(parents=True, exist_ok=True)
+        pd.DataFrame(rows).assign(**provenance()).to_csv(arguments.out, index=False)
+    else:
+        benchmark.publish("step_time", rows)
     summary = "{model}: {eddl_ms} ms, PyTorch {torch_ms} ms ({torch_variant}), ratio {ratio}"
     for row in rows:
         print(summary.format_map(row))

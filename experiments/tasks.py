@@ -2,7 +2,7 @@
 
     python experiments/tasks.py RECORDINGS IMAGES
 
-docs/tasks.md says which data the published figures are for.
+experiments/published.yaml says which data the published figures are for.
 """
 
 import sys

@@ -1,17 +1,27 @@
-"""The tables that tuning writes: every trial, and each peer's best recipe for each task."""
+"""The tables that tuning writes: every trial, and each peer's best recipe for each task.
+
+Tuning reads them back to go on, so they are written here and not by `benchmark.publish`. As with
+any published table, only experiments/publish.py replaces one. Other tuning goes on in a copy beside
+it, which the races then read.
+"""
 
 import csv
+import io
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, astuple
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from eddl.record.files import write_atomically
+from eddl.sweep.provenance import PROVENANCE, provenance
+from eddl.sweep.published import destination
 from peers.tasks import TASKS
 from peers.trial import Recipe
 
 RESULTS = Path(__file__).parents[2] / "results"
 TRIALS, WINNERS = RESULTS / "peers_tuning.csv", RESULTS / "peers_tuning_best.csv"
+origin = cache(provenance)  # of the code that this process has loaded
 
 
 class Tried(NamedTuple):
@@ -43,8 +53,9 @@ def read_trials() -> Trials:
 
 
 def write_trials(trials: Trials) -> None:
+    """A trial that is in the table already keeps the provenance that it has there."""
     rows = ((*key, *tried) for key, tried in trials.items())
-    _write(TRIALS, "method", Tried._fields, rows)
+    _write(TRIALS, "method", Tried._fields, rows, earlier=_rows(TRIALS))
 
 
 def read_winners() -> Winners:
@@ -65,20 +76,37 @@ def write_winners(winners: Winners) -> None:
     _write(WINNERS, "peer", Winner._fields[1:], rows)
 
 
+def _rows(path: Path) -> list[dict[str, str]]:
+    newest = destination(path) if destination(path).exists() else path
+    return list(csv.DictReader(newest.read_text().splitlines() if newest.exists() else []))
+
+
 def _read(path: Path) -> Iterator[tuple[dict[str, str], Recipe]]:
     """Rows of a task that has changed since are left out."""
     usual = asdict(Recipe())
-    for row in csv.DictReader(path.read_text().splitlines() if path.exists() else []):
+    for row in _rows(path):
         if row["task"] in TASKS and row["version"] == TASKS[row["task"]].version:
             yield row, Recipe(**{key: type(usual[key])(row[key]) for key in usual if key in row})
 
 
-def _write(path: Path, kind: str, figures: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+def _write(
+    path: Path,
+    kind: str,
+    figures: Sequence[str],
+    rows: Iterable[Sequence[Any]],
+    earlier: Sequence[dict[str, str]] = (),
+) -> None:
     """Each row is a task, a method or a peer, a recipe, and the figures."""
     lines = sorted(
         (task, name, *astuple(recipe), *rest, TASKS[task].version)
         for task, name, recipe, *rest in rows
     )
     header = ("task", kind, *asdict(Recipe()), *figures, "version")
-    text = "".join(",".join(map(str, line)) + "\n" for line in [header, *lines])
-    write_atomically(path, text.encode())
+    origins = {
+        tuple(row.get(key) for key in header): [row.get(key, "") for key in PROVENANCE]
+        for row in earlier
+    }
+    present, text = list(origin().values()), io.StringIO()
+    stamped = ([*line, *origins.get(tuple(map(str, line)), present)] for line in lines)
+    csv.writer(text, lineterminator="\n").writerows([[*header, *PROVENANCE], *stamped])
+    write_atomically(destination(path), text.getvalue().encode())

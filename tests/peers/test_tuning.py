@@ -4,6 +4,7 @@ from dataclasses import replace
 from importlib.util import find_spec
 
 import numpy as np
+import pandas as pd
 import pytest
 
 pytestmark = pytest.mark.skipif(not find_spec("torch"), reason="pip install -e '.[peers]'")
@@ -204,3 +205,19 @@ def test_a_peer_s_gradient_is_eddl_s_and_is_charged_no_more(name, real_data):
         eddls.rates(problem.config, 1).seconds(x.gradient(4)) for x in (problem.workload, eddls)
     ]
     assert 0.8 * seconds[1] < seconds[0] <= seconds[1]
+
+
+def test_only_a_new_trial_gets_the_present_provenance(task, monkeypatch):
+    from peers import grid
+    from peers.trial import Recipe
+
+    for commit, lr in (("first", 0.1), ("second", 0.2)):
+        origin = dict.fromkeys(grid.PROVENANCE, "a, b") | {"commit": commit}
+        monkeypatch.setattr(grid, "origin", origin.copy)
+        trial = {("toy", "ddp", Recipe(lr=lr)): grid.Tried(5, True)}
+        grid.write_trials(grid.read_trials() | trial)
+    rows = pd.read_csv(grid.TRIALS)
+    assert rows[["lr", "commit", "cpu"]].values.tolist() == [
+        [0.1, "first", "a, b"],
+        [0.2, "second", "a, b"],
+    ]
