@@ -36,8 +36,10 @@ def provenance(frame: pd.DataFrame) -> str:
         f"It was made {f'on {first}' if first == last else f'from {first} to {last}'} "
         f"at {'commit' if len(commits) == 1 else 'commits'} {listed(commits)}"
         f"{'' if recorded['clean'].eq('True').all() else ' with uncommitted changes'}, "
-        f"on {listed(list(recorded['cpu'].unique()))} with {listed(list(recorded['mpi'].unique()))}"
+        f"on {listed(list(recorded['cpu'].unique()))}"
     )
+    if libraries := [each for each in recorded["mpi"].unique() if each not in ("none", "unknown")]:
+        sentence += f", with {listed(libraries)}"
     if unrecorded := len(frame) - len(recorded):
         sentence += f", apart from {unrecorded} of its {len(frame)} rows, which have no such record"
     return f"{sentence}."

@@ -1,0 +1,1 @@
+"""The sections of docs/performance.md, with a module for each group of benchmarks."""
