@@ -52,7 +52,7 @@ def generate(results: Path, page: Path) -> str:
         judgements = [evidence.judge(claim, found) for claim in topic.claims]
         judged += judgements
         overview += [
-            (topic.paper or topic.section, one.claim.title, one.verdict, dependence(one))
+            (topic.paper or topic.section, one.claim.title, label(one), dependence(one))
             for one in judgements
         ]
         sections += introduce(topic, found, figures)
@@ -76,10 +76,14 @@ def generate(results: Path, page: Path) -> str:
 
 
 def tally(judged: list[Judgement]) -> str:
+    """The headline, which counts only the papers' claims."""
+    judged = [one for one in judged if not one.claim.is_ours]
     counts = Counter(one.verdict for one in judged)
     tested = listed([f"{counts[verdict]} {verdict}" for verdict in CREDIT])
     others = listed([f"{counts[one]} {one}" for one in Verdict if one not in CREDIT])
-    fragile = sum(one.verdict in CREDIT and bool(dependence(one)) for one in judged)
+    fragile = sum(
+        one.verdict in CREDIT and bool(one.depends_on) and not one.forced for one in judged
+    )
     return (
         f"**Of {len(judged)} claims, {sum(counts[verdict] for verdict in CREDIT)} were put to a "
         f"test: {tested}.** Of those verdicts, {fragile} depend on something that we fitted or "
@@ -87,8 +91,15 @@ def tally(judged: list[Judgement]) -> str:
     )
 
 
+def label(judgement: Judgement) -> str:
+    verdict = judgement.verdict
+    return f"our own criterion, {MET.get(verdict, verdict)}" if judgement.claim.is_ours else verdict
+
+
 def dependence(judgement: Judgement) -> str:
-    return "" if judgement.forced else listed(judgement.depends_on)
+    if judgement.forced:
+        return "real data alone, since the generator forces the synthetic result"
+    return listed(judgement.depends_on)
 
 
 class Figures:
@@ -99,15 +110,16 @@ class Figures:
         self._page = page
 
     def of_table(self, name: str, wanted: tuple[str, ...], tables: list[str]) -> list[str]:
-        """The names in `wanted` that were drawn from this table, or else its own figures."""
+        """This table's figures among `wanted`, or its numbered ones, or else NAME.png."""
 
         def table_of(figure: str) -> str:
             owners = (each for each in tables if f"{figure}.".startswith(f"{each}."))
             return max(owners, key=len, default="")
 
-        if wanted:
-            return [figure for figure in wanted if table_of(figure) == name]
-        return [each for each in self._unshown if each.startswith(f"{name}.figure")] or [name]
+        names = wanted or [each for each in self._unshown if each.startswith(f"{name}.figure")]
+        return [each for each in names if each in self._unshown and table_of(each) == name] or [
+            name
+        ]
 
     def show(self, name: str) -> list[str]:
         """The image and its caption, unless it is missing or has been shown."""
@@ -144,12 +156,13 @@ def source_of(name: str, found: Tables, conditions: str = "") -> Iterator[str]:
 
 def present(judgement: Judgement) -> Iterator[str]:
     claim = judgement.claim
-    yield f"### {claim.title}: {judgement.verdict}"
+    yield f"### {claim.title}: {label(judgement)}"
+    holds = judgement.verdict is Verdict.BY_CONSTRUCTION
     facts = {
         "The claim": claim.statement,
         "The paper": claim.paper,
         "Criterion": claim.criterion,
-        "By construction": claim.by_construction,
+        "By construction" if holds else "Expected by construction": claim.by_construction,
         "Not testable here": claim.not_testable,
     }
     yield "\n".join(wrap(f"- **{key}:** {text}", "  ") for key, text in facts.items() if text)

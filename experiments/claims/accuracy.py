@@ -3,46 +3,59 @@
 import pandas as pd
 
 from claims.claim import Claim, Finding, Topic, finding
-from claims.points import METHODS, OTHER_WORK, at, by_size, ends, paired, span, stages, tally
-from eddl.figures.curves import Curve, curve
+from claims.points import (
+    METHODS,
+    REAL_DATA,
+    SIZES,
+    at,
+    by_size,
+    covering,
+    ends,
+    main_study,
+    paired,
+    span,
+    stages,
+    tally,
+)
+from eddl.figures.curves import Curve, Point, curve
 from eddl.studies.figures.derived import scored
 
 
 def accuracy(rows: pd.DataFrame, method: str, epochs: int) -> Curve:
-    return curve(scored(rows), "accuracy", method=method, epochs=epochs)
+    return curve(scored(main_study(rows)), "accuracy", method=method, epochs=epochs)
 
 
 def async_needs_longer(rows: pd.DataFrame) -> Finding:
     _, middle, last = stages(rows)
     target = accuracy(rows, "sync", middle)
-    early = paired(target, accuracy(rows, "async", middle), above=1)
-    late = paired(target, accuracy(rows, "async", last), above=1)
-    behind = [sync.outscores(other) for sync, other in early.values()]
+    early = covering(paired(target, accuracy(rows, "async", middle), above=1), *SIZES)
+    late = covering(paired(target, accuracy(rows, "async", last), above=1), *early)
+    behind = {size: sync.outscores(other) for size, (sync, other) in early.items()}
     gaps = {size: 100 * (other.mean - sync.mean) for size, (sync, other) in late.items()}
     return finding(
-        behind + [abs(gap) <= 1 for gap in gaps.values()],
-        f"behind after {middle} epochs at {tally(behind)} sizes; "
-        f"async-{last} less sync-{middle}, in points: {by_size(gaps, '+.1f')}",
+        [is_behind and abs(gaps[size]) <= 1 for size, is_behind in behind.items()],
+        f"behind after {middle} epochs at {tally([*behind.values()])} sizes; "
+        f"async-{last} less sync-{middle} is {span(gaps.values(), '+z.1f')} points",
     )
 
 
+def sync_and_async(rows: pd.DataFrame, epochs: int) -> dict[int, tuple[Point, Point]]:
+    return covering(paired(*(accuracy(rows, name, epochs) for name in METHODS), above=1), *SIZES)
+
+
 def sync_scores_higher(rows: pd.DataFrame) -> Finding:
-    pairs = [
-        pair
-        for epochs in stages(rows)
-        for pair in paired(*(accuracy(rows, name, epochs) for name in METHODS), above=1).values()
-    ]
+    pairs = [pair for epochs in stages(rows) for pair in sync_and_async(rows, epochs).values()]
     checks = [sync.outscores(other) for sync, other in pairs]
-    leads = span((100 * (sync.mean - other.mean) for sync, other in pairs), "+.1f")
+    leads = span((100 * (sync.mean - other.mean) for sync, other in pairs), "+z.1f")
     return finding(checks, f"ahead in {tally(checks)} settings; sync less async is {leads} points")
 
 
 def sync_leads_large_clusters(rows: pd.DataFrame) -> Finding:
     last = stages(rows)[-1]
-    pairs = paired(*(accuracy(rows, method, last) for method in METHODS), above=8)
+    pairs = covering(paired(*(accuracy(rows, method, last) for method in METHODS), above=8), 16)
     leads = {size: 100 * (sync.mean - other.mean) for size, (sync, other) in pairs.items()}
     checks = [sync.outscores(other) and leads[size] >= 1 for size, (sync, other) in pairs.items()]
-    return finding(checks, f"sync less async, in points: {by_size(leads, '+.1f')}")
+    return finding(checks, f"sync less async, in points: {by_size(leads, '+z.1f')}")
 
 
 def size_costs_accuracy(rows: pd.DataFrame) -> Finding:
@@ -50,7 +63,7 @@ def size_costs_accuracy(rows: pd.DataFrame) -> Finding:
     for method in METHODS:
         losses = []
         for epochs in stages(rows):
-            points = accuracy(rows, method, epochs)
+            points = covering(accuracy(rows, method, epochs), 1, 16)
             few, many = ends(points)
             checks.append(points[few].outscores(points[many]))
             losses.append(f"{100 * (points[few].mean - points[many].mean):.1f}")
@@ -63,7 +76,7 @@ def epochs_narrow_the_range(rows: pd.DataFrame) -> Finding:
     checks, texts = [], []
     for method in METHODS:
         pairs = paired(accuracy(rows, method, first), accuracy(rows, method, last))
-        ends(pairs)
+        covering(pairs, 1, *SIZES)
         early, late = (
             sorted(stage, key=lambda point: point.mean)
             for stage in zip(*pairs.values(), strict=True)
@@ -76,16 +89,20 @@ def epochs_narrow_the_range(rows: pd.DataFrame) -> Finding:
 
 def async_after_twenty(rows: pd.DataFrame) -> Finding:
     four, sixteen = (at(accuracy(rows, "async", 20), size).mean for size in (4, 16))
-    checks = [abs(four - 0.95) <= 0.02, abs(sixteen - 0.88) <= 0.02]
-    return finding(checks, f"{four:.1%} with 4 workers, {sixteen:.1%} with 16")
+    is_near = abs(four - 0.95) <= 0.02 and abs(sixteen - 0.88) <= 0.02
+    return finding([is_near], f"{four:.1%} with 4 workers, {sixteen:.1%} with 16")
 
 
 TOPIC = Topic(
     section="6.2",
     title="accuracy",
-    introduction='"Sync-20" is a model after 20 epochs of sync updates. A table with other epoch '
-    "counts in the ratio 1:2:3 is judged as if they were 10, 20 and 30. One worker is left out of "
-    "comparisons between the methods' accuracies, since it has no one to be out of step with.",
+    introduction='"Sync-20" is a model after 20 epochs of sync updates. Each claim is judged on '
+    "the synthetic apps and on two real sets: LeNet on MNIST, and PerNet on NATICUSdroid, a public "
+    "table of apps' permissions. Those train for fewer epochs, in the same ratio of 1:2:3. One "
+    "worker is left out when the methods are compared.\n\n"
+    "Async's rule halves each step and sync's does not, so a lead for sync here may come from the "
+    "step size alone. Section 6.3 has the control for that.",
+    figures=("sync_async.figure7",),
     claims=(
         Claim(
             title="Async needs more epochs",
@@ -95,9 +112,9 @@ TOPIC = Topic(
             "sync-20.",
             table="sync_async",
             judge=async_needs_longer,
-            also=OTHER_WORK,
-            why="The small clusters have converged on the synthetic set within 20 epochs under "
-            "either method, which leaves sync no lead there.",
+            also=REAL_DATA,
+            why="Where both methods have converged by the middle stage, sync has no lead for async "
+            "to make up.",
         ),
         Claim(
             title="Sync is more accurate at equal epochs",
@@ -106,9 +123,9 @@ TOPIC = Topic(
             criterion="Sync beats async at each size, after 10, 20 and 30 epochs.",
             table="sync_async",
             judge=sync_scores_higher,
-            also=OTHER_WORK,
-            why="Sync leads wherever the model is still learning. The exceptions are small "
-            "clusters that have converged.",
+            also=REAL_DATA,
+            why="Sync's lead shrinks into the noise as the models converge, which they do sooner "
+            "in small clusters and on the real sets.",
         ),
         Claim(
             title="Sync's lead is clear above 8 workers",
@@ -117,9 +134,8 @@ TOPIC = Topic(
             criterion="Sync-30 beats async-30 by at least 1 point at each size above 8.",
             table="sync_async",
             judge=sync_leads_large_clusters,
-            also=OTHER_WORK,
-            why="Sync leads at each of these sizes. But async has nearly converged on the "
-            "synthetic set by then, so the lead is around our threshold.",
+            also=REAL_DATA,
+            why="By the last stage async has nearly caught up, above all on the real sets.",
         ),
         Claim(
             title="More workers, less accuracy",
@@ -128,9 +144,9 @@ TOPIC = Topic(
             criterion="The smallest cluster beats the largest, for each method and epoch count.",
             table="sync_async",
             judge=size_costs_accuracy,
-            also=OTHER_WORK,
-            why="One worker converges within 10 epochs and then wanders. After 30, its spread "
-            "over seeds hides its lead over a large sync cluster.",
+            also=REAL_DATA,
+            why="One worker converges early and then wanders, so by the last stage its spread over "
+            "seeds can hide its lead.",
         ),
         Claim(
             title="Longer training evens out cluster sizes",
@@ -140,17 +156,17 @@ TOPIC = Topic(
             "and at most half as wide after 30.",
             table="sync_async",
             judge=epochs_narrow_the_range,
-            also=OTHER_WORK,
+            also=REAL_DATA,
+            why="The range narrows, but not always by half.",
         ),
         Claim(
             title="Async's accuracy after 20 epochs",
             statement="Going from 4 workers to 16 costs async-20 about 7 points.",
             paper="95% with 4 workers, 88% with 16.",
-            criterion="Each accuracy is within 2 points of the paper's.",
+            criterion="Both accuracies are within 2 points of the paper's.",
             table="sync_async",
             judge=async_after_twenty,
-            why="The loss is there, but both accuracies are higher than the paper's. They depend "
-            "on the data, and ours is synthetic and was not fitted to these numbers.",
+            why="Accuracies depend on the data. Ours is synthetic, and was not fitted to these.",
         ),
     ),
 )

@@ -11,12 +11,12 @@ MARKS = {Verdict.REPRODUCED: "✓", Verdict.PARTLY: "~", Verdict.NOT_REPRODUCED:
 INTRODUCTION = """\
 Two settings were fitted to the paper's own numbers, so agreement with those numbers is no evidence.
 The links are **half duplex**, and an emulated ODROID sleeps to keep a **pace** of 1.1 s for a batch
-of 128. The paper states neither, and both were chosen to match the shares of sync time in its
-section 6.1. We also assume that the leader **sends** one model at a time, whereas the paper's
-leader has a thread for each worker.
+of 128. The paper states neither, and both were chosen to match its shares of sync time (section
+6.1) and its saturation sizes (section 6.4). We also assume that the leader **sends** one model at a
+time, whereas the paper's leader has a thread for each worker.
 
 The paper gives no hyperparameters. The learning rate of 0.01, the momentum of 0.9, the weight decay
-of 0.0005 and async's rule w ← (w + wᵢ)/2 come from its first author's public prototype,
+of 0.0005 and async's rule w ← (w+wᵢ)/2 come from its first author's public prototype,
 [CoderSherlock/dlib-exper](https://github.com/CoderSherlock/dlib-exper)."""
 
 

@@ -5,7 +5,7 @@ from itertools import pairwise
 import pandas as pd
 
 from claims.claim import Claim, Finding, Topic, finding
-from claims.points import SLOW_MBPS, at, by_size, ends, span, tally
+from claims.points import SLOW_MBPS, at, by_size, covering, ends, span, tally
 from eddl.figures import origin
 from eddl.figures.curves import Curve, curve, final, select
 
@@ -13,12 +13,12 @@ DEFAULT = 128
 
 
 def by_workers(rows: pd.DataFrame, y: str) -> dict[int, Curve]:
-    """`y` against the batch size, for each cluster that ran more than one."""
+    """`y` against the batch size, for each cluster that ran three or more."""
     rows = select(final(rows), method="async", mbps=SLOW_MBPS)
     curves = {
         int(n): curve(rows, y, "batch_size", workers=n) for n in origin.values(rows, "workers")
     }
-    return {workers: points for workers, points in curves.items() if len(points) > 1}
+    return {workers: points for workers, points in curves.items() if len(points) > 2}
 
 
 def larger_is_faster(rows: pd.DataFrame) -> Finding:
@@ -31,7 +31,7 @@ def larger_is_faster(rows: pd.DataFrame) -> Finding:
 
 def larger_is_worse(rows: pd.DataFrame) -> Finding:
     checks, drops = [], {}
-    for workers, points in by_workers(rows, "accuracy").items():
+    for workers, points in covering(by_workers(rows, "accuracy"), 4, 8).items():
         if workers >= 4:
             small, large = (points[size] for size in ends(points))
             drops[workers] = 100 * (small.mean - large.mean)
@@ -40,26 +40,20 @@ def larger_is_worse(rows: pd.DataFrame) -> Finding:
 
 
 def default_is_balanced(rows: pd.DataFrame) -> Finding:
-    checks, losses, shares = [], {}, []
-    times = by_workers(rows, "train_seconds")
-    for workers, points in by_workers(rows, "accuracy").items():
-        seconds = times.get(workers, {})
-        smallest, _ = ends(size for size in seconds if size <= DEFAULT)
-        best = max(point.mean for point in points.values())
-        losses[workers] = 100 * (best - at(points, DEFAULT).mean)
-        shares.append(at(seconds, DEFAULT).mean / seconds[smallest].mean)
-        checks.append(losses[workers] <= 2 and seconds[smallest].exceeds(seconds[DEFAULT]))
-    return finding(
-        checks,
-        f"points below the best: {by_size(losses, '.1f')}; "
-        f"{span(shares)} of the smallest batch's time",
-    )
+    curves = covering(by_workers(rows, "accuracy"), 4, 8).values()
+    worst = {
+        size: max(100 * (max(p.mean for p in own.values()) - at(own, size).mean) for own in curves)
+        for size in (DEFAULT // 2, DEFAULT, 2 * DEFAULT)
+    }
+    losses = ", ".join(f"{loss:.1f} with {size}" for size, loss in worst.items())
+    is_largest = worst[DEFAULT] <= 2 < worst[2 * DEFAULT]
+    return finding([is_largest], f"points below the best, in the worst cluster: {losses}")
 
 
 TOPIC = Topic(
     section="6.7",
     title="batch size",
-    introduction="Async at 100 Mbps.",
+    introduction="These runs use async at 100 Mbps.",
     claims=(
         Claim(
             title="Larger batches train faster",
@@ -68,6 +62,8 @@ TOPIC = Topic(
             criterion="In each cluster, each batch size beats the next smaller one.",
             table="batch_size",
             judge=larger_is_faster,
+            by_construction="An emulated device takes the same time for each sample, so a larger "
+            "batch only removes transfers.",
         ),
         Claim(
             title="Large batches cost accuracy from 4 workers on",
@@ -77,15 +73,17 @@ TOPIC = Topic(
             "least 2 points.",
             table="batch_size",
             judge=larger_is_worse,
+            why="A small cluster takes enough steps to converge even with large batches.",
         ),
         Claim(
             title="128 is a good compromise",
             statement="The default batch size saves time and gives up little accuracy.",
             paper="Figure 14: 128 entries.",
-            criterion="In each cluster, 128 is within 2 points of the best accuracy, and beats the "
-            "smallest batch on time.",
+            criterion="128 is within 2 points of the best accuracy in every cluster, and 256 is "
+            "not.",
             table="batch_size",
             judge=default_is_balanced,
+            why="Which size is the best compromise depends on the data and on the largest cluster.",
         ),
     ),
 )

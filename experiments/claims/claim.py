@@ -51,6 +51,7 @@ class Claim:
     `by_construction` says why the criterion must hold, as when it follows from a fit or a sleep.
     Such a claim gets no credit if it holds, and is not reproduced if it fails. `not_testable`
     says why only real boards could tell. Such a claim is outside the tally either way.
+    So is one that `is_ours`, which no paper makes.
     """
 
     title: str
@@ -64,6 +65,7 @@ class Claim:
     by_construction: str = ""
     not_testable: str = ""
     variation: Variation | None = None
+    is_ours: bool = False
 
 
 @dataclass(frozen=True)

@@ -45,9 +45,8 @@ def accuracies_match(rows: pd.DataFrame) -> Finding:
     if not PERCENT.keys() <= {*ours.index}:
         raise NotMeasured
     texts = [f"{method} {ours[method]:.1f}%" for method in PERCENT]
-    return finding(
-        [abs(ours[name] - each) <= 1 for name, each in PERCENT.items()], ", ".join(texts)
-    )
+    is_near = all(abs(ours[name] - each) <= 1 for name, each in PERCENT.items())
+    return finding([is_near], ", ".join(texts))
 
 
 def exhibits(rows: pd.DataFrame) -> Iterator[Exhibit]:
@@ -66,29 +65,30 @@ TOPIC = Topic(
     paper="Federated baselines",
     title="two published tables",
     introduction="These count rounds and accuracy, so no device or link matters. Each cell is one "
-    "seed. [Federated methods](federated.md) has the rules.",
+    "seed. [Methods](methods.md) has the rules.",
     exhibits=exhibits,
     claims=(
         Claim(
             title="FedAvg needs McMahan et al.'s rounds",
-            statement="The 2NN on MNIST, with 100 nodes of which a share C is sampled, one local "
-            "epoch, batches of 10, and the best rate of a grid.",
+            statement="The 2NN reaches 97% on MNIST in a known number of rounds. A share C of 100 "
+            "nodes trains one epoch in batches of 10, at the best rate of a grid.",
             paper="87 and 70 rounds to 97% on IID data for C = 0.1 and 1, and 664 and 380 with "
             "two shards a node. We took these from secondary copies of its table.",
-            criterion="Each of the four within a factor of 1.5, either way.",
+            criterion="Each of the four is within a factor of 1.5, either way.",
             table="federated_tables",
             judge=rounds_match,
-            why="We need fewer rounds than the paper, and the count depends heavily on the rate. "
-            "At 0.05, both cells with C = 0.1 are within a factor of 1.3. We do not know the "
-            "paper's rates or its first weights.",
+            why="The count depends heavily on the rate, as the table shows, and we know neither "
+            "the paper's rates nor its first weights.",
         ),
         Claim(
-            title="FedAvg, SCAFFOLD and FedProx reach NIID-Bench's accuracy",
-            statement="LeNet on Fashion-MNIST, with 10 nodes under Dirichlet 0.5, and 50 rounds of "
-            "10 local epochs.",
+            title="Federated training reaches NIID-Bench's accuracy",
+            statement="FedAvg, SCAFFOLD and FedProx train LeNet on Fashion-MNIST to a known "
+            "accuracy, with 10 nodes under Dirichlet 0.5, in 50 rounds of 10 local epochs.",
             paper="88.4%, 88.4% and 88.6%, as Flower's baseline reran it, with μ tuned. "
             "Our μ is 0.01.",
-            criterion="Each within a point.",
+            criterion="All three are within a point. The published figures are so close together "
+            "that plain FedAvg would pass for the other two, so this does not test their "
+            "corrections.",
             table="federated_tables",
             judge=accuracies_match,
             why="Our split of the rows is another draw, and μ is not tuned.",

@@ -6,12 +6,18 @@ from functools import partial
 
 import pandas as pd
 
-from claims.claim import Claim, Exhibit, Finding, NotMeasured, Topic, finding
+from claims.claim import Claim, Exhibit, Finding, NotMeasured, Topic, Variation, finding
 from claims.points import span, tally
 from eddl.figures import origin
 from eddl.figures.curves import Point, select
 
 TABLE, REAL = "motivation", "motivation.kronodroid"
+GENERATOR = Variation(
+    "generator",
+    "models",
+    {"data.disguised": "disguised share", "data.distinctness": "distinctness"},
+    of_data=True,
+)
 METRICS = {
     "accuracy": "Classification accuracy",
     "recall": "Classification recall",
@@ -44,12 +50,12 @@ def is_ahead(lead: Point) -> bool:
 
 
 def points(gaps: list[Point]) -> str:
-    return f"{span((100 * gap.mean for gap in gaps), '+.1f')} points"
+    return f"{span((100 * gap.mean for gap in gaps), '+z.1f')} points"
 
 
 def local_is_better(scenario: int, least: float, rows: pd.DataFrame) -> Finding:
     gaps = leads(rows, "accuracy", scenario)
-    checks = [is_ahead(gap) for gap in gaps] + [gap.mean >= least for gap in gaps]
+    checks = [is_ahead(gap) and gap.mean >= least for gap in gaps]
     return finding(checks, f"local less global: {points(gaps)}")
 
 
@@ -66,7 +72,7 @@ def mix_does_not_matter(rows: pd.DataFrame) -> Finding:
     means = [by_model(part, "accuracy").mean() for _, part in local.groupby("scenario")]
     widths = [100 * (each.max() - each.min()) for each in means if len(each) > 1]
     ours = f"ranges of {' and '.join(f'{width:.2f}' for width in widths)} points"
-    return finding([width <= 0.5 for width in widths], ours)
+    return finding([max(widths) <= 0.5] if widths else [], ours)
 
 
 def is_near_perfect(y: str, rows: pd.DataFrame) -> Finding:
@@ -78,21 +84,28 @@ def why_no_lead(rows: pd.DataFrame) -> str:
     is_global = rows["community"].str.startswith("global")
     wide, local = rows[is_global], rows[~is_global]
     return (
-        f"Being local can only spare a model the classes that its community lacks. The global "
-        f"models put {span(by_model(wide, 'strays').mean(), '.2%')} of the test entries in such "
-        "classes. What else separates the models is within their spread over seeds. The global "
-        "ones also train on "
+        "Being local spares a model the classes that its community lacks, but on the synthetic "
+        f"set the global models put only {span(by_model(wide, 'strays').mean(), '.2%')} of the "
+        "test entries in such classes. They also train on "
         f"{wide['train_rows'].mean() / local['train_rows'].mean():.0f} times the entries, which "
-        "include the local models' own. The paper's gap needs families that are far harder to "
-        "tell apart, or a global model that has not converged, and its data is not available."
+        "include the local models' own."
+    )
+
+
+def why_mix_matters(rows: pd.DataFrame) -> str:
+    local = by_model(rows[~rows["community"].str.startswith("global")], "accuracy")
+    widest = 100 * (local.max() - local.min()).max()
+    return (
+        f"On the synthetic set, one mix varies by up to {widest:.2f} points over {len(local)} "
+        "seeds, so these runs cannot resolve ranges as small as the paper's."
     )
 
 
 def why_imperfect(rows: pd.DataFrame) -> str:
     return (
-        f"{span(by_model(rows, 'lookalikes').mean(), '.1%')} of the test entries are malware with "
-        "exactly the permissions of a benign app, so a model must get one of the two wrong. The "
-        "generator makes such entries because the public tables have them."
+        f"In the synthetic set, {span(by_model(rows, 'lookalikes').mean(), '.1%')} of the test "
+        "entries are malware with exactly the permissions of a benign app, so a model must get one "
+        "of the two wrong. The generator makes such entries because public tables have them."
     )
 
 
@@ -104,19 +117,51 @@ def selection(rows: pd.DataFrame, scenario: int) -> Exhibit:
         pairs = zip(json.loads(trained), json.loads(asked), strict=True)
         columns.append([f"{ours}" + f" ({wanted})" * (ours != wanted) for ours, wanted in pairs])
     return Exhibit(
-        f"**Table {scenario}.** The entries of scenario {scenario}, and how many each local model "
-        "trains on. Brackets give what the paper's mix asks for, where a group is too small.",
+        f"**Table {scenario}.** These are scenario {scenario}'s entries, and how many each local "
+        "model trains on. Brackets give what the paper's mix asks for, where a group is too small.",
         [["Group", "Entries", "Test", *local["community"]]]
         + [list(map(str, line)) for line in zip(*columns, strict=True)],
     )
 
 
+def over_the_generator(rows: pd.DataFrame) -> Exhibit:
+    lines = [["Disguised", "Distinctness", "Lead of L1", "Lead of SL1", "Precision", "Detection"]]
+    for (disguised, distinctness), own in rows.groupby(list(GENERATOR.axes)):
+        cells = [f"{disguised:.0%}", f"{distinctness:g}"]
+        for scenario in (1, 2):
+            try:
+                cells.append(
+                    span((100 * gap.mean for gap in leads(own, "accuracy", scenario)), "+z.1f")
+                )
+            except NotMeasured:
+                cells.append("")
+        lines.append(
+            [*cells, *(span(100 * own[y], ".1f") for y in ("precision", "detection_accuracy"))]
+        )
+    return Exhibit(
+        "This table repeats four of the models under other settings of the generator. A lead is a "
+        "local model's accuracy less the global one's, in points. The paper's are 2.1 and 4.3. "
+        "Precision and detection accuracy are ranges over the models, in percent.",
+        lines,
+    )
+
+
 def exhibits(rows: pd.DataFrame) -> Iterator[Exhibit]:
-    for scenario in origin.values(rows, "scenario"):
-        yield selection(select(rows, scenario=scenario), scenario)
+    if GENERATOR.table in origin.values(rows, "sweep"):
+        yield over_the_generator(rows)
+        return
+    data = ", ".join(name.partition(".")[0] for name in origin.values(rows, "data"))
+    if data == "synthetic":
+        for scenario in origin.values(rows, "scenario"):
+            yield selection(select(rows, scenario=scenario), scenario)
+    malware = [
+        sum(n for n, is_benign in zip(*map(json.loads, pair), strict=True) if not is_benign)
+        for pair in zip(rows["groups_test"], rows["groups_benign"], strict=True)
+    ]
     means = rows.groupby(["scenario", "community"])[list(METRICS)].mean().droplevel("scenario")
     yield Exhibit(
-        "**Table 3.** Results on each community's test entries, in percent.",
+        f"**Table 3, {data}.** These are the results on each community's test entries, in percent. "
+        f"A community has {span(malware, ',d')} malware entries to test on.",
         [["", *means.index]]
         + [[name, *(f"{100 * mean:.2f}" for mean in means[y])] for y, name in METRICS.items()],
     )
@@ -125,10 +170,21 @@ def exhibits(rows: pd.DataFrame) -> Iterator[Exhibit]:
 TOPIC = Topic(
     section="3",
     title="local against global models",
-    introduction="The paper's apps are not available. The verdicts are on the synthetic set, so "
-    "they say more about its generator than about apps. The same study on KronoDroid, a public "
-    "table of real apps, stands beside them. [Motivation](motivation.md) has the method.",
-    shown=(TABLE, REAL),
+    introduction="A local model trains on the few app categories and malware families of one "
+    "community. L1 to L6 are six mixes of scenario 1's categories, and SL1 and SL2 are two of "
+    "scenario 2's. A global model trains on everything but the test entries, which are the same "
+    "20% of each of the scenario's groups for all its models. We assume 30 epochs on one worker."
+    "\n\n"
+    "The paper's apps are not available. The synthetic set has the sizes of its Tables 1 and 2, "
+    "but we chose how much of its malware is disguised as benign (`data.disguised`, 3%) and how "
+    "distinct its families are (`data.distinctness`, 1). Where other choices change a verdict, the "
+    "generator forces it, and only the real set counts."
+    "\n\n"
+    "The real set is KronoDroid (Guerra-Manzanares, Bahsi and Nõmm, 2021), with the categories of "
+    "doi 10.1155/2024/7382302. Its benign apps are one group, so the mixes apply to its malware. "
+    "A community has half of the malware categories: the largest in scenario 1, and every second "
+    "one in scenario 2.",
+    shown=(TABLE, REAL, GENERATOR.table),
     exhibits=exhibits,
     claims=(
         Claim(
@@ -140,6 +196,7 @@ TOPIC = Topic(
             judge=partial(local_is_better, 1, 0.01),
             also=(REAL,),
             why=why_no_lead,
+            variation=GENERATOR,
         ),
         Claim(
             title="Local models win by 4 points in scenario 2",
@@ -149,7 +206,8 @@ TOPIC = Topic(
             table=TABLE,
             judge=partial(local_is_better, 2, 0.04),
             also=(REAL,),
-            why="As in scenario 1.",
+            why="The reason is that of scenario 1.",
+            variation=GENERATOR,
         ),
         Claim(
             title="Local models have the higher recall",
@@ -159,18 +217,18 @@ TOPIC = Topic(
             table=TABLE,
             judge=recall_is_higher,
             also=(REAL,),
-            why="As for accuracy in scenario 1.",
+            why="The reason is that of the accuracy in scenario 1.",
+            variation=GENERATOR,
         ),
         Claim(
-            title="The mix of benign apps hardly matters",
+            title="The mix of apps hardly matters",
             statement="The local models of a scenario are equally good.",
             paper="Ranges of 0.06 and 0.05 points.",
-            criterion="In each scenario, the local models' accuracies lie within 0.5 points.",
+            criterion="In both scenarios, the local models' accuracies lie within 0.5 points.",
             table=TABLE,
             judge=mix_does_not_matter,
             also=(REAL,),
-            why="L2 is the outlier. But one mix varies by about as much from seed to seed, so "
-            "three seeds cannot tell the mix's effect from chance.",
+            why=why_mix_matters,
         ),
         Claim(
             title="No model mistakes a benign app for malware",
@@ -181,6 +239,7 @@ TOPIC = Topic(
             judge=partial(is_near_perfect, "precision"),
             also=(REAL,),
             why=why_imperfect,
+            variation=GENERATOR,
         ),
         Claim(
             title="Every model detects malware",
@@ -190,7 +249,8 @@ TOPIC = Topic(
             table=TABLE,
             judge=partial(is_near_perfect, "detection_accuracy"),
             also=(REAL,),
-            why=why_imperfect,
+            why="The reason is that of the precision.",
+            variation=GENERATOR,
         ),
     ),
 )

@@ -104,8 +104,8 @@ def leader_link(rows: pd.DataFrame) -> Finding:
 def why_leader_link(rows: pd.DataFrame) -> str:
     few, many = (1 / (1 - lost) - 1 for lost in ends(rows, "network"))
     return (
-        f"{why_leader(rows)} The testbed gives each busy flow an equal share, so beside n flows "
-        f"iperf3 loses n/(n + 1). Its losses amount to {few:.1f} and {many:.1f} flows. A loss "
+        "The testbed gives each busy flow an equal share, so beside n flows "
+        f"iperf3 loses n/(n+1). Its losses amount to {few:.1f} and {many:.1f} flows. A loss "
         "under 50%, as in the paper, needs a link that training often leaves idle, as slow "
         "workers do, or one that is not shared evenly."
     )
@@ -123,10 +123,11 @@ def why_roles(rows: pd.DataFrame) -> str:
     return f"{why_leader(rows)} A worker takes {taken(point(rows, 'worker'))}."
 
 
+BOARDS = "The loss depends on the board's cores and memory, and on the paper's own program."
 NEAR = f"within {100 * TOLERANCE:.0f} points of the paper's"
 TOPIC = Topic(
     "6.8",
-    "System overhead",
+    "system overhead",
     (
         Claim(
             "A worker mostly costs CPU",
@@ -136,6 +137,7 @@ TOPIC = Topic(
             "overhead",
             worker,
             why=why_worker,
+            not_testable=BOARDS,
         ),
         Claim(
             "A leader costs some CPU and more memory speed",
@@ -145,6 +147,7 @@ TOPIC = Topic(
             "overhead",
             leader_core,
             why=why_leader_core,
+            not_testable=BOARDS,
         ),
         Claim(
             "A leader mostly costs bandwidth",
@@ -155,6 +158,8 @@ TOPIC = Topic(
             "overhead",
             leader_link,
             why=why_leader_link,
+            not_testable="The loss depends on how busy slow boards keep the link, and on how a "
+            "real switch shares it.",
         ),
         Claim(
             "Leading disturbs a device more than working",
@@ -164,8 +169,12 @@ TOPIC = Topic(
             "overhead",
             roles,
             why=why_roles,
+            by_construction="The testbed shares a link equally among flows, and a leader has more.",
         ),
     ),
-    "A loss is the share of its throughput that a workload gives up beside training. Training "
-    "runs unpaced on x86-64 cores, not on boards. [Sweeps](sweeps.md#overhead) has the method.",
+    "Training runs unpaced on the testbed's x86-64 cores. The observed node gets one core, and all "
+    "other ranks get the rest. A workload runs on that core and over that node's link: alone, "
+    "beside training, and alone again. Its loss is the share of its throughput that it gives up "
+    "beside training. The workloads are `sysbench cpu` and `sysbench memory` with one thread, the "
+    "second in blocks of 64 MB so that it leaves the cache, and `iperf3` sending to a spare node.",
 )

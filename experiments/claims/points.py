@@ -1,6 +1,7 @@
 """Picking the points that a criterion needs, and putting them into words."""
 
 from collections.abc import Iterable
+from typing import TypeVar
 
 import pandas as pd
 
@@ -8,17 +9,26 @@ from claims.claim import NotMeasured
 from eddl.figures.curves import Curve, Point
 from eddl.studies.figures.derived import matched_epochs
 
+T = TypeVar("T")
+
 METHODS = ("sync", "async")
 SLOW_MBPS, FAST_MBPS = 100, 1000
 PAPER_SATURATION = {"sync": 6, "async": 4}
-# The sync against async study on other work, shown beside the verdicts.
-OTHER_WORK = ("sync_async.mnist", "sync_async.naticusdroid")
+REAL_DATA = ("sync_async.mnist", "sync_async.naticusdroid")
+SIZES = (4, 8, 16)  # the least that a criterion about each cluster size needs
 
 
 def at(points: Curve, x: int) -> Point:
     if x not in points:
         raise NotMeasured
     return points[x]
+
+
+def covering(points: dict[int, T], *xs: int) -> dict[int, T]:
+    """All of `points`, if they include each of `xs`."""
+    if not points.keys() >= {*xs}:
+        raise NotMeasured
+    return points
 
 
 def ends(xs: Iterable[int]) -> tuple[int, int]:
@@ -40,7 +50,7 @@ def paired(*curves: Curve, above: int = 0) -> dict[int, tuple[Point, Point]]:
 
 def stages(rows: pd.DataFrame) -> tuple[int, int, int]:
     """The epoch counts that stand for the paper's 10, 20 and 30."""
-    if (matched := matched_epochs(rows)) is None:
+    if (matched := matched_epochs(main_study(rows))) is None:
         raise NotMeasured
     middle, last = matched
     return middle // 2, middle, last

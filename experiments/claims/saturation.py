@@ -1,26 +1,24 @@
 """Section 6.4: finding the saturation size from BUC."""
 
-from itertools import pairwise
-
 import pandas as pd
 
-from claims.claim import Claim, Finding, NotMeasured, Topic, finding
-from claims.points import FAST_MBPS, METHODS, PAPER_SATURATION, SLOW_MBPS, ends, tally
+from claims.assumptions import TIME
+from claims.claim import Claim, Finding, Topic, finding
+from claims.points import FAST_MBPS, METHODS, PAPER_SATURATION, SIZES, SLOW_MBPS, covering
 from claims.training_time import seconds
-from eddl.figures.curves import curve
+from eddl.figures.curves import curve, select
 from eddl.studies.figures.derived import saturation_size
 
 
 def buc_keeps_rising(rows: pd.DataFrame) -> Finding:
     checks, texts = [], []
     for method in METHODS:
-        buc = curve(rows, "buc", method=method, mbps=FAST_MBPS)
-        few, many = ends(buc)
-        rises = [after.exceeds(before) for before, after in pairwise(buc.values())]
-        checks += rises
+        buc = covering(curve(rows, "buc", method=method, mbps=FAST_MBPS), 1, *SIZES)
+        size = saturation_size(buc)
+        checks.append(size is None)
         texts.append(
-            f"{method}: rises in {tally(rises)} steps, "
-            f"from {buc[few].mean:.1f} with {few} to {buc[many].mean:.1f} with {many}"
+            f"{method}: from {buc[1].mean:.0f} with 1 worker to {buc[16].mean:.0f} with 16, "
+            + (f"with a peak at {size}" if size else "rising at each step")
         )
     return finding(checks, "; ".join(texts))
 
@@ -29,10 +27,10 @@ def buc_peaks(rows: pd.DataFrame) -> Finding:
     checks, texts = [], []
     for method, paper in PAPER_SATURATION.items():
         buc = curve(rows, "buc", method=method, mbps=SLOW_MBPS)
-        require_around(paper, list(buc))
+        covering(buc, paper - 1, paper, 8)
         size = saturation_size(buc)
         checks.append(size == paper)
-        texts.append(f"{method}: {size or 'no peak'}, of sizes {', '.join(map(str, buc))}")
+        texts.append(f"{method}: {size or 'no peak'}")
     return finding(checks, "; ".join(texts))
 
 
@@ -40,37 +38,43 @@ def time_levels_off(rows: pd.DataFrame) -> Finding:
     checks, texts = [], []
     for method, paper in PAPER_SATURATION.items():
         times = seconds(rows, method)
-        require_around(paper, list(times))
+        covering(times, paper - 1, paper, 16)
         best = min(times.values(), key=lambda point: point.mean)
         size = next(size for size, point in times.items() if not point.exceeds(best))
         checks.append(size == paper)
-        texts.append(f"{method}: {size}, of sizes {', '.join(map(str, times))}")
+        texts.append(f"{method}: {size}")
     return finding(checks, "; ".join(texts))
 
 
-def require_around(size: int, grid: list[int]) -> None:
-    """A turn can be placed at `size` only by a grid that has it, and sizes on either side."""
-    if size not in grid[1:-1]:
-        raise NotMeasured
+def why_earlier_peak(rows: pd.DataFrame) -> str:
+    alone = select(rows, method="sync", mbps=SLOW_MBPS, workers=1)
+    size = 2 * alone["compute_seconds"].mean() / alone["sync_seconds"].mean() + 1
+    return (
+        "With compute time c and transfer time w, a sync round fills the link from c/w+1 workers. "
+        f"At the fitted pace that is {size:.1f}, and BUC is highest just before."
+    )
 
 
+FITTED = "The pace and half duplex were chosen with these sizes in view, and they set them."
 TOPIC = Topic(
     section="6.4",
     title="the saturation size",
     introduction="BUC, the bandwidth usage coefficient, is the number of workers over a batch's "
     "sync time.",
+    shown=("buc",),
     claims=(
         Claim(
             title="BUC keeps rising at 1000 Mbps",
             statement="On fast links each added worker raises BUC, so no saturation is signalled.",
             paper="Figure 11 (a): rising under both methods.",
-            criterion="Under each method, BUC at each size beats BUC at the size before.",
+            criterion="Under each method, BUC at each size is above BUC at the size before.",
             table="buc",
             judge=buc_keeps_rising,
-            why="A sync round of n workers waits for n + 1 transfers, so its BUC is proportional "
-            "to n/(n + 1). That flattens long before the link is full, and its rises sink into "
-            "the noise. A rule that only asks whether BUC rose would then report saturation "
-            "falsely. [Scaling](scaling.md) has the rule that EDDL uses.",
+            by_construction="With transfer time w, BUC on an idle link is about n/(2w) under async, "
+            "and n/((n+1)w) under sync. Both rise with n.",
+            why="Sync's curve is almost flat long before the link is full, so noise can make it "
+            "dip. The paper's rule then reports saturation falsely.",
+            variation=TIME,
         ),
         Claim(
             title="BUC peaks at 6 and 4 workers at 100 Mbps",
@@ -80,9 +84,9 @@ TOPIC = Topic(
             "paper's.",
             table="buc",
             judge=buc_peaks,
-            why="With compute time c and transfer time w, a sync round fills the link from c/w + "
-            "1 workers. At our inferred pace that is about 5.5, so BUC is highest at 5 and 6 is "
-            "the first size that saturates. A board 10% slower would peak at 6.",
+            by_construction=FITTED,
+            why=why_earlier_peak,
+            variation=TIME,
         ),
         Claim(
             title="Training time levels off at those sizes",
@@ -92,8 +96,10 @@ TOPIC = Topic(
             "beat is the paper's.",
             table="sync_async",
             judge=time_levels_off,
-            why="On the testbed, async with 4 workers is a few percent short of a full link, in "
-            "part because a short run has not settled. The next size that was run there is 6.",
+            by_construction=FITTED,
+            why="The last worker before saturation gains only a few percent, so a small delay "
+            "moves the turn by one size.",
+            variation=TIME,
         ),
     ),
 )

@@ -2,22 +2,24 @@
 
 import pandas as pd
 
+from claims.assumptions import SPLITTING
 from claims.claim import Claim, Finding, Topic, finding
-from claims.points import SLOW_MBPS, by_size, ends, paired
+from claims.points import SIZES, SLOW_MBPS, by_size, covering, ends, paired
 from eddl.figures.curves import Point, curve, final, select
 from eddl.studies.figures.derived import with_layout
 
 
 def flat_and_split(rows: pd.DataFrame, y: str) -> dict[int, tuple[Point, Point]]:
     rows = with_layout(select(final(rows), mbps=SLOW_MBPS))
-    return paired(curve(rows, y, layout="flat", method="async"), curve(rows, y, layout="fixed"))
+    flat, split = curve(rows, y, layout="flat", method="async"), curve(rows, y, layout="fixed")
+    return covering(paired(flat, split), *SIZES)
 
 
 def accuracy_is_kept(rows: pd.DataFrame) -> Finding:
     pairs = flat_and_split(rows, "accuracy")
     gains = {size: 100 * (split.mean - flat.mean) for size, (flat, split) in pairs.items()}
-    checks = [gain >= -1 for gain in gains.values()]
-    return finding(checks, f"split less flat, in points: {by_size(gains, '+.1f')}")
+    checks = [gains[n] >= -1 and not flat.outscores(split) for n, (flat, split) in pairs.items()]
+    return finding(checks, f"split less flat, in points: {by_size(gains, '+z.1f')}")
 
 
 def time_is_saved(rows: pd.DataFrame) -> Finding:
@@ -39,16 +41,17 @@ def saving_grows(rows: pd.DataFrame) -> Finding:
 TOPIC = Topic(
     section="6.5",
     title="leader role splitting",
-    introduction="Flat async against fixed two-level topologies, at 100 Mbps. The figure also has "
-    "`topology=auto`, on which the paper makes no claim.",
+    introduction="Flat async is compared with fixed two-level topologies at 100 Mbps.",
     claims=(
         Claim(
             title="Splitting keeps the accuracy",
             statement="A split cluster's model is as good as a flat one's, or a little better.",
             paper="Figure 12 (a), with no number in the text.",
-            criterion="At each size, the split cluster is at most 1 point below the flat one.",
+            criterion="At each size, the flat cluster does not beat the split one, and is at most "
+            "1 point above it.",
             table="lrs",
             judge=accuracy_is_kept,
+            why="A group's batches make one update, so a split cluster takes fewer steps.",
         ),
         Claim(
             title="Splitting saves much time",
@@ -58,7 +61,8 @@ TOPIC = Topic(
             table="lrs",
             judge=time_is_saved,
             why="Four workers only just fill the leader's link, so `1-2-4` has no queue to "
-            "relieve, and its second hop lengthens each batch. `topology=auto` stays flat there.",
+            "relieve, and its second hop lengthens each batch.",
+            variation=SPLITTING,
         ),
         Claim(
             title="The saving grows with saturation",
@@ -68,6 +72,9 @@ TOPIC = Topic(
             "at the smallest.",
             table="lrs",
             judge=saving_grows,
+            by_construction="A saturated flat cluster takes the same time at any size, while the "
+            "larger topologies send fewer models over the leader's link for each batch.",
+            variation=SPLITTING,
         ),
     ),
 )

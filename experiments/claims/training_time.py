@@ -1,19 +1,35 @@
 """Section 6.3: the time of a whole training."""
 
+from itertools import pairwise
+
 import pandas as pd
 
-from claims.claim import Claim, Finding, NotMeasured, Topic, finding
-from claims.points import FAST_MBPS, METHODS, OTHER_WORK, SLOW_MBPS, at, by_size, ends, span, tally
+from claims import equal_accuracy
+from claims.assumptions import TIME
+from claims.claim import Claim, Finding, Topic, finding
+from claims.points import (
+    FAST_MBPS,
+    METHODS,
+    SIZES,
+    SLOW_MBPS,
+    at,
+    by_size,
+    covering,
+    ends,
+    main_study,
+    span,
+    tally,
+)
 from eddl.figures.curves import Curve, Point, curve, final
 from eddl.studies.figures.derived import inflection_size, time_ratios
 
 
 def seconds(rows: pd.DataFrame, method: str, mbps: int = SLOW_MBPS) -> Curve:
-    return curve(final(rows), "train_seconds", method=method, mbps=mbps)
+    return curve(final(main_study(rows)), "train_seconds", method=method, mbps=mbps)
 
 
 def ratios(rows: pd.DataFrame, mbps: int = SLOW_MBPS) -> Curve:
-    return curve(time_ratios(rows), "ratio", mbps=mbps)
+    return curve(time_ratios(main_study(rows)), "ratio", mbps=mbps)
 
 
 def workers_help(rows: pd.DataFrame) -> Finding:
@@ -21,22 +37,17 @@ def workers_help(rows: pd.DataFrame) -> Finding:
     for mbps in (SLOW_MBPS, FAST_MBPS):
         for method in METHODS:
             times = seconds(rows, method, mbps)
-            sizes = [size for size in times if mbps == FAST_MBPS or size <= 4]
-            if len(sizes) < 2:
-                continue
-            for size in sizes:
-                if doubled := [larger for larger in sizes if larger >= 2 * size]:
-                    checks.append(times[size].exceeds(times[doubled[0]]))
-            few, many = ends(sizes)
-            speedup = times[few].mean / times[many].mean
-            texts.append(f"{method}, {mbps} Mbps, {few} to {many} workers: {speedup:.1f}× faster")
+            sizes = (1, 4) if mbps == SLOW_MBPS else (1, *SIZES)
+            checks += [at(times, few).exceeds(at(times, many)) for few, many in pairwise(sizes)]
+            speedup = times[1].mean / times[sizes[-1]].mean
+            texts.append(f"{method}, {mbps} Mbps: {speedup:.1f}× as fast with {sizes[-1]}")
     return finding(checks, "; ".join(texts))
 
 
 def no_gain_past_six(rows: pd.DataFrame) -> Finding:
     checks, texts = [], []
     for method in METHODS:
-        times = seconds(rows, method)
+        times = covering(seconds(rows, method), *SIZES)
         base, _ = ends(size for size in times if size >= 6)
         larger = [point for size, point in times.items() if size > base]
         checks += [not times[base].exceeds(point) for point in larger]
@@ -48,9 +59,8 @@ def no_gain_past_six(rows: pd.DataFrame) -> Finding:
 def sixteen_are_slower(rows: pd.DataFrame) -> Finding:
     checks, texts = [], []
     for method in METHODS:
-        times = seconds(rows, method)
-        sixteen = at(times, 16)
-        ends(size for size in times if size <= 16)
+        times = covering(seconds(rows, method), *SIZES)
+        sixteen = times[16]
         best = min((size for size in times if size < 16), key=lambda size: times[size].mean)
         checks.append(sixteen.exceeds(times[best]))
         texts.append(
@@ -62,11 +72,11 @@ def sixteen_are_slower(rows: pd.DataFrame) -> Finding:
 def sync_finishes_first(rows: pd.DataFrame) -> Finding:
     checks, texts = [], []
     for mbps in (SLOW_MBPS, FAST_MBPS):
-        if points := ratios(rows, mbps).values():
-            wins = [point.exceeds(Point(1)) for point in points]
-            checks.append(2 * sum(wins) > len(wins))
-            spread = span(point.mean for point in points)
-            texts.append(f"{mbps} Mbps: sync wins at {tally(wins)} sizes, ratio {spread}")
+        points = covering(ratios(rows, mbps), *SIZES).values()
+        wins = [point.exceeds(Point(1)) for point in points]
+        checks.append(2 * sum(wins) > len(wins))
+        spread = span(point.mean for point in points)
+        texts.append(f"{mbps} Mbps: sync wins at {tally(wins)} sizes, ratio {spread}")
     return finding(checks, "; ".join(texts))
 
 
@@ -78,18 +88,14 @@ def ratio_falls(rows: pd.DataFrame) -> Finding:
 
 
 def ratio_rises(rows: pd.DataFrame) -> Finding:
-    points = {size: point for size, point in ratios(rows).items() if size >= 4}
-    four, (_, many) = at(points, 4), ends(points)
-    checks = [point.exceeds(four) for size, point in points.items() if size > 4]
-    if len(points) > 2:
-        checks.append(points[many].exceeds(points[list(points)[1]]))
-    return finding(checks, by_size({size: point.mean for size, point in points.items()}))
+    points = {size: point for size, point in covering(ratios(rows), *SIZES).items() if size >= 4}
+    falls = any(before.exceeds(after) for before, after in pairwise(points.values()))
+    rises = points[16].exceeds(points[4]) and not falls
+    return finding([rises], by_size({size: point.mean for size, point in points.items()}))
 
 
 def inflection_comes_late(rows: pd.DataFrame) -> Finding:
-    points = ratios(rows)
-    if max(points, default=0) <= 6:
-        raise NotMeasured
+    points = covering(ratios(rows), *SIZES)
     size = inflection_size(points)
     ours = f"at {size} workers" if size else f"none up to {max(points)} workers"
     return finding([size is None or size > 6], ours)
@@ -98,18 +104,25 @@ def inflection_comes_late(rows: pd.DataFrame) -> Finding:
 TOPIC = Topic(
     section="6.3",
     title="training time",
-    introduction="The ratio is async-30's training time over sync-20's. It compares equally good "
-    "models only as far as the first claim of section 6.2 holds.",
+    introduction="The paper compares sync-20 with async-30, and its ratio is the second's time "
+    "over the first's. That assumes that they are equally accurate, so the first two claims "
+    "measure the time to equal accuracy instead.",
+    shown=("sync_async",),
+    figures=tuple(
+        f"sync_async.{name}" for name in ("to_accuracy", "figure8", "figure9", "figure10")
+    ),
     claims=(
+        *equal_accuracy.CLAIMS,
         Claim(
             title="Workers help until the link is full",
             statement="A larger cluster trains faster while the leader has bandwidth to spare.",
             paper="Figures 8 and 9.",
-            criterion="Each doubling of the workers saves time under each method: throughout at "
-            "1000 Mbps, and up to 4 workers at 100 Mbps.",
+            criterion="Under each method, 4 workers beat 1. At 1000 Mbps, 8 also beat 4, and 16 "
+            "beat 8.",
             table="sync_async",
             judge=workers_help,
-            also=OTHER_WORK,
+            by_construction="Emulated workers sleep at the same time, and share out the batches.",
+            variation=TIME,
         ),
         Claim(
             title="No gain past 6 workers at 100 Mbps",
@@ -118,7 +131,8 @@ TOPIC = Topic(
             criterion="Under each method, no larger cluster beats 6 workers, or the next size run.",
             table="sync_async",
             judge=no_gain_past_six,
-            also=OTHER_WORK,
+            by_construction="The fitted pace and duplex set the size at which the link is full.",
+            variation=TIME,
         ),
         Claim(
             title="16 workers are slower than fewer",
@@ -127,11 +141,10 @@ TOPIC = Topic(
             criterion="Under each method at 100 Mbps, the best smaller cluster beats 16 workers.",
             table="sync_async",
             judge=sixteen_are_slower,
-            also=OTHER_WORK,
-            why="Under async a full link carries the same bytes whatever the size, and neither "
-            "the simulator nor the testbed loses throughput to crowding, as a real switch or "
-            "board may. The testbed's small gap is within the error of extrapolating. Sync does "
-            "slow down, once its uploads collide with its downloads.",
+            variation=TIME,
+            not_testable="A full link carries the same bytes whatever the cluster's size. Async "
+            "could slow down only if crowding cost throughput, as it may in a real switch or "
+            "board, and neither the simulator nor `tc` models that.",
         ),
         Claim(
             title="Sync-20 finishes before async-30",
@@ -141,7 +154,9 @@ TOPIC = Topic(
             criterion="At each bandwidth, sync-20 beats async-30 at more than half of the sizes.",
             table="sync_async",
             judge=sync_finishes_first,
-            also=OTHER_WORK,
+            by_construction="20 epochs are fewer than 30. With equal workers an epoch takes about "
+            "as long under either method, so this says nothing about which is the better.",
+            variation=TIME,
         ),
         Claim(
             title="The time ratio falls up to 4 workers",
@@ -150,20 +165,22 @@ TOPIC = Topic(
             criterion="With 4 workers the ratio is lower than with 1, and nearer to 1.",
             table="sync_async",
             judge=ratio_falls,
-            also=OTHER_WORK,
+            by_construction="With one worker the ratio is 30/20. With more, sync waits and async "
+            "does not, so it can only fall.",
+            variation=TIME,
         ),
         Claim(
             title="The time ratio rises past 4 workers",
             statement="At 100 Mbps, async falls behind again once the cluster is saturated.",
             paper="Figure 10: rising from 4 workers on.",
-            criterion="Each larger size has a higher ratio than 4 workers, and the largest has a "
-            "higher one than the first size above 4.",
+            criterion="The ratio is higher with 16 workers than with 4, and falls at no step "
+            "between them.",
             table="sync_async",
             judge=ratio_rises,
-            also=OTHER_WORK,
-            why="It rises to 6 workers. There both methods fill the link, so the ratio is near "
-            "its ceiling, the 1.5 of their epochs. Beyond that it saws, as sync's rounds fit more "
-            "or less evenly into an epoch of 52 batches.",
+            variation=TIME,
+            why="Once both methods fill the link, they move the same bytes in an epoch, so the "
+            "ratio cannot pass 30/20. Below that it goes up and down, as sync's rounds divide an "
+            "epoch's batches more or less evenly.",
         ),
         Claim(
             title="Saturation comes before the inflection size",
@@ -174,7 +191,8 @@ TOPIC = Topic(
             "never reached.",
             table="sync_async",
             judge=inflection_comes_late,
-            also=OTHER_WORK,
+            by_construction="On a full link, 30 epochs of transfers take longer than 20.",
+            variation=TIME,
         ),
     ),
 )

@@ -23,8 +23,8 @@ def twins(found: Tables) -> pd.DataFrame:
     rows = pd.concat(tables).fillna({"topology": ""})
     keys = [*SETTINGS, "epochs", "seed"]
     simulated = select(rows, cluster="sim").groupby(keys)[["train_seconds", "accuracy"]].mean()
-    whole = select(rows, scale="whole").drop_duplicates("run")
-    return whole.join(simulated, on=keys, rsuffix="_simulated")
+    whole = select(rows, scale="whole").drop_duplicates(["run", "train_seconds"])
+    return whole.join(simulated.add_suffix("_simulated"), on=keys)
 
 
 def name_of(run: "pd.Series[float]") -> str:
@@ -49,7 +49,7 @@ def beside_simulated(found: Tables) -> Exhibit:
         "time_error": "{:+.1%}",
         "accuracy": "{:.1%}",
         "accuracy_simulated": "{:.1%}",
-        "accuracy_error": "{:+.1f}",
+        "accuracy_error": "{:+z.1f}",
     }
     lines = [
         [name_of(run), *("" if pd.isna(run[y]) else f.format(run[y]) for y, f in forms.items())]

@@ -1,0 +1,103 @@
+"""Sync against async by the time to equal accuracy, and the same at a matched step size."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from claims.claim import Claim, Finding, NotMeasured, finding
+from claims.points import REAL_DATA, SIZES, covering
+from eddl.figures.curves import Point, select
+
+MARGIN = 0.005  # below sync's score, so that a converged run need not wait for a lucky epoch
+
+
+@dataclass(frozen=True)
+class Times:
+    """The seeds' times to an accuracy. A run that never got there counts with its whole time."""
+
+    seconds: Point
+    missed: int
+
+    @classmethod
+    def of(cls, seconds: "pd.Series[float]", missed: int) -> "Times":
+        return cls(
+            Point(seconds.mean(), seconds.std() if len(seconds) > 1 else 0, len(seconds)), missed
+        )
+
+    def beats(self, other: "Times") -> bool:
+        """Where a run missed, the time is a lower bound, which can prove a loss but no win."""
+        return not self.missed and other.seconds.exceeds(self.seconds)
+
+    def __str__(self) -> str:
+        bound = "over " if self.missed else ""
+        return f"{bound}{self.seconds.mean:.0f} ± {self.seconds.deviation:.0f} s"
+
+
+def seconds_to(accuracy: float, run: pd.DataFrame) -> float:
+    """When a run first scored this, on a line between two scores. NaN if it never did."""
+    run = run.dropna(subset="accuracy").sort_values("epochs")
+    reached = np.flatnonzero(run["accuracy"] >= accuracy)
+    if not len(reached):
+        return np.nan
+    around = run.iloc[max(0, reached[0] - 1) : reached[0] + 1]
+    return float(np.interp(accuracy, around["accuracy"], around["train_seconds"]))
+
+
+def times_to(accuracy: float, runs: pd.DataFrame) -> Times:
+    if runs.empty:
+        raise NotMeasured
+    by_seed = runs.groupby("seed")
+    seconds = pd.Series({seed: seconds_to(accuracy, run) for seed, run in by_seed})
+    return Times.of(seconds.fillna(by_seed["train_seconds"].max()), int(seconds.isna().sum()))
+
+
+def target(runs: pd.DataFrame) -> float:
+    """Just below what sync scores after two thirds of its epochs, as the paper's sync-20 does."""
+    sync = select(runs, case="sync").dropna(subset="accuracy")
+    scores = sync[sync["epochs"] <= 2 * sync["epochs"].max() / 3].groupby("epochs")["accuracy"]
+    if not len(scores):
+        raise NotMeasured
+    return float(scores.mean().iloc[-1]) - MARGIN
+
+
+def sync_is_sooner(rival: str, rows: pd.DataFrame) -> Finding:
+    runs = select(rows, part="to_accuracy")
+    by_size = {int(n): select(runs, workers=n) for n in sorted(runs["workers"].unique()) if n > 1}
+    checks, texts = [], []
+    for size, own in covering(by_size, *SIZES).items():
+        accuracy = target(own)
+        sync, other = (times_to(accuracy, select(own, case=case)) for case in ("sync", rival))
+        checks.append(sync.beats(other))
+        texts.append(f"{size} workers, to {accuracy:.1%}: {sync} against {other}")
+    return finding(checks, "; ".join(texts))
+
+
+CLAIMS = (
+    Claim(
+        title="Sync reaches equal accuracy sooner",
+        statement="On slow links, sync is a better use of time than async.",
+        paper="Sections 4.3 and 6.3, where it is the main finding.",
+        criterion="At 100 Mbps and each size from 4 workers, sync beats async to half a point "
+        "below sync-20's mean accuracy. Times are interpolated between epochs, and given with "
+        "their standard deviation over seeds. A run that never gets there counts with its whole "
+        'time, which is marked "over" and cannot win.',
+        table="sync_async",
+        judge=partial(sync_is_sooner, "async"),
+        also=REAL_DATA,
+        why="An async epoch is the shorter one, which offsets what async loses in each epoch.",
+    ),
+    Claim(
+        title="Sync is still sooner at a matched step size",
+        statement="Sync's lead comes from waiting for all workers, and not from larger steps.",
+        paper="It credits synchrony, and has no such control.",
+        criterion="Sync wins in the same way against async at twice the learning rate, which makes "
+        "up for async's halving of each step.",
+        table="sync_async",
+        judge=partial(sync_is_sooner, "matched"),
+        also=REAL_DATA,
+        why="Doubling async's rate changes the comparison, so the step size accounts for some or "
+        "all of sync's lead.",
+    ),
+)
