@@ -91,7 +91,7 @@ class JobSizer:
         """The workers that are worth employing: the fastest, and those at work before others.
 
         The others stay idle, and take over if a worker is lost. All workers train if rows stay on
-        their nodes, if the run has sub-leaders or ends by `rounds`, or with `choose_workers` off.
+        their nodes, if the run has sub-leaders, or if a setting such as `rounds` counts on all.
         """
         if not self._config.chooses_workers:
             return present
