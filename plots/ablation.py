@@ -1,4 +1,4 @@
-"""Redraw the figure of sweep=ablation."""
+"""Redraw the figures of sweep=ablation."""
 
 import sys
 

@@ -10,11 +10,6 @@ from eddl.figures import style
 
 MAKE = "python experiments/race.py MNIST_FOLDER"
 TARGET_PERCENT = 97
-NOTE = (
-    "Measured on the tc testbed: MNIST, PerNet's hidden layers, 8 workers that share 2 x86-64 "
-    "cores, 100 Mbps. Each line is the median run of {seeds} seeds, with the best recipe found. "
-    "One process needs no network."
-)
 
 
 def median_runs(curves: pd.DataFrame) -> list[pd.DataFrame]:
@@ -26,13 +21,16 @@ def median_runs(curves: pd.DataFrame) -> list[pd.DataFrame]:
     return sorted(chosen, key=lambda run: (run["workers"].max() == 1, run["seconds"].max()))
 
 
-def draw(curves: pd.DataFrame) -> Figure:
+def shown(curves: pd.DataFrame) -> pd.DataFrame:
     curves = curves.query("mbps == 100 or workers == 1")
     # Of several BLAS kernels, the one that the most systems were run with.
-    curves = curves[curves["blas"] == curves.groupby("blas")["system"].nunique().idxmax()]
+    return curves[curves["blas"] == curves.groupby("blas")["system"].nunique().idxmax()]
+
+
+def draw(curves: pd.DataFrame) -> Figure:
     figure, (panel,) = style.panels(height=2.6)
-    figure.set_figwidth(2 * style.COLUMN_INCHES)
-    for index, run in enumerate(median_runs(curves)):
+    figure.set_figwidth(style.PAGE_INCHES)
+    for index, run in enumerate(median_runs(shown(curves))):
         look, alone = style.look(index), run["workers"].max() == 1
         panel.plot(
             run["seconds"],
@@ -48,9 +46,18 @@ def draw(curves: pd.DataFrame) -> Figure:
     panel.axhline(TARGET_PERCENT, color=style.GREY, linewidth=0.5, zorder=0)
     panel.set(xlabel="Training time (s)", ylabel="Test accuracy (%)", xlim=0, ylim=(90, 97.6))
     panel.legend(loc="lower right", title=f"Time to {TARGET_PERCENT}%", alignment="left")
-    style.footnote(figure, NOTE.format(seeds=curves["seed"].nunique()))
+    panel.grid(False)
     return figure
 
 
+def note(curves: pd.DataFrame) -> str:
+    return (
+        "The test accuracy on MNIST against time, for a network with PerNet's hidden layers. The "
+        "runs are measured on the tc testbed, where 8 workers share 2 x86-64 cores and have links "
+        "of 100 Mbps. The runs in one process need no network. Each line is the median run of "
+        f"{shown(curves)['seed'].nunique()} seeds, with the best recipe found for its system."
+    )
+
+
 if __name__ == "__main__":
-    sys.exit(draw_benchmark("race_curves", MAKE, draw, "accuracy_time"))
+    sys.exit(draw_benchmark("race_curves", MAKE, draw, "accuracy_time", note))

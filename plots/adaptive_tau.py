@@ -1,4 +1,4 @@
-"""Redraw the figure of sweep=adaptive_tau."""
+"""Redraw the figures of sweep=adaptive_tau."""
 
 import sys
 

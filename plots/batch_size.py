@@ -1,4 +1,4 @@
-"""Redraw the figure of sweep=batch_size."""
+"""Redraw the figures of sweep=batch_size."""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""Redraw the figure of sweep=batch_time."""
+"""Redraw the figures of sweep=batch_time."""
 
 import sys
 

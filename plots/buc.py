@@ -1,4 +1,4 @@
-"""Redraw the figure of sweep=buc."""
+"""Redraw the figures of sweep=buc."""
 
 import sys
 

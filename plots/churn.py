@@ -1,4 +1,4 @@
-"""Redraw the figure of sweep=churn."""
+"""Redraw the figures of sweep=churn."""
 
 import sys
 

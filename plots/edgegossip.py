@@ -1,4 +1,4 @@
-"""Redraw the figure of sweep=edgegossip."""
+"""Redraw the figures of sweep=edgegossip."""
 
 import sys
 

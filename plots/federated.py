@@ -1,4 +1,4 @@
-"""Redraw the figure of sweep=federated."""
+"""Redraw the figures of sweep=federated."""
 
 import sys
 

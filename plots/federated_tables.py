@@ -1,4 +1,4 @@
-"""Redraw the figure of sweep=federated_tables."""
+"""Redraw the figures of sweep=federated_tables."""
 
 import sys
 

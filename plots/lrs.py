@@ -1,4 +1,4 @@
-"""Redraw the figure of sweep=lrs."""
+"""Redraw the figures of sweep=lrs."""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""Redraw the figure of sweep=methods."""
+"""Redraw the figures of sweep=methods."""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""Redraw the figure of sweep=motivation."""
+"""Redraw the figures of sweep=motivation."""
 
 import sys
 

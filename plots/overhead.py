@@ -1,4 +1,4 @@
-"""Redraw the figure of sweep=overhead."""
+"""Redraw the figures of sweep=overhead."""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""Redraw the figure of sweep=static_dynamic."""
+"""Redraw the figures of sweep=static_dynamic."""
 
 import sys
 

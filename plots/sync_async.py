@@ -1,4 +1,4 @@
-"""Redraw the figure of sweep=sync_async."""
+"""Redraw the figures of sweep=sync_async."""
 
 import sys
 

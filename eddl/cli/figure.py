@@ -1,4 +1,4 @@
-"""The figure that a sweep ends in, and the command line of the scripts in plots/."""
+"""The figures that a sweep ends in, and the command line of the scripts in plots/."""
 
 import argparse
 import shlex
@@ -15,7 +15,7 @@ from eddl.comparison.comparison import compare
 from eddl.config.overrides import SWEEPS
 from eddl.errors import BadInput, EddlError, printable, report, require
 from eddl.figures import style, tables
-from eddl.figures.drawing import save, save_all
+from eddl.figures.drawing import captioned, save, save_all, write_all
 from eddl.record.display import say
 
 OWN = "eddl.studies.figures"
@@ -58,32 +58,49 @@ def draw_users(table: Path, name: str) -> None:
 
 def main(sweep: str | None = None) -> int:
     """With no `sweep`, any sweep's table will do."""
-    whose = f"sweep={sweep}" if sweep else "any sweep"
+    try:
+        draw(_table_asked_for(f"sweep={sweep}" if sweep else "any sweep", sweep), sweep)
+    except EddlError as error:
+        return report(error)
+    return 0
+
+
+def draw_benchmark(
+    table: str,
+    make: str,
+    draw: Callable[[pd.DataFrame], Figure],
+    name: str,
+    note: Callable[[pd.DataFrame], str],
+) -> int:
+    """Draw the table that the command `make` writes, as the figure `name`. Gives the exit code.
+
+    A table's tag goes into the figure's name, so TABLE.rerun.csv gives NAME.rerun.png.
+    """
+    path = _table_asked_for(f"`{make}`", table)
+    try:
+        require(path.exists(), f"There are no results at {path}. Make them: run `{make}`.")
+        try:
+            rows = tables.parse(path)
+            with style.applied():
+                files = captioned(draw(rows), note(rows), rows)
+        except (OSError, ValueError, LookupError, NameError) as error:
+            raise BadInput(f"{path} is not a table of `{make}`.") from error
+        _announce(write_all(files, path.parent / "figures", name + "".join(path.suffixes[:-1])))
+    except EddlError as error:
+        return report(error)
+    return 0
+
+
+def _table_asked_for(whose: str, published: str | None) -> Path:
     parser = argparse.ArgumentParser(
         description=f"Draw a table of {whose}, as PDF and PNG, into figures/ beside it."
     )
-    if sweep:
-        default, about = tables.RESULTS / f"{sweep}.csv", f"default: results/{sweep}.csv"
+    if published:
+        default, about = tables.RESULTS / f"{published}.csv", f"default: results/{published}.csv"
         parser.add_argument("table", nargs="?", type=Path, default=default, help=about)
     else:
         parser.add_argument("table", type=Path)
-    try:
-        draw(parser.parse_args().table, sweep)
-    except EddlError as error:
-        return report(error)
-    return 0
-
-
-def draw_benchmark(table: str, make: str, draw: Callable[[pd.DataFrame], Figure], name: str) -> int:
-    """Draw the table that the command `make` writes, as the figure `name`. Gives the exit code."""
-    path = tables.RESULTS / f"{table}.csv"
-    try:
-        require(path.exists(), f"There are no results at {path}. Make them: run `{make}`.")
-        with style.applied():
-            _announce(save(draw(pd.read_csv(path)), tables.RESULTS / "figures", name))
-    except EddlError as error:
-        return report(error)
-    return 0
+    return Path(parser.parse_args().table)
 
 
 def _announce(paths: Iterable[Path]) -> None:

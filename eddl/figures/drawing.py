@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from eddl.config.overrides import KEYS, groups
 from eddl.errors import EddlError, require
-from eddl.figures import origin, tables
+from eddl.figures import caption, origin, tables
 
 # Without these, the same table would give other bytes on another day or Matplotlib.
 METADATA = {
@@ -33,7 +33,7 @@ class SweepFigure:
 
     draw: Callable[[pd.DataFrame], Figure]
     needs: Collection[str]
-    note: Callable[[pd.DataFrame], str] = origin.describe  # the caption, less the commit
+    note: Callable[[pd.DataFrame], str] = caption.conditions  # the caption, less the commit
     apart: Collection[str] = ()  # other settings that it keeps apart, if the table varies them
     select: Callable[[pd.DataFrame], pd.DataFrame] = lambda rows: rows
 
@@ -48,13 +48,17 @@ class SweepFigure:
 def save_all(
     table: Path, sweep: str, overview: SweepFigure, others: Mapping[str, SweepFigure]
 ) -> Iterator[Path]:
-    """Write a table's figures into figures/ beside it."""
+    """Write a table's figures into figures/ beside it.
+
+    If the table has nothing for the overview, the first other figure takes its name too.
+    """
     rows, folder = tables.read(table, sweep, overview.needs), table.parent / "figures"
-    first = overview.files(rows)
+    own = overview.files(rows)
+    more = {name: own if each is overview else each.files(rows) for name, each in others.items()}
+    first = next(filter(None, (own, *more.values())), {})
     require(first, f"{table} has no rows to draw. Make them: run {tables.command(table, sweep)}.")
     yield from write_all(first, folder, table.stem)
-    for name, figure in others.items():
-        files = first if figure is overview else figure.files(rows)
+    for name, files in more.items():
         yield from write_all(files, folder, f"{table.stem}.{name}")
 
 
@@ -65,9 +69,9 @@ def _averaged(rows: pd.DataFrame, shown: Collection[str]) -> str:
     return f" Averaged over {', '.join(map(str, mixed))}." if mixed else ""
 
 
-def captioned(figure: Figure, caption: str, rows: pd.DataFrame) -> Files:
+def captioned(figure: Figure, note: str, rows: pd.DataFrame) -> Files:
     """The figure's images, and a caption that ends in the commit which made `rows`."""
-    text = " ".join(f"{caption} {origin.commit(rows)}".split())
+    text = " ".join(f"{note} {origin.commit(rows)}".split())
     return images(figure) | {"txt": f"{text}\n".encode()}
 
 

@@ -29,7 +29,7 @@ def read(table: Path, sweep: str | None, needs: Collection[str] = ()) -> pd.Data
     make = command(table, sweep or "FILE")
     require(table.exists(), f"There are no results at {table}. Make them: run {make}.")
     try:
-        rows = _parse(table, needs)
+        rows = parse(table, needs)
     except (OSError, ValueError) as error:
         reason = " ".join(str(error).split()).rstrip(".")
         raise BadInput(f"Cannot use {table}: {reason}. To make it again, run {make}.") from error
@@ -45,7 +45,8 @@ def read(table: Path, sweep: str | None, needs: Collection[str] = ()) -> pd.Data
     return rows.drop_duplicates([column for column in rows.columns if column != "scale"])
 
 
-def _parse(table: Path, needs: Collection[str]) -> pd.DataFrame:
+def parse(table: Path, needs: Collection[str] = ()) -> pd.DataFrame:
+    """Every row, with its numbers and flags typed. A damaged table raises ValueError."""
     rows = pd.read_csv(table, dtype=dict.fromkeys(TEXTS, str))
     if missing := [column for column in needs if column not in rows]:
         raise ValueError(f"it lacks the columns {', '.join(missing)}")

@@ -87,6 +87,12 @@ SERIES = {
         "fixed_tau",
         ["loss", PERCENT],
     ),
+    "assumptions": (
+        "part == 'time' and mbps == 100 and workers == workers.max()",
+        ["method"],
+        ["duplex", "net.sends", "step_ms"],
+        ["sync_seconds / (compute_seconds + sync_seconds)"],
+    ),
     "batch_size": ("", ["batch_size"], "workers", ["train_seconds", PERCENT]),
     "batch_time": (
         "",
@@ -108,13 +114,26 @@ SERIES = {
         "at",
         [f"100 - {PERCENT}"],
     ),
-    "federated_tables": ("shows == 'score'", ["part", "case", "method", "lr"], "rounds", [PERCENT]),
+    "federated_tables": (
+        "shows == 'score'",
+        ["part", "case", "method", "lr"],
+        "rounds",
+        [f"100 - {PERCENT}"],
+    ),
+    "generator": ("", ["community", "data.disguised"], "data.distinctness", [PERCENT]),
+    "leader": ("part == 'time'", ["method", "leader"], ["case"], ["train_seconds"]),
     "lrs": ("", ["method", "is_planned"], "workers", ["train_seconds", PERCENT]),
-    "methods": ("seed == 0", ["method", "stragglers"], "at", [PERCENT]),
+    "methods": ("seed == 0 and method == 'auto'", ["stragglers"], "at", [f"100 - {PERCENT}"]),
     "motivation": ("", ["scenario"], ["community"], [PERCENT, "100 * recall"]),
     "overhead": ("", ["node", "workload"], ["batch_size", "workers"], ["100 * slowdown"]),
     "static_dynamic": ("", ["dispatch", "mbps"], "stragglers", ["train_seconds"]),
-    "sync_async": ("", ["method", "mbps", "epochs"], "workers", ["train_seconds", PERCENT]),
+    "sync_async": (
+        "part != 'to_accuracy'",
+        ["method", "mbps", "epochs"],
+        "workers",
+        ["train_seconds", f"{PERCENT} / (mbps == 100)"],  # only those links' accuracy is drawn
+    ),
+    "synchrony": ("", ["case", "mbps"], ["stragglers"], ["train_seconds"]),
 }
 
 
@@ -133,10 +152,16 @@ class Plotter:
 
     @property
     def figure(self):
-        return self._figures[-1]
+        """The first of the last script, which is its overview."""
+        return self._figures[0]
+
+    @property
+    def figures(self):
+        return list(dict.fromkeys(self._figures))
 
     def run(self, name, table, code=0):
         """Gives its standard error."""
+        self._figures.clear()
         self._monkeypatch.setattr(sys, "argv", [name, str(table)])
         with pytest.raises(SystemExit) as end:
             runpy.run_path(str(ROOT / "plots" / f"{name}.py"), run_name="__main__")
@@ -159,11 +184,11 @@ def _series(name, table):
     rows = (rows.query(chosen) if chosen else rows).assign(is_planned=rows.topology == "auto")
     is_categorical = isinstance(x, list)
     for y in ys:
-        known = rows.assign(y=rows.eval(y)).dropna(subset=["y"] if is_categorical else ["y", x])
-        for title, series in known.groupby(["cluster", *apart], dropna=False):
-            places = series.groupby(x, dropna=False)
-            best = series[series.extrapolated == places.extrapolated.transform("min")]
-            by_seed = best.groupby([*(x if is_categorical else [x]), "seed"], dropna=False).y.mean()
+        known = rows.assign(y=rows.eval(y))
+        known = known[np.isfinite(known.y)].dropna(subset=[] if is_categorical else [x])
+        for title, series in known.groupby(["cluster", "extrapolated", *apart], dropna=False):
+            keys = [*(x if is_categorical else [x]), "seed"]
+            by_seed = series.groupby(keys, dropna=False).y.mean()
             means = by_seed.groupby(x, dropna=False).mean()
             yield (y, title), np.c_[means] if is_categorical else np.c_[means.index, means]
 

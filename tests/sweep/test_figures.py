@@ -1,4 +1,4 @@
-"""The plot scripts, on the committed tables and on damaged ones."""
+"""The figures and their captions, on the committed tables and on made-up and damaged ones."""
 
 import runpy
 import shutil
@@ -6,15 +6,29 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from matplotlib.text import Text
 
+from eddl.figures import caption, lines, style
+from eddl.studies.figures import methods, sync_async, to_accuracy
 from eddl.studies.figures.federated import best_curves
 
 ROOT = Path(__file__).parents[2]
 RESULTS = ROOT / "results"
-SWEEPS = sorted({path.stem for path in (ROOT / "conf" / "sweep").glob("*.yaml")} - {"all"})
+SWEEPS = {path.stem for path in (ROOT / "conf" / "sweep").glob("*.yaml")}
+PUBLISHED = sorted(SWEEPS & {path.stem for path in RESULTS.glob("*.csv")})
+PAPER_FIGURES = {
+    "motivation": [1],
+    "batch_time": [6],
+    "sync_async": [7, 8, 9, 10],
+    "buc": [11],
+    "lrs": [12],
+    "static_dynamic": [13],
+    "batch_size": [14],
+    "overhead": [15],
+}
 
 
-@pytest.mark.parametrize("name", SWEEPS)
+@pytest.mark.parametrize("name", PUBLISHED)
 def test_a_script_redraws_its_figure_from_the_table_alone(plotter, tmp_path, name):
     table = tmp_path / f"{name}.csv"
     error = plotter.run(name, table, code=2)
@@ -22,7 +36,125 @@ def test_a_script_redraws_its_figure_from_the_table_alone(plotter, tmp_path, nam
     shutil.copy(RESULTS / table.name, table)
     plotter.assert_draws(name, table)
     drawn = {path.name for path in (tmp_path / "figures").iterdir()}
-    assert drawn >= {f"{name}.pdf", f"{name}.png", f"{name}.txt"}
+    stems = [name, *(f"{name}.figure{number}" for number in PAPER_FIGURES.get(name, ()))]
+    assert drawn >= {f"{stem}.{kind}" for stem in stems for kind in ("pdf", "png", "txt")}
+    for figure in plotter.figures:
+        assert_fits_print(figure)
+
+
+def assert_fits_print(figure):
+    assert figure.get_figwidth() <= style.PAGE_INCHES
+    assert min(text.get_fontsize() for text in figure.findobj(Text) if text.get_text()) >= 7
+    for legend in figure.legends:
+        assert legend.get_window_extent().width <= figure.bbox.width
+
+
+def run_rows(*changes):
+    """A run of the paper's setting for each of the changes."""
+    usual = {
+        **{"part": "time", "cluster": "sim", "clock": "virtual", "extrapolated": False, "seed": 0},
+        **{"model": "pernet", "data": "synthetic", "synthetic": True, "device": "odroid_xu4"},
+        **{"emulated_devices": True, "duplex": "half", "batch_size": 128, "stragglers": 0},
+        **{"method": "async", "workers": 4, "mbps": 100, "epochs": 30, "train_seconds": 1.0},
+    }
+    return pd.DataFrame([usual | change for change in changes])
+
+
+TESTBED = {"cluster": "testbed", "clock": "wall"}
+KINDS = run_rows(
+    {"train_seconds": 10},
+    {"train_seconds": 20, "workers": 8},
+    TESTBED | {"train_seconds": 11, "time_scale": 0.125},
+    TESTBED | {"train_seconds": 12, "extrapolated": True},
+)
+
+
+def test_simulated_runs_are_a_line_whole_runs_solid_and_short_runs_hollow():
+    _, (panel,) = style.panels()
+    lines.series(panel, KINDS, "train_seconds", "async", style.look(0))
+    marks = {tuple(line.get_ydata()): line for line, _, _ in panel.containers}
+    assert set(marks) == {(10, 20), (11,), (12,)}
+    assert [marks[ys].get_linestyle() for ys in sorted(marks)] == ["-", "None", "None"]
+    assert marks[(11,)].get_markerfacecolor() == style.look(0).colour
+    assert marks[(12,)].get_markerfacecolor() == "none"
+
+
+@pytest.mark.parametrize(
+    ("row", "words"), [(0, "Lines are simulated"), (2, "sped up 8 times"), (3, "extrapolated")]
+)
+def test_a_caption_names_only_the_kinds_of_run_that_are_drawn(row, words):
+    runs = KINDS.drop(1)
+    assert words in caption.of_series(runs, "train_seconds")
+    assert words not in caption.of_series(runs.drop(row), "train_seconds")
+
+
+def test_a_rerun_s_figures_have_its_name_and_its_commit(plotter, tmp_path):
+    table = pd.read_csv(RESULTS / "lrs.csv").assign(commit="0012345e9999", clean=False)
+    table.to_csv(tmp_path / "lrs.rerun.csv", index=False)
+    plotter.run("lrs", tmp_path / "lrs.rerun.csv")
+    texts = {path.name: path.read_text() for path in (tmp_path / "figures").glob("*.txt")}
+    assert {name: "topology=auto" in text for name, text in texts.items()} == {
+        "lrs.rerun.txt": True,
+        "lrs.rerun.figure12.txt": False,
+    }
+    assert texts["lrs.rerun.txt"].endswith("from commit 0012345, with uncommitted changes.\n")
+
+
+@pytest.mark.parametrize(
+    ("change", "stars"),
+    [
+        ({}, [[4, 95], [16, 88]]),
+        ({"data": "mnist"}, []),
+        ({"batch_size": 64}, []),
+        ({"data.disguised": 0.1}, []),
+    ],
+)
+def test_the_paper_s_numbers_are_marked_only_in_its_setting(change, stars):
+    rows = run_rows(*({"epochs": epochs, "accuracy": 0.9} | change for epochs in (10, 20, 30)))
+    _, (panel,) = style.panels()
+    sync_async.accuracy_panel(panel, rows)
+    marked = [line.get_xydata().tolist() for line in panel.lines if line.get_marker() == "*"]
+    assert marked == ([stars] if stars else [])
+
+
+def test_the_time_to_equal_accuracy_is_interpolated_and_stays_out_of_the_paper_s_figures():
+    curves = {"sync": [0.5, 0.905, 0.99], "async": [0.1, 0.2, 0.3], "matched": [0.7, 0.8, 1.0]}
+    rows = run_rows(
+        *(
+            {"part": "to_accuracy", "case": case, "epochs": n, "train_seconds": n, "accuracy": y}
+            for case, scores in curves.items()
+            for n, y in enumerate(scores, 1)
+        )
+    )
+    times = to_accuracy.times(to_accuracy.scores_of(rows)).set_index("case")
+    assert times.reached.to_dict() == {"sync": True, "async": False, "matched": True}
+    expected = {"sync": 1 + 0.4 / 0.405, "async": 3, "matched": 2.5}
+    assert times.train_seconds.to_dict() == pytest.approx(expected)
+    drawn = [name for name, each in sync_async.FIGURES.items() if len(each.select(rows))]
+    assert drawn == ["to_accuracy"]
+
+
+def test_a_baseline_is_drawn_at_the_rate_that_learns_soonest():
+    curves = {0.01: [0.5, 0.6, 0.91], 0.03: [0.8, 0.9, 0.9], 0.1: [0.85, 0.1, 0.1]}
+    rows = run_rows(
+        {"method": "auto", "shows": "score", "accuracy": 0.3},
+        *({"shows": "score", "lr": lr, "accuracy": y} for lr, ys in curves.items() for y in ys),
+    )
+    assert methods.best_curves(methods.scores_of(rows)).accuracy.tolist() == [0.3, 0.8, 0.9, 0.9]
+
+
+@pytest.mark.parametrize(
+    ("script", "table", "name"),
+    [
+        ("accuracy_time", "race_curves", "accuracy_time"),
+        ("time_to_target", "race_boards", "race_boards"),
+    ],
+)
+def test_a_benchmark_s_rerun_is_drawn_beside_it(plotter, tmp_path, script, table, name):
+    plotter.run(script, shutil.copy(RESULTS / f"{table}.csv", tmp_path / f"{table}.rerun.csv"))
+    assert "tc testbed" in (tmp_path / "figures" / f"{name}.rerun.txt").read_text()
+    assert_fits_print(plotter.figure)
+    assert "is not a table of" in plotter.run(script, RESULTS / "lrs.csv", code=2)
 
 
 @pytest.mark.parametrize(

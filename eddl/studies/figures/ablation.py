@@ -3,34 +3,38 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
-from eddl.figures import origin, style
+from eddl.figures import bars, caption, style
+from eddl.figures.curves import select
 from eddl.figures.drawing import SweepFigure
 
 NEEDS = ("case", "train_seconds", "reached", "leader_bytes")
+MEASURES = {"train_seconds": "Time (s)", "megabytes": "Leader's traffic (MB)"}
 
 
 def draw(rows: pd.DataFrame) -> Figure:
+    rows = rows.assign(megabytes=rows["leader_bytes"] / 1e6)
     cases = rows.groupby("case")
     order = cases["train_seconds"].mean().sort_values(ascending=False).index
-    figure, axes = style.panels(2, height=0.5 + 0.15 * len(order))
-    measures = {"train_seconds": ("Time (s)", 1.0), "leader_bytes": ("Leader's traffic (MB)", 1e-6)}
-    for panel, (y, (label, unit)) in zip(axes, measures.items(), strict=True):
-        means, deviations = (unit * cases[y].agg(how)[order] for how in ("mean", "std"))
-        looks = [style.look(int(case == "auto")) for case in order]
-        bars = panel.barh(order, means, xerr=deviations, color=[look.colour for look in looks])
-        marks = cases["reached"].all()[order].map({True: "", False: ">"})
-        texts = [f"{mark}{mean:,.1f}" for mark, mean in zip(marks, means, strict=True)]
-        panel.bar_label(bars, texts, padding=2)
-        panel.set(xlabel=label, xlim=(0, 1.5 * means.max()))
+    figure, axes = style.panels(2, height=0.6 + 0.15 * len(order))
+    colours = [style.look(0).colour if case == "auto" else style.PALE for case in order]
+    for panel, (y, label) in zip(axes, MEASURES.items(), strict=True):
+        means, deviations = (cases[y].agg(how)[order] for how in ("mean", "std"))
+        drawn = panel.barh(order, means, xerr=deviations, color=colours, error_kw={"lw": 0.7})
+        texts = [bars.mean_label(select(rows, case=case), y) for case in order]
+        panel.bar_label(drawn, texts, padding=2, fontsize=style.NOTE_POINTS)
+        panel.set(xlabel=label, xlim=(0, 1.22 * (means + deviations.fillna(0)).max()))
+        panel.margins(y=0.02)
         panel.grid(False)
     style.title(axes, ["Time to the target", "Bytes to the target"])
     return figure
 
 
 def note(rows: pd.DataFrame) -> str:
-    workers, mbps = rows["workers"].max(), rows["mbps"].max()
-    missed = "" if rows["reached"].all() else " > marks a run that ended short of the target."
-    return f"{origin.describe(rows)} {workers} workers, {origin.link(mbps)}.{missed}"
+    return (
+        f"The time and the leader's traffic that method=auto needs to reach {caption.target(rows)}"
+        f", whole and with one part left out or replaced. {bars.about_misses(rows)} "
+        f"{caption.cluster(rows)} {caption.conditions(rows)}"
+    )
 
 
 FIGURE = SweepFigure(draw, NEEDS, note)

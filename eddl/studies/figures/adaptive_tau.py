@@ -3,7 +3,7 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
-from eddl.figures import curves, origin, style
+from eddl.figures import caption, curves, origin, style
 from eddl.figures.drawing import SweepFigure
 
 NEEDS = ("part", "shows", "data.partition", "fixed_tau", "tau", "loss", "accuracy", "delay_ms")
@@ -11,8 +11,8 @@ CASES = {"uniform": "case 1", "by_class": "case 2", "full": "case 3", "mixed": "
 
 
 def draw(rows: pd.DataFrame) -> Figure:
-    figure = Figure(figsize=(2 * style.COLUMN_INCHES, 4.2), layout="constrained")
-    loss, accuracy, course, delay = axes = list(figure.subplots(2, 2).flat)
+    figure, axes = style.grid(2, 2, height=2.1)
+    loss, accuracy, course, delay = axes
     rows = rows.assign(percent=100 * rows["accuracy"])
     names = sorted(origin.values(rows, "data.partition"), key=lambda name: CASES.get(name, name))
     for index, name in enumerate(names):
@@ -26,29 +26,35 @@ def draw(rows: pd.DataFrame) -> Figure:
             panel.plot(
                 adaptive["tau"].mean(),
                 adaptive[y].mean(),
-                "*",
+                look.marker,
                 color=look.colour,
-                markersize=10,
+                markersize=7,
+                zorder=3,
                 markeredgecolor="black",
             )
         rounds = curves.select(own, part="cases", shows="round", seed=rows["seed"].min())
         course.step(rounds["at"], rounds["tau"], look.line, color=look.colour)
         delays = curves.select(own, part="delay", shows="result").groupby("delay_ms")["tau"].mean()
         delay.plot(delays, look.line, color=look.colour, marker=look.marker)
-    loss.set(xscale="log", xlabel="τ", ylabel="Training loss")
-    accuracy.set(xscale="log", xlabel="τ", ylabel="Test accuracy (%)")
-    course.set(yscale="log", xlabel="Training time (s)", ylabel="τ")
-    delay.set(xscale="log", xlabel="Delay each way (ms)", ylabel="Mean τ", ylim=0)
+    loss.set(xlabel="τ", ylabel="Training loss")
+    accuracy.set(xlabel="τ", ylabel="Test accuracy (%)")
+    course.set(xlabel="Training time (s)", ylabel="τ")
+    delay.set(xlabel="Delay each way (ms)", ylabel="Mean τ", ylim=0)
+    for panel, which in zip(axes, "xxyx", strict=True):
+        style.logarithmic(panel, which)
+    loss.plot([], [], "o", color="white", markeredgecolor="black", markersize=7, label="adaptive τ")
     style.title(axes, ["Loss", "Accuracy", "The adaptive τ over time", "The adaptive τ by delay"])
-    style.legend(figure, columns=4)
+    style.legend(figure, columns=5)
     return figure
 
 
 def note(rows: pd.DataFrame) -> str:
-    seeds = rows["seed"].nunique()
-    text = origin.describe(rows.drop(columns="seed"))
-    marks = "Lines are fixed τ, and stars the adaptive runs at their mean τ."
-    return f"{text} {marks} Means of up to {seeds} seeds."
+    return (
+        "Adaptive aggregation under each partition of the data, where τ is the number of local "
+        "steps in a round. In (a) and (b), lines are runs at a fixed τ, and the large markers are "
+        "the adaptive runs at their mean τ. Panel (c) follows the first seed. "
+        f"{caption.conditions(rows, error_bars=False)} {caption.seeds(rows, error_bars=False)}"
+    )
 
 
 FIGURE = SweepFigure(draw, NEEDS, note, apart=("method.tau", "net.delay_ms"))

@@ -2,10 +2,13 @@
 
 from itertools import pairwise
 
+import numpy as np
 import pandas as pd
 
 from eddl.figures import origin
 from eddl.figures.curves import Curve, Point, select
+
+EQUAL_MARGIN = 0.005  # of accuracy
 
 
 def with_batch_seconds(rows: pd.DataFrame) -> pd.DataFrame:
@@ -60,3 +63,20 @@ def saturation_size(buc: Curve) -> int | None:
     """The first size after which BUC does not rise: the paper's rule."""
     sizes = (size for size, larger in pairwise(buc) if buc[larger].mean <= buc[size].mean)
     return next(sizes, None)
+
+
+def equal_accuracy(runs: pd.DataFrame) -> float:
+    """Just below what sync scores after two thirds of its epochs, as the paper's sync-20 does."""
+    sync = select(runs, case="sync").dropna(subset="accuracy")
+    scores = sync[sync["epochs"] <= 2 * sync["epochs"].max() / 3].groupby("epochs")["accuracy"]
+    return float(scores.mean().iloc[-1]) - EQUAL_MARGIN if len(scores) else np.nan
+
+
+def seconds_to(accuracy: float, run: pd.DataFrame) -> float:
+    """When a run first scored this, on a line between two scores. NaN if it never did."""
+    run = run.dropna(subset="accuracy").sort_values("epochs")
+    reached = np.flatnonzero(run["accuracy"] >= accuracy)
+    if not len(reached):
+        return np.nan
+    around = run.iloc[max(0, reached[0] - 1) : reached[0] + 1]
+    return float(np.interp(accuracy, around["accuracy"], around["train_seconds"]))

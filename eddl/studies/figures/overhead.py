@@ -1,62 +1,65 @@
 """Figure 15: how much training slows a worker's and a leader's own work."""
 
-import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from eddl.figures import origin, style
+from eddl.figures import bars, caption, origin, style
+from eddl.figures.curves import select
 from eddl.figures.drawing import SweepFigure
+from eddl.studies.figures import paper
 
-WORKLOADS = {"cpu": "CPU (sysbench)", "memory": "Memory (sysbench)", "network": "Network (iperf3)"}
+WORKLOADS = {"cpu": "CPU", "memory": "Memory", "network": "Network"}
 NEEDS = ("node", "workers", "batch_size", "workload", "slowdown", "undisturbed_cpu_share")
-BAR = 0.26
+AXES = {"worker": ("batch_size", "Batch size"), "leader": ("workers", "Workers")}
 
 
 def draw(rows: pd.DataFrame) -> Figure:
-    nodes = [node for node in ("worker", "leader") if node in set(rows["node"])]
-    figure, axes = style.panels(len(nodes), share_y=True, height=1.9)
+    nodes = [node for node in AXES if node in set(rows["node"])]
+    figure, axes = style.panels(len(nodes), share_y=True, height=1.85)
     for panel, node in zip(axes, nodes, strict=True):
-        bars(panel, rows[rows["node"] == node], "batch_size" if node == "worker" else "workers")
-        panel.set_ylabel("Throughput lost (%)")
-    style.title(axes, [f"Beside a {node}" for node in nodes])
-    style.legend(figure)
+        draw_node(panel, select(rows, node=node), node)
+    style.title(axes, [f"{node.capitalize()} node" for node in nodes])
+    style.legend(figure, 4)
     return figure
 
 
-def bars(panel: Axes, rows: pd.DataFrame, by: str) -> None:
-    cpu_shares = rows.groupby(by)["undisturbed_cpu_share"].mean()
-    places = np.arange(len(cpu_shares))
-    for index, (workload, label) in enumerate(WORKLOADS.items()):
-        slowdowns = rows[rows["workload"] == workload].groupby(by)["slowdown"]
-        percent = 100 * slowdowns.agg(["mean", "std"]).reindex(cpu_shares.index)
-        look = style.look(index)
-        panel.bar(
-            places + (index - 1) * BAR,
-            percent["mean"],
-            BAR,
-            yerr=percent["std"],
-            label=label,
-            color=look.colour,
-            hatch=look.hatch,
-            edgecolor="white",
-            error_kw={"linewidth": 0.7, "capsize": 1.5},
-        )
+def draw_node(panel: Axes, rows: pd.DataFrame, node: str) -> None:
+    by, name = AXES[node]
+    rows, sizes = rows.assign(percent=100 * rows["slowdown"]), origin.values(rows, by)
+    series = {label: select(rows, workload=workload) for workload, label in WORKLOADS.items()}
+    bars.grouped(panel, series, "percent", by, sizes)
+    for bar, workload in enumerate(WORKLOADS):
+        for workers, percent in paper.OVERHEAD_PERCENT[node].get(workload, {}).items():
+            for size in origin.values(select(like_paper(rows), workers=workers), by):
+                place = bars.place(sizes.index(size), bar, len(series))
+                paper.stars(panel, [place], [percent], size=10)
+    shares = rows.groupby(by)["undisturbed_cpu_share"].mean()
+    panel.set_xticklabels([f"{size:,} ({share:.0%})" for size, share in shares.items()])
     panel.axhline(0, color="black", linewidth=0.6)
-    panel.set_xticks(places, [f"{size:,}\n({share:.0%})" for size, share in cpu_shares.items()])
-    name = {"batch_size": "Batch size", "workers": "Workers"}[by]
-    panel.set_xlabel(f"{name} (training's share of the core)")
+    panel.set(xlabel=f"{name} (training's share of the core)", ylabel="Throughput lost (%)")
+
+
+def like_paper(rows: pd.DataFrame) -> pd.DataFrame:
+    alike = select(rows, batch_size=paper.BATCH_SIZE, mbps=paper.SLOW_MBPS)
+    return alike if paper.has_work(rows) else rows[:0]
 
 
 def note(rows: pd.DataFrame) -> str:
-    text = origin.describe(rows.drop(columns="seed", errors="ignore"))
-    if rates := origin.values(rows, "mbps"):
-        text += f" Links: {', '.join(f'{mbps:g}' for mbps in rates)} Mbps."
+    text = (
+        "The share of its throughput that a node's own workload loses beside training, at "
+        f"{origin.link(rows['mbps'].max())}. The CPU and memory workloads are sysbench's, and the "
+        f"network workload is iperf3. {caption.conditions(rows, error_bars=False)}"
+    )
+    if len(like_paper(rows)):
+        text += " Stars are the losses that the paper measured on ODROID-XU4 boards."
     if rows["batch_size"].nunique() > 1:
         text += " A larger batch stands in for a slower board."
-    if rows.duplicated(["node", "workers", "batch_size", "workload"]).any():
-        text += " Error bars: standard deviation over repeats."
+    repeats = rows.groupby(["node", "workers", "batch_size", "workload"]).size().max()
+    if repeats > 1:
+        text += f" Error bars are one standard deviation over {repeats} repeats."
     return text
 
 
 FIGURE = SweepFigure(draw, NEEDS, note)
+FIGURES = {"figure15": FIGURE}

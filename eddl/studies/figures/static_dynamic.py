@@ -3,37 +3,36 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
-from eddl.figures import lines, origin, style
+from eddl.figures import caption, lines, origin, style
 from eddl.figures.curves import final, select
 from eddl.figures.drawing import SweepFigure
 
 NEEDS = ("dispatch", "stragglers", "mbps", "train_seconds")
+LABELS = {"dynamic": "Dynamic", "static": "Static"}
 
 
 def draw(rows: pd.DataFrame) -> Figure:
-    rows = final(rows)
     rates = origin.values(rows, "mbps")[::-1]
-    figure, axes = style.panels(len(rates), share_y=True)
+    figure, axes = style.panels(len(rates), height=1.75)
     for panel, mbps in zip(axes, rates, strict=True):
-        for index, dispatch in enumerate(origin.values(rows, "dispatch")):
-            part, label = select(rows, mbps=mbps, dispatch=dispatch), f"dispatch={dispatch}"
+        for index, (dispatch, label) in enumerate(LABELS.items()):
+            part = select(rows, mbps=mbps, dispatch=dispatch)
             lines.series(panel, part, "train_seconds", label, style.look(index), "stragglers")
-    for panel in axes:
+        lines.key(panel, rows)
         lines.finish(panel, rows["stragglers"], "Stragglers", "Training time (s)")
     style.title(axes, [origin.link(mbps) for mbps in rates])
-    style.legend(figure)
+    style.legend(figure, 3)
     return figure
 
 
 def note(rows: pd.DataFrame) -> str:
-    workers, slowdown = (
-        ", ".join(f"{value:g}" for value in origin.values(rows, key))
-        for key in ("workers", "slowdown")
-    )
     return (
-        f"{lines.note(rows)} {workers} workers, {rows['epochs'].max():g} epochs. "
-        f"A straggler is assumed to be {slowdown} times slower."
+        f"The time that {caption.of(rows, 'workers')} workers take for "
+        f"{caption.of(rows, 'epochs')} epochs, when the data is distributed dynamically and when "
+        "it is partitioned statically. A straggler is assumed to be "
+        f"{caption.of(rows, 'slowdown')} times slower. {caption.of_series(rows, 'train_seconds')}"
     )
 
 
-FIGURE = SweepFigure(draw, NEEDS, note)
+FIGURE = SweepFigure(draw, NEEDS, note, select=final)
+FIGURES = {"figure13": FIGURE}

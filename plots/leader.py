@@ -1,0 +1,8 @@
+"""Redraw the figures of sweep=leader."""
+
+import sys
+
+from eddl.cli.figure import main
+
+if __name__ == "__main__":
+    sys.exit(main("leader"))
