@@ -64,9 +64,12 @@ def of_series(rows: pd.DataFrame, y: str) -> str:
             sentences.append("Lines are simulated.")
             continue
         if len(whole := part[~part["extrapolated"]]):
-            sentences.append(f"Solid markers are whole runs, {_measured(whole)}.")
+            single = "single " if len(origin.values(whole, "seed")) == 1 else ""
+            sentences.append(f"Solid markers are {single}whole runs, {_measured(whole)}.")
         if len(short := part[part["extrapolated"]]):
-            how = ", with times extrapolated from their steady rounds" * (y == "train_seconds")
+            how = (
+                ", with times extrapolated from their steady rounds" if y == "train_seconds" else ""
+            )
             sentences.append(f"Hollow markers are short runs, {_measured(short)}{how}.")
     return " ".join([*sentences, setup(rows), seeds(rows)])
 
@@ -95,14 +98,14 @@ def work(rows: pd.DataFrame) -> str:
     data = [name for name in origin.values(rows, "data") if name != "synthetic"]
     if True in origin.values(rows, "synthetic"):
         data = [f"synthetic data in place of {joined(data)}" if data else "synthetic data"]
-    return f"The runs train {of(rows, 'model')} on {joined(data)}." if data else ""
+    return f"The model is {of(rows, 'model')}, trained on {joined(data)}." if data else ""
 
 
 def seeds(rows: pd.DataFrame, error_bars: bool = True) -> str:
     count = len(origin.values(rows, "seed"))
     if count < 2:
         return "Each value has one seed."
-    spread = ", with error bars of one standard deviation" * error_bars
+    spread = ", with error bars of one standard deviation" if error_bars else ""
     return f"Values are means of up to {count} seeds{spread}."
 
 

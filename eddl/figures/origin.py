@@ -63,7 +63,8 @@ def commit(rows: pd.DataFrame) -> str:
     if not commits:
         return ""
     changed = "" if values(rows, "clean") == [True] else ", with uncommitted changes"
-    return f"The results are from commit{'s' * (len(commits) > 1)} {', '.join(commits)}{changed}."
+    noun = "commits" if len(commits) > 1 else "commit"
+    return f"The results are from {noun} {', '.join(commits)}{changed}."
 
 
 def _source(rows: pd.DataFrame, if_measured: str, if_simulated: str) -> str:

@@ -101,7 +101,7 @@ def wrapped(count: int, height: float = 1.9, **options: Any) -> tuple[Figure, li
     """`count` panels, two to a row."""
     figure, axes = grid(-(-count // 2), min(2, count), height, **options)
     for panel in axes[count:]:
-        panel.remove()
+        panel.set_visible(False)
     return figure, axes[:count]
 
 

@@ -57,4 +57,4 @@ def note(rows: pd.DataFrame) -> str:
     )
 
 
-FIGURE = SweepFigure(draw, NEEDS, note, apart=("method.tau", "net.delay_ms"))
+FIGURE = SweepFigure(draw, NEEDS, note, apart=("method.tau", "net.delay_ms", "rounds"))

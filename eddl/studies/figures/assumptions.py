@@ -132,11 +132,11 @@ def draw_quantity(panel: Axes, quantity: Quantity, found: pd.DataFrame, is_state
 
 def has_paper_work(rows: pd.DataFrame) -> bool:
     timed = select(rows, part="time")
-    return paper.has_setting(timed) and timed["workers"].max() == paper.LARGEST
+    return paper.has_setting(timed) and origin.values(timed, "workers")[-1] == paper.LARGEST
 
 
 def note(rows: pd.DataFrame) -> str:
-    known = " Upright lines in (a) to (c) are the paper's values." * has_paper_work(rows)
+    known = " Upright lines in (a) to (c) are the paper's values." if has_paper_work(rows) else ""
     return (
         "The main timings under each duplex, way of sending and pace, which is the time for a "
         "batch. The other sweeps have half duplex, serial sends and 1.1 s (shaded), of which the "

@@ -74,7 +74,8 @@ def note(rows: pd.DataFrame) -> str:
     if any(paper_shares(rows, mbps) for mbps in origin.values(rows, "mbps")):
         text += (
             f" Stars are the paper's shares of sync time with {paper.LARGEST} workers. On an axis "
-            "of time, a star stands where that share and our local training time put it."
+            "of time, a star stands where that share and our local training time put it. "
+            "The emulation is fitted to these shares."
         )
     return f"{text} {caption.of_series(rows, 'sync_seconds')}"
 

@@ -40,7 +40,7 @@ def draw(rows: pd.DataFrame) -> Figure:
         panels[0].set_title(f"({chr(ord('a') + index)}) method={method}")
         unused -= {*panels}
     for panel in unused:
-        panel.remove()
+        panel.set_visible(False)
     style.legend(figure, 2 * columns)
     return figure
 

@@ -30,7 +30,7 @@ def draw(rows: pd.DataFrame) -> Figure:
 
 def note(rows: pd.DataFrame) -> str:
     setups = " ".join(
-        caption.work(runs).replace("The runs", f"The runs that follow {PARTS[str(part)]}")
+        caption.work(runs).replace("The model", f"Following {PARTS[str(part)]}, the model")
         for part, runs in rows.groupby("part")
     )
     return (

@@ -43,7 +43,7 @@ def has_paper_work(rows: pd.DataFrame) -> bool:
 
 
 def note(rows: pd.DataFrame) -> str:
-    known = " Level black lines are the paper's Table 3." * has_paper_work(rows)
+    known = " Level black lines are the paper's Table 3." if has_paper_work(rows) else ""
     return (
         "The accuracy of a local model and of the global one on the community's test set, as the "
         "generator's share of disguised malware and the distinctness of its families vary."

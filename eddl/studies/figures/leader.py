@@ -43,7 +43,7 @@ def timelines(rows: pd.DataFrame) -> Figure:
             panel.plot(rates["at"], trained / 1000, look.line, color=look.colour, label=label)
         for at in select(rows, case=case, shows="handover")["at"]:
             panel.axvline(at, color="black", linestyle=":", linewidth=0.8, label="Leader moves")
-        panel.set(xlabel="Training time (s)", ylabel="Samples trained (thousands)", ylim=0)
+        panel.set(xlabel="Training time (s)", ylabel="Samples (thousands)", ylim=0)
     style.title(axes, [style.plain(case.capitalize()) for case in cases])
     style.legend(figure, 3 if len(cases) > 1 else 2)
     return figure

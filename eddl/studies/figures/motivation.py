@@ -97,7 +97,7 @@ def about_sizes(rows: pd.DataFrame) -> str:
 
 
 def note(rows: pd.DataFrame) -> str:
-    known = " Stars there are the paper's Table 3." * paper.has_work(rows)
+    known = " Stars there are the paper's Table 3." if paper.has_work(rows) else ""
     return (
         f"{about_sizes(rows)} Each scenario's panel tests its local models and the global one on "
         f"the community's own test set.{known} "

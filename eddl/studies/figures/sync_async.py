@@ -50,6 +50,20 @@ def accuracy_panel(panel: Axes, rows: pd.DataFrame) -> None:
         paper.stars(panel, known, known.values(), "Paper, async-20")
         least = rows.groupby(["cluster", "method", "epochs", "workers"])["accuracy"].mean().min()
         panel.set_ylim(min(PAPER_AXIS[0], least - 1), PAPER_AXIS[1])
+        panel.locator_params(axis="y", nbins=8)
+        enlarge(panel, rows[rows["epochs"] > rows["epochs"].min()])
+
+
+def enlarge(panel: Axes, rows: pd.DataFrame) -> None:
+    """An inset for the longer runs, which lie close together on the paper's axis."""
+    inset = panel.inset_axes((0.1, 0.09, 0.5, 0.44))
+    by_method_and_epochs(inset, rows, "accuracy")
+    inset.set_xticks([x for x in origin.values(rows, "workers") if x == 1 or x % 4 == 0])
+    inset.tick_params(labelsize=style.NOTE_POINTS, length=2, pad=1.5)
+    inset.locator_params(axis="y", nbins=4, integer=True)
+    inset.spines[:].set(visible=True, linewidth=0.5)
+    name = f"{caption.of(rows, 'epochs')} epochs"
+    inset.text(0.03, 0.04, name, transform=inset.transAxes, fontsize=style.NOTE_POINTS)
 
 
 def time_panel(panel: Axes, rows: pd.DataFrame) -> None:
@@ -86,19 +100,9 @@ def with_ratios(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def figure7(rows: pd.DataFrame) -> Figure:
-    """On the paper's axis the longer runs lie close together, so an inset enlarges them."""
     figure, (panel,) = style.panels(height=2.9)
     accuracy_panel(panel, rows)
     style.legend(figure, 3)
-    if has_paper_epochs(rows):
-        inset = panel.inset_axes((0.1, 0.09, 0.52, 0.46))
-        longer = lines.in_percent(rows[rows["epochs"] > rows["epochs"].min()])
-        by_method_and_epochs(inset, longer, "accuracy")
-        inset.set_xticks([x for x in origin.values(rows, "workers") if x == 1 or x % 4 == 0])
-        inset.tick_params(labelsize=style.NOTE_POINTS, length=2, pad=1.5)
-        inset.locator_params(axis="y", nbins=4, integer=True)
-        inset.spines[:].set(visible=True, linewidth=0.5)
-        inset.text(0.03, 0.04, "20 and 30 epochs", transform=inset.transAxes, fontsize=7)
     return figure
 
 
@@ -127,7 +131,7 @@ def overview(rows: pd.DataFrame) -> Figure:
         painters[title] = partial(time_panel, rows=select(rows, mbps=mbps))
     if len(with_ratios(rows)):
         painters["Ratio of training times"] = partial(ratio_panel, rows=rows)
-    figure, axes = style.wrapped(len(painters), height=2.4)
+    figure, axes = style.wrapped(len(painters), height=2.6)
     for panel, paint in zip(axes, painters.values(), strict=True):
         paint(panel)
     style.title(axes, list(painters))
@@ -136,21 +140,25 @@ def overview(rows: pd.DataFrame) -> Figure:
 
 
 def about_accuracy(rows: pd.DataFrame) -> str:
-    text = f"The test accuracy after {caption.of(rows, 'epochs')} epochs, by cluster size."
-    return text + " Stars are the accuracies that the paper states." * has_paper_epochs(rows)
+    link = origin.link(rows["mbps"].max())
+    text = (
+        f"The test accuracy after {caption.of(rows, 'epochs')} epochs at {link}, by cluster size."
+    )
+    marks = " The inset enlarges the longer runs. Stars are the accuracies that the paper states."
+    return text + marks if has_paper_epochs(rows) else text
 
 
 def about_time(rows: pd.DataFrame) -> str:
     links = caption.joined(map(origin.link, origin.values(rows, "mbps")))
     text = f"The training time for {caption.of(rows, 'epochs')} epochs at {links}, on a log scale."
     marks = " Upright lines mark the sizes beyond which the paper's times stop falling."
-    return text + marks * has_saturation_marks(rows)
+    return text + marks if has_saturation_marks(rows) else text
 
 
 def about_ratio(rows: pd.DataFrame) -> str:
     text = "The time of {1} epochs of async over that of {0} epochs of sync, by cluster size."
     marks = " An upright line marks the size at which the paper's ratio is least at 100 Mbps."
-    return text.format(*matched_epochs(rows) or ()) + marks * has_saturation_marks(rows)
+    return text.format(*matched_epochs(rows) or ()) + (marks if has_saturation_marks(rows) else "")
 
 
 def about_all(rows: pd.DataFrame) -> str:

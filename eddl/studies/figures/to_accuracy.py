@@ -11,7 +11,7 @@ from eddl.studies.figures.derived import equal_accuracy, seconds_to
 
 PART = "to_accuracy"  # of sweep=sync_async
 NEEDS = ("case", "workers", "epochs", "accuracy", "train_seconds")
-CASES = {"sync": "sync", "async": "async", "matched": "async, matched step"}
+CASES = {"sync": "sync", "async": "async", "matched": "matched"}
 
 
 def scores_of(rows: pd.DataFrame) -> pd.DataFrame:
@@ -56,10 +56,11 @@ def draw_curves(panel: Axes, scores: pd.DataFrame) -> None:
             means = runs.groupby("epochs")[["train_seconds", "accuracy"]].mean()
             lines.errors(panel, means["train_seconds"], means["accuracy"], label, style.look(index))
     error = 100 - 100 * scores["target"].iloc[0]
-    panel.axhline(error, color=style.GREY, linewidth=0.6, label="target")
+    panel.axhline(error, color=style.GREY, linewidth=0.6)
     panel.set(xlabel="Training time (s)", ylabel="Test error (%)", xlim=0)
+    panel.set_ymargin(0.2)  # room for the legend
     style.logarithmic(panel, "y")
-    panel.legend(loc="upper right")
+    panel.legend(loc="upper right", ncols=3, borderaxespad=0)
 
 
 def note(scores: pd.DataFrame) -> str:
@@ -67,7 +68,8 @@ def note(scores: pd.DataFrame) -> str:
         f"The time to equal accuracy at {origin.link(scores['mbps'].max())}. Each cluster size's "
         "target is half a point below what sync scores after two thirds of its "
         f"{scores['epochs'].max():g} epochs. Async's averaging halves each step, so the matched "
-        f"runs have twice the learning rate. {bars.about_misses(times(scores))} "
+        f"runs are async at twice the learning rate. The level line in (b) is the target. "
+        f"{bars.about_misses(times(scores))} "
         f"{caption.conditions(scores)}"
     )
 
