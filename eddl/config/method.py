@@ -45,6 +45,9 @@ class GossipSettings:
     """For gossip: a slow peer trains fewer rows, to keep up."""
     selection: str = choice("points", ("points", "random"))
     """Whether a slow peer keeps its most useful rows, or random ones."""
+    sampling: str = choice("top", ("top", "proportional"))
+    """Whether it keeps the rows of the highest loss, as in the EdgeGossip paper, or draws rows in
+    proportion to their loss, as `method=edgegossip` does."""
     by_class: bool = True
     """Keep the same share of each class."""
     pipeline: str = choice("svd_kmeans", PIPELINE_NAMES)

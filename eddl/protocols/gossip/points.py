@@ -46,10 +46,22 @@ class Points:
     def most_useful(self, losses: Vector, count: int, by_class: bool = False) -> Rows:
         """The entries behind the points of the highest loss (Algorithm 2).
 
-        Those are mostly of a few classes, and an epoch on them unlearns the others. `by_class`
-        takes the same share of each.
+        Where classes overlap, these are mostly entries that the model gets wrong. An epoch on
+        them alone pushes the boundaries between classes too far, so the accuracy swings.
         """
-        ranked = np.lexsort((self.owners, -losses[self.owners]))
+        return self._highest(losses[self.owners], count, by_class)
+
+    def drawn(self, losses: Vector, count: int, by_class: bool, random: Random) -> Rows:
+        """Entries drawn without replacement, each with a chance in proportion to its point's loss.
+
+        Of exponential waits at those rates, it takes the shortest.
+        """
+        rates = np.maximum(losses[self.owners], np.finfo(np.float32).tiny)
+        return self._highest(rates / random.exponential(size=len(rates)), count, by_class)
+
+    def _highest(self, keys: NDArray[np.floating], count: int, by_class: bool) -> Rows:
+        """The entries of the highest keys. `by_class` takes the same share of each class."""
+        ranked = np.lexsort((self.owners, -keys))
         labels, places = self.labels[self.owners[ranked]] * by_class, np.zeros(len(ranked))
         for label in np.unique(labels):
             own = labels == label

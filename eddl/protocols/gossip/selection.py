@@ -99,10 +99,12 @@ class SampleSelector:
         self.choose(weights, then)
 
     def _rank(self, points: Points, weights: Vector) -> Rows:
-        losses = points.losses(self._model, weights)
-        return self._random.permutation(
-            points.most_useful(losses, self.quota, self._method.by_class)
-        )
+        losses, by_class = points.losses(self._model, weights), self._method.by_class
+        if self._method.sampling == "top":
+            rows = points.most_useful(losses, self.quota, by_class)
+        else:
+            rows = points.drawn(losses, self.quota, by_class, self._random)
+        return self._random.permutation(rows)
 
     def _ranked(self, then: Callable[[Rows], None], rows: Rows, seconds: float) -> None:
         self.scoring_seconds += seconds
