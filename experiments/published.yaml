@@ -78,9 +78,26 @@ adaptive_tau:
   minutes: 10
 edgegossip:
   commands:
-    - python experiments/run.py sweep=edgegossip data.path="$EDDL_TEST_DATA/mnist"
     - python experiments/run.py sweep=edgegossip scale=paper data.path="$EDDL_TEST_DATA/mnist"
-  minutes: 30
+    - python experiments/run.py sweep=edgegossip only=virtual data.path="$EDDL_TEST_DATA/mnist"
+    - python experiments/run.py sweep=edgegossip only=wall data.path="$EDDL_TEST_DATA/mnist"
+  minutes: 10
+edgegossip.fashion:  # method.sampling was chosen on seed 0, so these are other seeds
+  commands:
+    - >-
+      python experiments/run.py sweep=edgegossip scale=paper only=headline seed=1,2,3 name=fashion
+      data=fashion_mnist data.path="$FASHION_MNIST" mark=0.86
+    - >-
+      python experiments/run.py sweep=edgegossip scale=paper only=load seed=1 name=fashion
+      data=fashion_mnist data.path="$FASHION_MNIST" mark=0.86
+  minutes: 7
+edgegossip.cifar10:  # needs PyTorch. AlexNet's dense layers are 512 wide, not 4,096, to save time.
+  commands:
+    - >-
+      python experiments/run.py sweep=edgegossip only=headline name=cifar10 data=cifar10
+      data.path="$EDDL_TEST_DATA/cifar10/cifar-10-binary-subset.tar.gz" model=alexnet
+      model.arguments.hidden=512 step_ms=1000 epochs=5 mark=0.35
+  minutes: 8
 federated_tables:  # it reads both MNIST and Fashion-MNIST, from the cache of named sets
   commands:
     - python experiments/run.py sweep=federated_tables scale=paper

@@ -19,6 +19,7 @@ from threadpoolctl import threadpool_limits
 from eddl.algorithms import effort
 from eddl.cluster.processes import die_with_parent
 from eddl.config import Config
+from eddl.config.method import MethodSettings
 from eddl.data import Entries, Schema
 from eddl.data.load import load_dataset
 from eddl.data.shards import load_all
@@ -41,7 +42,13 @@ WINDOWS_PER_PHASE = 3
 
 
 class Gossip(Procedure):
-    """A run of a gossip method, and when it first scored the accuracy of the label `mark`."""
+    """A run of a gossip method, and when it first scored the accuracy of the label `mark`.
+
+    With `curve`, a row for each `score` and its time `at` comes before the run's own row.
+    """
+
+    def __init__(self, curve: bool = False) -> None:
+        self._has_curve = curve
 
     def rows(self, point: Point, folder: Path) -> list[Row]:
         method, summary = point.config.method, read_summary(folder)
@@ -50,24 +57,31 @@ class Gossip(Procedure):
         end: Row = next(
             (each for each in summary["events"][::-1] if each["kind"] == "agreement"), {}
         )
-        selection = method.selection if method.balance else "all"
-        uses_points = selection == "points"
+        uses_points = method.balance and method.selection == "points"
+        about = {
+            "selection": _selection_of(method),
+            "by_class": method.by_class if uses_points else None,
+            "pipeline": method.pipeline if uses_points else None,
+            "aggregation_ratio": method.aggregation_ratio if uses_points else None,
+            "epochs": point.config.epochs if end else epochs_trained(summary),
+        }
         marked = curve[curve.accuracy >= point.labels.get("mark", 1)]
-        return [
-            {
-                "selection": selection,
-                "by_class": method.by_class if uses_points else None,
-                "pipeline": method.pipeline if uses_points else None,
-                "aggregation_ratio": method.aggregation_ratio if uses_points else None,
-                "seconds_to_mark": marked.seconds.min(),
-                "epochs": point.config.epochs if end else epochs_trained(summary),
-                **{
-                    key: summary[key]
-                    for key in ("train_seconds", "accuracy", "samples_trained", *BYTES)
-                },
-                **{key: end.get(key) for key in ("building_seconds", "scoring_seconds", "spread")},
-            }
-        ]
+        result = {
+            "seconds_to_mark": marked.seconds.min(),
+            **{k: summary[k] for k in ("train_seconds", "accuracy", "samples_trained", *BYTES)},
+            **{k: end.get(k) for k in ("building_seconds", "scoring_seconds", "spread")},
+        }
+        pairs = zip(curve.seconds, curve.accuracy, strict=True) if self._has_curve else ()
+        return [*(about | {"at": at, "score": score} for at, score in pairs), about | result]
+
+
+def _selection_of(method: MethodSettings) -> str:
+    """What a slow peer trains: all, random, points (drawn by loss), top or top_by_class."""
+    if not method.balance:
+        return "all"
+    if method.selection == "points" and method.sampling == "top":
+        return "top_by_class" if method.by_class else "top"
+    return method.selection
 
 
 class PointsCost(Procedure):
