@@ -1,4 +1,4 @@
-# Figure 11: bandwidth utilisation (BUC) by cluster size, and the size that saturates the leader
+# Figure 11: the bandwidth usage coefficient (BUC) by cluster size, and the size that saturates the leader
 # These are the runs of batch_time, and the sizes around the peak.
 defaults: [batch_time, _self_]
 

@@ -17,7 +17,8 @@ class SaturationSettings:
     """The `saturation` settings."""
 
     ramp: bool = False
-    """Admit the workers one at a time, and measure the bandwidth utilisation (BUC) at each size."""
+    """Admit the workers one at a time, and measure the bandwidth usage coefficient (BUC) at each
+    size."""
     rule: str = "tolerant"
     """With `tolerant`, the saturation size is where BUC peaks. With `paper`, it is where BUC first
     fails to rise."""

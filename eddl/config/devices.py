@@ -25,7 +25,8 @@ class DeviceSettings:
     aggregate_ms_per_mb: float = number(0.0, least=0)
     """A leader's time for each megabyte of updates."""
     jitter: float = number(0.0, least=0)
-    """The standard deviation of a batch's time, as a share of that time."""
+    """The standard deviation of a batch's time, as a share of that time. The times are log-normal,
+    and follow the seed."""
     load: list[Any] = field(default_factory=list)
     """The share of a device that its own work takes from some time on, such as
     `[{at:30,share:0.5,rank:2}]`."""
@@ -33,11 +34,13 @@ class DeviceSettings:
     """A note on which of the profile's numbers are measured, derived or assumed."""
     # The bounds are far from any real computer, and catch a wrong unit.
     gflops: float | None = number(None, least=0.01, most=100_000, hint="It is in 10⁹ a second.")
-    """The rate of matrix products, with all cores."""
+    """The rate of float32 matrix products, with all cores. A profile that gives it must give
+    `copy_gb_per_second` and `call_us` too."""
     copy_gb_per_second: float | None = number(None, least=0.01, most=1000, hint="Not in MB/s.")
-    """The rate of copying in memory."""
+    """The rate of copying in memory, with each byte counted once."""
     call_us: float | None = number(None, least=0.01, most=1000, hint="It is in microseconds.")
-    """The cost of one NumPy call, in microseconds."""
+    """The cost of one NumPy call, in microseconds. Code that is not vectorised follows this rate
+    too."""
     cores: int = number(1, least=1, most=1024)
     """The number of cores that share `device.gflops`."""
     cache_mb: float | None = number(None, above=0, most=10_000)
@@ -118,9 +121,11 @@ class PresenceSettings:
     nice: int = number(0, least=0, most=19)
     """The workers' niceness, so that they yield to their devices' own work."""
     max_load: float | None = number(None, above=0, below=1, hint="Write 50% as 0.5.")
-    """A worker stands by while its device's own work takes more than this share."""
+    """A worker stands by once other programs have taken more than this share of all cores for 2 s,
+    and returns after 5 s below it."""
     standby_file: str | None = None
-    """A worker stands by while this file exists on its host."""
+    """A worker finishes its job and stands by while this file exists on its host. `{rank}` stands
+    for its rank."""
 
     def __post_init__(self) -> None:
         require_limits(self, "presence.")
@@ -138,7 +143,8 @@ class RecoverySettings:
     restarts: int = number(5, least=0)
     """The most restarts after failures, when `eddl-train` launches the ranks."""
     copy: bool | None = None
-    """Copy each checkpoint to a second host. Unset, it is done where that is of use."""
+    """Copy each checkpoint to a second host. Unset, it is done on real hosts, and on the testbed
+    only with `faults`."""
 
     def __post_init__(self) -> None:
         require_limits(self, "recovery.")

@@ -59,8 +59,8 @@ class GossipSettings:
     most_failed: float = number(0.1, least=0, most=1)
     """Balancing halts once more than this share of the platforms has failed."""
     platforms: list[Any] = field(default_factory=list)
-    """Lists of ranks that share a machine, such as `[[1,2],[3,4]]`. Any other rank is a platform of
-    its own."""
+    """Lists of ranks that share a machine, such as `[[1,2],[3,4]]`. Their throughputs are added for
+    balancing. Any other rank is a platform of its own."""
 
     def require_sound_platforms(self) -> None:
         nested = all(isinstance(each, list) and each for each in self.platforms)
@@ -161,7 +161,8 @@ class MethodSettings(TauSettings, GossipSettings):
     choose_workers: bool = False
     """Leave workers idle where more would cost accuracy or gain no time."""
     straggler_factor: float | None = number(None, above=1, most=1000)
-    """A round goes on without a job that takes this many times as long as expected."""
+    """A round goes on without a job that takes this many times as long as expected, once most of
+    its jobs are in. A node with rows of its own is still waited for."""
 
     def __post_init__(self) -> None:
         AGGREGATORS.require_known(self.aggregation, "auto")

@@ -33,7 +33,8 @@ class NetSettings:
     loss: float = number(0.0, least=0, below=1, hint="Write 1% as 0.01.")
     """The share of packets that are lost."""
     changes: list[Any] = field(default_factory=list)
-    """New rates during the run, such as `[{at:30,mbps:10,rank:0}]`."""
+    """New rates during the run, such as `[{at:30,mbps:10,rank:0}]`. With no `rank`, every node's
+    link changes."""
     interface: str | None = None
     """With `cluster=hosts`, the interface to use and to shape."""
     subnet: str | None = None

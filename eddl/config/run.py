@@ -74,8 +74,8 @@ class Config:
     net: NetSettings = field(default_factory=NetSettings)
     device: DeviceSettings = field(default_factory=DeviceSettings)
     step_ms: Any = None
-    """The emulated time for 128 samples: one number, or a list with one for each worker. Unset, the
-    device decides."""
+    """The emulated time for 128 rows, scaled to each job's size: one number, or a list with one for
+    each worker. Unset, the device decides."""
     hostfile: str | None = None
     """The file that lists the machines, for `cluster=hosts`."""
     dry_run: bool = False
