@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from math import isclose
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -57,7 +58,7 @@ class Check:
         ]
 
 
-def check_of(table: str, row: "pd.Series[float]", data: list[str]) -> Check:
+def check_of(table: str, row: "pd.Series[Any]", data: list[str]) -> Check:
     arguments = (*shlex.split(str(row.settings)), *data)
     config = configure(arguments)
     tolerance = LOOSE_TOLERANCE if row.method in SENSITIVE else TOLERANCE
@@ -82,7 +83,7 @@ def candidates(table: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(**order).sort_values([*order, "early_samples", "workers"], kind="stable")
 
 
-def data_for(row: "pd.Series[float]", folder: Path | None) -> list[str] | None:
+def data_for(row: "pd.Series[Any]", folder: Path | None) -> list[str] | None:
     """The settings that find the row's data on this machine, or None. Nothing is downloaded."""
     if row.synthetic:
         return []

@@ -71,7 +71,8 @@ def compare_benchmark(table: Path, root: Path = ROOT) -> Iterator[str]:
         return
     new, old = (load(str(each)) for each in (table, published))
     numbers = list(new.select_dtypes("number"))
-    texts = [key for key in new if key in old and key not in (*numbers, *PROVENANCE)]
+    shared = (key for key in new if key in old and key not in (*numbers, *PROVENANCE))
+    texts = [key for key in shared if new[key].isin(old[key]).any()]  # others describe a machine
     for rows in new, old:
         rows["row"] = rows.groupby(texts, dropna=False).cumcount() if texts else range(len(rows))
     lines = [f"  {line}" for line in _differences(new, old, [*texts, "row"], numbers)]

@@ -36,7 +36,7 @@ def run_in_testbed(
     net: NetSettings,
     nodes: int,
     command: Sequence[str],
-    environment: Mapping[str, str] = os.environ,
+    environment: Mapping[str, str] | None = None,
     needs_netem: bool = True,
 ) -> int:
     """The command starts in the switch's namespace, and reaches the nodes through `in_node`.
@@ -45,7 +45,7 @@ def run_in_testbed(
     """
     require_buildable(nodes)
     build = calling(_build_then_become, str(nodes), json.dumps([asdict(net), needs_netem]))
-    return run_to_end([*PYTHON, isolate.__file__, *build, *command], environment)
+    return run_to_end([*PYTHON, isolate.__file__, *build, *command], environment or os.environ)
 
 
 def require_buildable(nodes: int) -> None:
