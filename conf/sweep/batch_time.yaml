@@ -23,7 +23,8 @@ whole:  # devices and links are 4 times as fast as those that they stand for
   whole:
     settings: {cluster: testbed, cluster.time_scale: 0.25}
     cases:
-      sync: {method: sync, workers: 8, grid: {net.mbps: [100, 1000]}}
+      sync: {method: sync, net.mbps: 100, grid: {workers: [4, 16]}}
+      sync-fast: {method: sync, net.mbps: 1000, workers: 8}
       async: {method: async, net.mbps: 100, grid: {workers: [4, 8, 12, 16]}}  # as in lrs
       async-fast: {method: async, net.mbps: 1000, workers: 8}
 
