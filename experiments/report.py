@@ -139,13 +139,12 @@ def introduce(topic: Topic, found: Tables, figures: Figures) -> Iterator[str]:
             yield f"There is no `results/{name}.csv` yet."
             continue
         names = figures.of_table(name, topic.figures, list(found))
-        images = [block for figure in names for block in figures.show(figure)]
-        exhibits = list(topic.exhibits(found[name])) if topic.exhibits else []
-        yield from images
-        yield from (block for each in exhibits for block in exhibit(each))
-        if images or exhibits:
-            has_captions = any(not block.startswith("![") for block in images)
-            yield from source_of(name, found, "" if has_captions else origin.describe(found[name]))
+        shown = [figures.show(figure) for figure in names]
+        yield from (block for blocks in shown for block in blocks)
+        for each in topic.exhibits(found[name]) if topic.exhibits else ():
+            yield from exhibit(each)
+        is_captioned = any(len(blocks) > 1 for blocks in shown)
+        yield from source_of(name, found, "" if is_captioned else origin.describe(found[name]))
 
 
 def source_of(name: str, found: Tables, conditions: str = "") -> Iterator[str]:
@@ -158,26 +157,25 @@ def present(judgement: Judgement) -> Iterator[str]:
     claim = judgement.claim
     yield f"### {claim.title}: {label(judgement)}"
     holds = judgement.verdict is Verdict.BY_CONSTRUCTION
-    facts = {
-        "The claim": claim.statement,
-        "The paper": claim.paper,
-        "Criterion": claim.criterion,
-        "By construction" if holds else "Expected by construction": claim.by_construction,
-        "Not testable here": claim.not_testable,
-    }
-    yield "\n".join(wrap(f"- **{key}:** {text}", "  ") for key, text in facts.items() if text)
-    if lines := [evidence_line(item, judgement) for item in judgement.evidence]:
-        yield table([("Source", "Ours", "Criterion"), *lines])
+    facts = [
+        ("The paper", claim.paper),
+        ("Criterion", claim.criterion),
+        ("By construction" if holds else "Expected by construction", claim.by_construction),
+        ("Not testable here", claim.not_testable),
+        *(evidence_line(item, judgement) for item in judgement.evidence),
+    ]
+    yield wrap(claim.statement)
+    yield "\n".join(wrap(f"- **{key}:** {text}", "  ") for key, text in facts if text)
     if judgement.why:
         yield wrap(f"**Why:** {judgement.why}")
 
 
-def evidence_line(item: Evidence, judgement: Judgement) -> tuple[str, str, str]:
+def evidence_line(item: Evidence, judgement: Judgement) -> tuple[str, str]:
     source = item.source.capitalize() + (f", `{item.table}`" if judgement.claim.also else "")
     met = MET.get(item.finding.verdict, item.finding.verdict)
     if judgement.forced and item.table == judgement.claim.table:
         met += f", but forced by the generator's {listed(judgement.depends_on)}"
-    return source, item.finding.ours, met
+    return f"{source} ({met})", f"{item.finding.ours.rstrip('.')}."
 
 
 def exhibit(shown: Exhibit, if_empty: str = "") -> list[str]:

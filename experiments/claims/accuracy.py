@@ -11,7 +11,6 @@ from claims.points import (
     by_size,
     covering,
     ends,
-    main_study,
     paired,
     span,
     stages,
@@ -19,6 +18,7 @@ from claims.points import (
 )
 from eddl.figures.curves import Curve, Point, curve
 from eddl.studies.figures.derived import scored
+from eddl.studies.figures.sync_async import main_study
 
 
 def accuracy(rows: pd.DataFrame, method: str, epochs: int) -> Curve:
@@ -119,7 +119,7 @@ TOPIC = Topic(
         Claim(
             title="Sync is more accurate at equal epochs",
             statement="Given the same epochs and workers, sync's model scores higher than async's.",
-            paper="Figure 7, with no number in the text.",
+            paper="Figure 7.",
             criterion="Sync beats async at each size, after 10, 20 and 30 epochs.",
             table="sync_async",
             judge=sync_scores_higher,
@@ -130,7 +130,7 @@ TOPIC = Topic(
         Claim(
             title="Sync's lead is clear above 8 workers",
             statement="In large clusters, sync is still well ahead after 30 epochs.",
-            paper="Figure 7, with no number in the text.",
+            paper="Figure 7.",
             criterion="Sync-30 beats async-30 by at least 1 point at each size above 8.",
             table="sync_async",
             judge=sync_leads_large_clusters,
@@ -151,7 +151,7 @@ TOPIC = Topic(
         Claim(
             title="Longer training evens out cluster sizes",
             statement="The cluster's size matters far less to accuracy after many epochs.",
-            paper="Figure 7, with no number in the text.",
+            paper="Figure 7.",
             criterion="For each method, the range over sizes is more than noise after 10 epochs, "
             "and at most half as wide after 30.",
             table="sync_async",

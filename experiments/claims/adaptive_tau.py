@@ -124,7 +124,7 @@ TOPIC = Topic(
         Claim(
             title="Unlike data calls for more aggregation",
             statement="The further the nodes' gradients lie apart, the smaller τ should be.",
-            paper="The demo's section I, with no number.",
+            paper="The demo's section I.",
             criterion="In cases 2 and 4, the best fixed τ is lower than in case 1, and the "
             "controller's is over 10% lower. Case 3 is left out, since its gradients are equal.",
             table="adaptive_tau",
@@ -134,7 +134,7 @@ TOPIC = Topic(
         Claim(
             title="τ adapts to added delay",
             statement="When aggregating costs more, it is done less often.",
-            paper="The demo's section II, with no number.",
+            paper="The demo's section II.",
             criterion="The mean τ rises with each step of delay.",
             table="adaptive_tau",
             judge=follows_the_delay,

@@ -58,7 +58,7 @@ TOPIC = Topic(
         Claim(
             title="Larger batches train faster",
             statement="A larger batch means fewer exchanges of the model, and so less time.",
-            paper="Figure 14 (a), with no number in the text.",
+            paper="Figure 14 (a).",
             criterion="In each cluster, each batch size beats the next smaller one.",
             table="batch_size",
             judge=larger_is_faster,
@@ -68,7 +68,7 @@ TOPIC = Topic(
         Claim(
             title="Large batches cost accuracy from 4 workers on",
             statement="In all but the smallest clusters, large batches give a clearly worse model.",
-            paper="Figure 14 (b), with no number in the text.",
+            paper="Figure 14 (b).",
             criterion="In each cluster of 4 or more, the smallest batch beats the largest by at "
             "least 2 points.",
             table="batch_size",

@@ -98,7 +98,7 @@ TOPIC = Topic(
             title="Compute time is constant",
             statement="Neither the update method nor the bandwidth changes how long a worker "
             "computes on a batch.",
-            paper="Figure 6, with no number in the text.",
+            paper="Figure 6.",
             criterion="Every setting's compute time is within 10% of their median.",
             table="batch_time",
             judge=compute_is_constant,
@@ -107,7 +107,7 @@ TOPIC = Topic(
         Claim(
             title="A batch is quicker under async",
             statement="An async worker waits for no other, so its batches take less time.",
-            paper="Figure 6, with no number in the text.",
+            paper="Figure 6.",
             criterion="Async beats sync at each size from 2 workers, at 100 and at 1000 Mbps.",
             table="batch_time",
             judge=async_is_quicker,
@@ -119,7 +119,7 @@ TOPIC = Topic(
             title="Past saturation, time grows with the workers",
             statement="Once the leader's link is full, sync time and batch time are proportional "
             "to the number of workers.",
-            paper="Figure 6, with no number in the text.",
+            paper="Figure 6.",
             criterion="At 100 Mbps, 16 workers have twice the batch time of 8 to within 25%, under "
             "each method. Sync time is that less a constant, so it grows somewhat faster.",
             table="batch_time",
@@ -131,7 +131,7 @@ TOPIC = Topic(
             title="Slow links cost most in large clusters",
             statement="A batch takes clearly longer at 100 Mbps than at 1000, and the more so with "
             "more workers.",
-            paper="Figure 6, with no number in the text.",
+            paper="Figure 6.",
             criterion="Under each method: at least 10% longer at every size, and a factor at the "
             "largest size that is at least 10% above the factor at the smallest.",
             table="batch_time",

@@ -33,7 +33,7 @@ TOPIC = Topic(
             title="Dynamic dispatch copes with stragglers",
             statement="When some of 8 async workers are slow, handing out batches on demand "
             "finishes well before an equal split of the data.",
-            paper="Figure 13, with no number in the text.",
+            paper="Figure 13.",
             criterion="Dynamic beats static with 2 stragglers, and with each other number run.",
             table="static_dynamic",
             judge=dynamic_is_faster,

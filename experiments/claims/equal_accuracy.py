@@ -3,14 +3,12 @@
 from dataclasses import dataclass
 from functools import partial
 
-import numpy as np
 import pandas as pd
 
 from claims.claim import Claim, Finding, NotMeasured, finding
 from claims.points import REAL_DATA, SIZES, covering
 from eddl.figures.curves import Point, select
-
-MARGIN = 0.005  # below sync's score, so that a converged run need not wait for a lucky epoch
+from eddl.studies.figures.derived import equal_accuracy, seconds_to
 
 
 @dataclass(frozen=True)
@@ -35,31 +33,12 @@ class Times:
         return f"{bound}{self.seconds.mean:.0f} ± {self.seconds.deviation:.0f} s"
 
 
-def seconds_to(accuracy: float, run: pd.DataFrame) -> float:
-    """When a run first scored this, on a line between two scores. NaN if it never did."""
-    run = run.dropna(subset="accuracy").sort_values("epochs")
-    reached = np.flatnonzero(run["accuracy"] >= accuracy)
-    if not len(reached):
-        return np.nan
-    around = run.iloc[max(0, reached[0] - 1) : reached[0] + 1]
-    return float(np.interp(accuracy, around["accuracy"], around["train_seconds"]))
-
-
 def times_to(accuracy: float, runs: pd.DataFrame) -> Times:
-    if runs.empty:
+    if runs.empty or pd.isna(accuracy):
         raise NotMeasured
     by_seed = runs.groupby("seed")
     seconds = pd.Series({seed: seconds_to(accuracy, run) for seed, run in by_seed})
     return Times.of(seconds.fillna(by_seed["train_seconds"].max()), int(seconds.isna().sum()))
-
-
-def target(runs: pd.DataFrame) -> float:
-    """Just below what sync scores after two thirds of its epochs, as the paper's sync-20 does."""
-    sync = select(runs, case="sync").dropna(subset="accuracy")
-    scores = sync[sync["epochs"] <= 2 * sync["epochs"].max() / 3].groupby("epochs")["accuracy"]
-    if not len(scores):
-        raise NotMeasured
-    return float(scores.mean().iloc[-1]) - MARGIN
 
 
 def sync_is_sooner(rival: str, rows: pd.DataFrame) -> Finding:
@@ -67,7 +46,7 @@ def sync_is_sooner(rival: str, rows: pd.DataFrame) -> Finding:
     by_size = {int(n): select(runs, workers=n) for n in sorted(runs["workers"].unique()) if n > 1}
     checks, texts = [], []
     for size, own in covering(by_size, *SIZES).items():
-        accuracy = target(own)
+        accuracy = equal_accuracy(own)
         sync, other = (times_to(accuracy, select(own, case=case)) for case in ("sync", rival))
         checks.append(sync.beats(other))
         texts.append(f"{size} workers, to {accuracy:.1%}: {sync} against {other}")

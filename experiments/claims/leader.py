@@ -57,7 +57,7 @@ TOPIC = Topic(
         Claim(
             title="The leader moves off a slow link",
             statement="Choosing the leader by the devices' resources avoids a poor leader's cost.",
-            paper="Section 4.4, with no number.",
+            paper="Section 4.4.",
             criterion="The leader's link has 20 Mbps instead of 100, from the start or from 80 s "
             "on. Moving beats staying, and takes at most 8/7 of the time on equal links, which "
             "allows for the lost worker. On equal links, `leader=auto` costs no time.",
@@ -69,7 +69,7 @@ TOPIC = Topic(
         Claim(
             title="The leader moves off a busy device",
             statement="Handing the role to the device with the most free compute pays.",
-            paper="Section 4.4, with no number.",
+            paper="Section 4.4.",
             criterion="At 1000 Mbps, with 60% of the leader's processor taken from 20 s on, moving "
             "beats staying under each method.",
             table="leader",

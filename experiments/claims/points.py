@@ -8,6 +8,7 @@ import pandas as pd
 from claims.claim import NotMeasured
 from eddl.figures.curves import Curve, Point
 from eddl.studies.figures.derived import matched_epochs
+from eddl.studies.figures.sync_async import main_study
 
 T = TypeVar("T")
 
@@ -72,8 +73,3 @@ def by_size(numbers: dict[int, float], form: str = ".2f") -> str:
 
 def tally(checks: list[bool]) -> str:
     return f"{sum(checks)} of {len(checks)}"
-
-
-def main_study(rows: pd.DataFrame) -> pd.DataFrame:
-    """The rows of the paper's figures, without the runs that are scored after every epoch."""
-    return rows[rows["part"] != "to_accuracy"]

@@ -70,8 +70,8 @@ TOPIC = Topic(
             criterion="Under each method, BUC at each size is above BUC at the size before.",
             table="buc",
             judge=buc_keeps_rising,
-            by_construction="With transfer time w, BUC on an idle link is about n/(2w) under async, "
-            "and n/((n+1)w) under sync. Both rise with n.",
+            by_construction="With transfer time w, BUC on an idle link is about n/(2w) under "
+            "async, and n/((n+1)w) under sync. Both rise with n.",
             why="Sync's curve is almost flat long before the link is full, so noise can make it "
             "dip. The paper's rule then reports saturation falsely.",
             variation=TIME,

@@ -46,7 +46,7 @@ TOPIC = Topic(
         Claim(
             title="Splitting keeps the accuracy",
             statement="A split cluster's model is as good as a flat one's, or a little better.",
-            paper="Figure 12 (a), with no number in the text.",
+            paper="Figure 12 (a).",
             criterion="At each size, the flat cluster does not beat the split one, and is at most "
             "1 point above it.",
             table="lrs",
@@ -67,7 +67,7 @@ TOPIC = Topic(
         Claim(
             title="The saving grows with saturation",
             statement="The further a cluster is past saturation, the more splitting gains.",
-            paper="Figure 12 (b), with no number in the text.",
+            paper="Figure 12 (b).",
             criterion="Splitting wins at the largest size, with a speed-up at least 10% above that "
             "at the smallest.",
             table="lrs",

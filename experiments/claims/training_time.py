@@ -16,12 +16,12 @@ from claims.points import (
     by_size,
     covering,
     ends,
-    main_study,
     span,
     tally,
 )
 from eddl.figures.curves import Curve, Point, curve, final
 from eddl.studies.figures.derived import inflection_size, time_ratios
+from eddl.studies.figures.sync_async import main_study
 
 
 def seconds(rows: pd.DataFrame, method: str, mbps: int = SLOW_MBPS) -> Curve:
@@ -137,7 +137,7 @@ TOPIC = Topic(
         Claim(
             title="16 workers are slower than fewer",
             statement="On slow links, too many workers lengthen the training.",
-            paper="Figure 9, with no number in the text.",
+            paper="Figure 9.",
             criterion="Under each method at 100 Mbps, the best smaller cluster beats 16 workers.",
             table="sync_async",
             judge=sixteen_are_slower,

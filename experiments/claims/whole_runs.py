@@ -4,12 +4,13 @@ import pandas as pd
 
 from claims.claim import Exhibit
 from claims.evidence import Tables
-from claims.points import main_study, span
+from claims.points import span
 from eddl.figures.curves import final, select
+from eddl.studies.figures.sync_async import main_study
 
 TABLES = ("sync_async", "batch_time", "buc", "lrs", "static_dynamic", "batch_size")
 SETTINGS = ["method", "topology", "workers", "mbps", "dispatch", "stragglers", "batch_size"]
-HEADER = ["Run", "Testbed", "Simulated", "Error", "Testbed", "Simulated", "Error"]
+HEADER = ["Run", "Time", "Simulated", "Error", "Accuracy", "Simulated", "Error"]
 
 
 def twins(found: Tables) -> pd.DataFrame:
@@ -58,8 +59,8 @@ def beside_simulated(found: Tables) -> Exhibit:
     caption = (
         f"Each of these runs trained for all {runs['epochs'].max():g} epochs over MPI and links "
         f"shaped by `tc`, with devices and links sped up {span(1 / runs['time_scale'], '.3g')} "
-        "times. The table gives the training time of the emulated devices, and then the accuracy. "
-        "The simulated run has the same settings and seed, and an error is its value less the "
-        "testbed's. A cell is empty where the simulator ran no such point, or only its timing."
+        "times. The times are those of the emulated devices. The simulated run has the same "
+        "settings and seed, and its error is in percent of the time or in points of accuracy. "
+        "A cell is empty where the simulator ran no such point, or only its timing."
     )
     return Exhibit(caption, [HEADER, *lines])
