@@ -1,6 +1,7 @@
 """Sum-weight gossip and EdgeGossip's parts, alone and in whole simulated runs."""
 
 import weakref
+from dataclasses import asdict
 
 import numpy as np
 import pytest
@@ -8,11 +9,14 @@ from bench import SCHEMA, Bench
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from eddl.cli.compose import configure
 from eddl.codecs.wire import WireFormat
+from eddl.config import Config
+from eddl.config.run import from_stored
 from eddl.data import Entries, Schema
 from eddl.node.port import Contention
 from eddl.protocols.gossip.messages import PeerReport, Push
-from eddl.protocols.gossip.points import PIPELINES, Samples, build_points
+from eddl.protocols.gossip.points import PIPELINES, Points, Samples, build_points
 from eddl.protocols.gossip.pushsum import WeightedModel
 from eddl.protocols.gossip.selection import Capacity, Predictor, kept_ratios, quotas
 from eddl.runtimes.sim.cluster import SimPort
@@ -157,6 +161,35 @@ def test_slow_peers_train_less_and_keep_up(selection):
     assert (extra > 0) == (selection == "points")
     assert run.clock.now == pytest.approx(plain.clock.now / 5 + timing + extra, rel=0.02)
     assert run.accuracy() > plain.accuracy() - 0.03
+
+
+def test_where_classes_overlap_drawing_by_loss_beats_keeping_the_highest():
+    def accuracy(sampling, seed):
+        method = {"protocol": "gossip", "balance": True, "sampling": sampling}
+        shape = {"workers": 4, "step_ms": UNEQUAL, "hidden": [256, 256], "batch_size": 16}
+        run = Bench(2000, method=method, epochs=4, lr=0.02, seed=seed, **shape)
+        random = np.random.default_rng(0)
+        for own in run.held.values():
+            own.features[:] += random.normal(size=own.features.shape)
+        return run.run().accuracy()
+
+    gains = [accuracy("proportional", seed) - accuracy("top", seed) for seed in range(4)]
+    assert np.mean(gains) > 0.03
+
+
+def test_edgegossip_draws_by_loss_and_a_run_stored_without_the_key_kept_the_highest():
+    stored = asdict(configure(["method=edgegossip"]))
+    assert stored["method"].pop("sampling") == "proportional"
+    assert from_stored(Config, stored).method.sampling == "top"
+
+
+@pytest.mark.parametrize(("by_class", "shares"), [(False, [5, 15, 80, 0]), (True, [12, 38, 50, 0])])
+def test_entries_are_drawn_once_each_and_in_proportion_to_their_point_s_loss(by_class, shares):
+    owners, random = np.arange(40_000) % 4, np.random.default_rng(0)
+    points = Points(np.zeros((4, 1), np.float32), np.int32([0, 0, 1, 1]), owners)
+    rows = points.drawn(np.float32([1, 3, 16, 0]), 1000, by_class, random)
+    assert len({*rows}) == 1000
+    assert np.bincount(owners[rows], minlength=4) / 10 == pytest.approx(shares, abs=4)
 
 
 def test_the_shares_follow_a_device_s_own_load():
