@@ -49,6 +49,8 @@ def series(
 
 def key(panel: Axes, rows: pd.DataFrame) -> None:
     """Add to the legend what lines, solid markers and hollow markers stand for in these rows."""
+    if origin.simulated(rows):  # alone, a line in the legend would pass for another series
+        return
     for kind, _ in _kinds(rows):
         face = style.GREY if kind == WHOLE else "none"
         form = "-" if kind == SIMULATED else "o"

@@ -26,12 +26,14 @@ def group_sizes(rows: pd.DataFrame) -> dict[str, list[int]]:
 def draw_sizes(axes: list[Axes], rows: pd.DataFrame) -> None:
     stated = (paper.FAMILY_SIZES, paper.CATEGORY_SIZES)
     for panel, sizes, known in zip(axes, group_sizes(rows).values(), stated, strict=False):
-        panel.bar(range(1, len(sizes) + 1), sizes, color=style.look(5).colour, label="This data")
+        (dots,) = panel.plot(range(1, len(sizes) + 1), sizes, "o", label="This data")
+        dots.set(color=style.look(0).colour, markersize=2.2)
         if paper.has_work(rows):
             paper.stars(panel, known, known.values(), size=6)
         panel.set(xlabel="Index, from the largest", ylabel="Samples")
         panel.locator_params(axis="x", integer=True, min_n_ticks=1)
-        panel.set_xlim(0.2, len(sizes) + 0.8)
+        if max(sizes) > 10 * min(sizes):
+            style.logarithmic(panel, "y")
 
 
 def figure1(rows: pd.DataFrame) -> Figure:
@@ -77,6 +79,7 @@ def accuracies(panel: Axes, rows: pd.DataFrame) -> None:
             paper.stars(panel, places, [paper.TABLE_3[name][index] for name in names])
     ticks = ["Global" if name.startswith("global") else name for name in names]
     panel.set_xticks(range(len(names)), ticks)
+    panel.locator_params(axis="y", nbins=7, steps=(1, 2, 5, 10))
     panel.set(xlabel="Model", ylabel="In the community (%)", xlim=(-0.6, len(names) - 0.4))
 
 
