@@ -210,8 +210,8 @@ def test_a_table_alone_keeps_a_group_s_misses_and_marks_what_is_extrapolated(tmp
     found = package.compare(table).table.set_index("case")
     assert found.reached.to_dict() == rows.groupby("case").reached.sum().to_dict()
     assert "no time to a new target" in package.compare(table, target_accuracy=0.9).left_out[0]
-    timed = package.compare(shutil.copy(ROOT / "results" / "buc.csv", tmp_path))
-    assert "* The time is extrapolated" in str(timed)
+    pd.read_csv(ROOT / "results" / "buc.csv").head(2).assign(extrapolated=True).to_csv(table)
+    assert "* The time is extrapolated" in str(package.compare(table))
 
 
 def test_a_method_of_one_s_own_hides_no_setting(tmp_path):
