@@ -66,7 +66,7 @@ def generate(results: Path, page: Path) -> str:
         "\n".join(wrap(f"- {rule}", indent="  ") for rule in RULES),
         "## What was fitted or assumed",
         *paragraphs(assumptions.INTRODUCTION),
-        *exhibit(assumptions.survival(judged), "There is no `results/assumptions.csv` yet."),
+        *exhibit(assumptions.survival(judged, found), "There is no `results/assumptions.csv` yet."),
         *source_of(assumptions.TABLE, found),
         "## Whole runs on the testbed",
         *exhibit(whole_runs.beside_simulated(found), "The tables have no whole runs yet."),
@@ -84,10 +84,11 @@ def tally(judged: list[Judgement]) -> str:
     fragile = sum(
         one.verdict in CREDIT and bool(one.depends_on) and not one.forced for one in judged
     )
+    caveat = f" For {fragile} of them, the verdict changes with what we fitted or assumed."
     return (
         f"**Of {len(judged)} claims, {sum(counts[verdict] for verdict in CREDIT)} were put to a "
-        f"test: {tested}.** Of those verdicts, {fragile} depend on something that we fitted or "
-        f"assumed. The other claims are outside the tally: {others}."
+        f"test: {tested}.**{caveat if fragile else ''} The other claims are outside the tally: "
+        f"{others}."
     )
 
 
@@ -99,6 +100,8 @@ def label(judgement: Judgement) -> str:
 def dependence(judgement: Judgement) -> str:
     if judgement.forced:
         return "real data alone, since the generator forces the synthetic result"
+    if judgement.claim.variation and judgement.evidence and not judgement.variants:
+        return f"perhaps {listed([*judgement.claim.variation.axes.values()])} (not swept)"
     return listed(judgement.depends_on)
 
 

@@ -1,11 +1,15 @@
 """What we fitted or assumed about the paper's cluster, and which verdicts survive without it."""
 
+import pandas as pd
+
 from claims.claim import Exhibit, Variation, Verdict
-from claims.evidence import Judgement
+from claims.evidence import Judgement, Tables
 
 TABLE = "assumptions"
 AXES = {"duplex": "duplex", "step_ms": "pace", "net.sends": "sending"}
-TIME, SPLITTING, DISPATCH = (Variation(TABLE, part, AXES) for part in ("time", "lrs", "dispatch"))
+TIME, SPLITTING, DISPATCH, TO_ACCURACY = (
+    Variation(TABLE, part, AXES) for part in ("time", "lrs", "dispatch", "to_accuracy")
+)
 MARKS = {Verdict.REPRODUCED: "✓", Verdict.PARTLY: "~", Verdict.NOT_REPRODUCED: "✗"}
 
 INTRODUCTION = """\
@@ -20,13 +24,25 @@ of 0.0005 and async's rule w ← (w+wᵢ)/2 come from its first author's public 
 [CoderSherlock/dlib-exper](https://github.com/CoderSherlock/dlib-exper)."""
 
 
-def survival(judged: list[Judgement]) -> Exhibit:
+def about_jitter(rows: pd.DataFrame) -> str:
+    settings = rows["settings"] if "settings" in rows else pd.Series([""])
+    if jitter := settings.str.extract(r"device\.jitter=(\S+)")[0].astype(float).fillna(0).min():
+        return f"Batch times vary by {jitter:.0%} here, so that workers do not stay in step."
+    return (
+        "These workers are exactly equal. With concurrent sends they stay in step, so async "
+        "behaves like sync, which it would not on real boards."
+    )
+
+
+def survival(judged: list[Judgement], found: Tables) -> Exhibit:
     """Each timing claim under each duplex, pace and way of sending."""
     varied = [
         one
         for one in judged
         if one.variants and one.claim.variation and one.claim.variation.table == TABLE
     ]
+    if not varied:
+        return Exhibit("", [])
     keys = {key for one in varied for key in one.variants}
     paces = sorted({float(str(pace)) for _, pace, _ in keys})
     links = sorted({(str(duplex), str(sends)) for duplex, _, sends in keys}, reverse=True)
@@ -39,7 +55,7 @@ def survival(judged: list[Judgement]) -> Exhibit:
         "This table judges each timing claim again on the simulator, under each duplex and way of "
         f"sending. A cell has a mark for each pace: {', '.join(f'{ms / 1000:g}' for ms in paces)} "
         "s a batch. The criterion is met (✓), partly met (~) or not met (✗). The rest of the "
-        "report uses half duplex, serial sends and 1.1 s.",
+        f"report uses half duplex, serial sends and 1.1 s. {about_jitter(found[TABLE])}",
         [["Claim", *(f"{duplex.capitalize()}, {sends}" for duplex, sends in links)]]
         + [[one.claim.title, *(marks(one, *link) for link in links)] for one in varied],
     )

@@ -5,8 +5,9 @@ from functools import partial
 
 import pandas as pd
 
+from claims.assumptions import TO_ACCURACY
 from claims.claim import Claim, Finding, NotMeasured, finding
-from claims.points import REAL_DATA, SIZES, covering
+from claims.points import REAL_DATA, SIZES, covering, span
 from eddl.figures.curves import Point, select
 from eddl.studies.figures.derived import equal_accuracy, seconds_to
 
@@ -41,16 +42,37 @@ def times_to(accuracy: float, runs: pd.DataFrame) -> Times:
     return Times.of(seconds.fillna(by_seed["train_seconds"].max()), int(seconds.isna().sum()))
 
 
-def sync_is_sooner(rival: str, rows: pd.DataFrame) -> Finding:
+def by_size(rows: pd.DataFrame) -> dict[int, pd.DataFrame]:
     runs = select(rows, part="to_accuracy")
-    by_size = {int(n): select(runs, workers=n) for n in sorted(runs["workers"].unique()) if n > 1}
+    sizes = (int(size) for size in sorted(runs["workers"].unique()) if size > 1)
+    return covering({size: select(runs, workers=size) for size in sizes}, *SIZES)
+
+
+def sync_and(rival: str, runs: pd.DataFrame) -> list[Times]:
+    return [times_to(equal_accuracy(runs), select(runs, case=case)) for case in ("sync", rival)]
+
+
+def sync_is_sooner(rival: str, rows: pd.DataFrame) -> Finding:
     checks, texts = [], []
-    for size, own in covering(by_size, *SIZES).items():
-        accuracy = equal_accuracy(own)
-        sync, other = (times_to(accuracy, select(own, case=case)) for case in ("sync", rival))
+    for size, own in by_size(rows).items():
+        accuracy, (sync, other) = equal_accuracy(own), sync_and(rival, own)
         checks.append(sync.beats(other))
         texts.append(f"{size} workers, to {accuracy:.1%}: {sync} against {other}")
     return finding(checks, "; ".join(texts))
+
+
+def why_not(rival: str, rows: pd.DataFrame) -> str:
+    """The rival's time as a product of its epochs' number and their length."""
+    epochs, lengths = [], []
+    for own in by_size(rows).values():
+        sync, other = sync_and(rival, own)
+        whole = select(own, epochs=own["epochs"].max()).groupby("case")["train_seconds"].mean()
+        lengths.append(whole[rival] / whole["sync"])
+        epochs.append(other.seconds.mean / sync.seconds.mean / lengths[-1])
+    return (
+        f"On the synthetic set, this async needs {span(epochs)} times sync's epochs, and each "
+        f"takes {span(lengths)} of sync's time. Sync wins only if the product is well above 1."
+    )
 
 
 CLAIMS = (
@@ -65,7 +87,8 @@ CLAIMS = (
         table="sync_async",
         judge=partial(sync_is_sooner, "async"),
         also=REAL_DATA,
-        why="An async epoch is the shorter one, which offsets what async loses in each epoch.",
+        why=partial(why_not, "async"),
+        variation=TO_ACCURACY,
     ),
     Claim(
         title="Sync is still sooner at a matched step size",
@@ -76,7 +99,7 @@ CLAIMS = (
         table="sync_async",
         judge=partial(sync_is_sooner, "matched"),
         also=REAL_DATA,
-        why="Doubling async's rate changes the comparison, so the step size accounts for some or "
-        "all of sync's lead.",
+        why=partial(why_not, "matched"),
+        variation=TO_ACCURACY,
     ),
 )

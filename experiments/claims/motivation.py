@@ -136,7 +136,10 @@ def over_the_generator(rows: pd.DataFrame) -> Exhibit:
             except NotMeasured:
                 cells.append("")
         lines.append(
-            [*cells, *(span(100 * own[y], ".1f") for y in ("precision", "detection_accuracy"))]
+            [
+                *cells,
+                *(span(100 * own[y].dropna(), ".1f") for y in ("precision", "detection_accuracy")),
+            ]
         )
     return Exhibit(
         "This table repeats four of the models under other settings of the generator. A lead is a "

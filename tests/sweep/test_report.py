@@ -145,7 +145,12 @@ def test_a_verdict_names_the_assumption_that_it_depends_on(full, depends_on, mar
     )
     found = judge("Splitting saves much time", split(0.5), assumptions=varied)
     assert (found.verdict, found.depends_on) == ("reproduced", depends_on)
-    assert assumptions.survival([found]).lines[1][1:] == ["✓ ✓", marks]
+    assert report.dependence(found) == "".join(depends_on)
+    assert "not swept" in report.dependence(judge("Splitting saves much time", split(0.5)))
+    for settings, caveat in {"workers=4": "exactly equal", "device.jitter=0.05": "by 5%"}.items():
+        shown = assumptions.survival([found], {"assumptions": varied.assign(settings=settings)})
+        assert shown.lines[1][1:] == ["✓ ✓", marks]
+        assert caveat in shown.caption
 
 
 @pytest.mark.parametrize(("undisguised", "verdict"), [(1, "reproduced"), (0.9, "partly")])
@@ -191,7 +196,9 @@ def test_sync_is_judged_by_its_time_to_equal_accuracy(epoch_seconds, ceiling, ve
 def test_the_control_is_async_at_a_matched_step(seconds, verdict):
     cases = {"sync": 10, "async": 20, "matched": seconds}
     rows = pd.concat(learning(case, [each]) for case, each in cases.items())
-    assert judge("Sync is still sooner at a matched step size", rows).verdict == verdict
+    found = judge("Sync is still sooner at a matched step size", rows)
+    assert found.verdict == verdict
+    assert ("needs 1.00 times sync's epochs" in found.why) == (verdict != "reproduced")
     assert judge("Sync is more accurate at equal epochs", rows).verdict == "not measured"
 
 
