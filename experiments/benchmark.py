@@ -18,6 +18,7 @@ from eddl.sweep.training import read_history, read_summary
 ROOT = Path(__file__).resolve().parent.parent
 RESULTS = ROOT / "results"
 RUNS = runs_folder(ROOT)
+AT_THE_START = provenance()  # a benchmark may take an hour, in which the checkout moves on
 
 
 def train(*settings: str) -> Path:
@@ -53,6 +54,6 @@ def jobs(run: Path) -> pd.DataFrame:
 def publish(name: str, rows: list[dict[str, Any]]) -> None:
     """Write a benchmark's table. Only under experiments/publish.py does it replace the last."""
     table, path = pd.DataFrame(rows), destination(RESULTS / f"{name}.csv")
-    table.assign(**provenance()).to_csv(path, index=False, float_format="%.4g")
+    table.assign(**AT_THE_START).to_csv(path, index=False, float_format="%.4g")
     print(table.to_string(index=False, float_format="%.4g"))
     print(f"Wrote {path}", *compare_benchmark(path), sep="\n")

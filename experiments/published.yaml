@@ -1,13 +1,16 @@
 # Each table in results/, the commands that make it, and roughly their minutes on 2 cores.
 # The commands run from the checkout's root. $EDDL_TEST_DATA is the folder of the real data sets
 # (docs/development.md lists them), and $FASHION_MNIST that of Fashion-MNIST.
+# `unverified` marks a table that is not made yet, or is older than the record of commits.
 
 # The sweeps of the EDDL paper
 motivation:
+  unverified: true
   commands:
     - python experiments/run.py sweep=motivation scale=paper
   minutes: 10
 motivation.kronodroid:
+  unverified: true
   commands:
     - mkdir -p runs && cat "$EDDL_TEST_DATA"/permissions/kronodroid-20??.csv.gz > runs/kronodroid.csv.gz
     - >-
@@ -16,6 +19,7 @@ motivation.kronodroid:
       data.columns=ACCEPT_HANDOVER..WRITE_VOICEMAIL
   minutes: 3
 generator:
+  unverified: true
   commands:
     - python experiments/run.py sweep=generator scale=paper
   minutes: 20
@@ -25,17 +29,20 @@ batch_time:
     - python experiments/run.py sweep=batch_time scale=whole
   minutes: 20
 sync_async:
+  unverified: true
   commands:
     - python experiments/run.py sweep=sync_async scale=paper
     - python experiments/run.py sweep=sync_async scale=whole
   minutes: 40
 sync_async.mnist:
+  unverified: true
   commands:
     - >-
       python experiments/run.py sweep=sync_async scale=paper workers=1,4,8,16 seeds=2 model=lenet
       data=mnist data.path="$EDDL_TEST_DATA/mnist" epochs=6 name=mnist
   minutes: 20
 sync_async.naticusdroid:
+  unverified: true
   commands:
     - >-
       python experiments/run.py sweep=sync_async scale=paper workers=1,4,8,16 seeds=2
@@ -58,31 +65,37 @@ static_dynamic:
     - python experiments/run.py sweep=static_dynamic scale=whole
   minutes: 8
 batch_size:
+  unverified: true
   commands:
     - python experiments/run.py sweep=batch_size scale=paper
     - python experiments/run.py sweep=batch_size scale=whole
   minutes: 20
 assumptions:
+  unverified: true
   commands:
     - python experiments/run.py sweep=assumptions scale=paper
   minutes: 10
 overhead:
+  unverified: true
   commands:
     - python experiments/run.py sweep=overhead
   minutes: 6
 
 # The sweeps of the other papers
 adaptive_tau:
+  unverified: true
   commands:
     - python experiments/run.py sweep=adaptive_tau scale=paper data.path="$EDDL_TEST_DATA/mnist"
   minutes: 10
 edgegossip:
+  unverified: true
   commands:
     - python experiments/run.py sweep=edgegossip scale=paper data.path="$EDDL_TEST_DATA/mnist"
     - python experiments/run.py sweep=edgegossip only=virtual data.path="$EDDL_TEST_DATA/mnist"
     - python experiments/run.py sweep=edgegossip only=wall data.path="$EDDL_TEST_DATA/mnist"
   minutes: 10
 edgegossip.fashion:  # method.sampling was chosen on seed 0, so these are other seeds
+  unverified: true
   commands:
     - >-
       python experiments/run.py sweep=edgegossip scale=paper only=headline seed=1,2,3 name=fashion
@@ -92,6 +105,7 @@ edgegossip.fashion:  # method.sampling was chosen on seed 0, so these are other 
       data=fashion_mnist data.path="$FASHION_MNIST" mark=0.86
   minutes: 7
 edgegossip.cifar10:  # needs PyTorch. AlexNet's dense layers are 512 wide, not 4,096, to save time.
+  unverified: true
   commands:
     - >-
       python experiments/run.py sweep=edgegossip only=headline name=cifar10 data=cifar10
@@ -99,36 +113,43 @@ edgegossip.cifar10:  # needs PyTorch. AlexNet's dense layers are 512 wide, not 4
       model.arguments.hidden=512 step_ms=1000 epochs=5 mark=0.35
   minutes: 8
 federated_tables:  # it reads both MNIST and Fashion-MNIST, from the cache of named sets
+  unverified: true
   commands:
     - python experiments/run.py sweep=federated_tables scale=paper
   minutes: 180
 
 # The sweeps of docs/performance.md
 ablation:
+  unverified: true
   commands:
     - python experiments/run.py sweep=ablation
   minutes: 2
 ablation.mnist:
+  unverified: true
   commands:
     - >-
       python experiments/run.py sweep=ablation data=mnist data.path="$EDDL_TEST_DATA/mnist"
       target_accuracy=0.98 epochs=6 seed=2,3,4 name=mnist
   minutes: 15
 ablation.fashion:
+  unverified: true
   commands:
     - >-
       python experiments/run.py sweep=ablation data=fashion_mnist data.path="$FASHION_MNIST"
       model=lenet target_accuracy=0.89 epochs=5 seed=2,3,4 name=fashion
   minutes: 15
 churn:
+  unverified: true
   commands:
     - python experiments/run.py sweep=churn
   minutes: 5
 federated:  # it reads both MNIST and Fashion-MNIST, from the cache of named sets
+  unverified: true
   commands:
     - python experiments/run.py sweep=federated scale=paper
   minutes: 60
 methods:
+  unverified: true
   commands:
     - python experiments/run.py sweep=methods
   minutes: 10
@@ -137,23 +158,27 @@ leader:
     - python experiments/run.py sweep=leader scale=paper
   minutes: 3
 synchrony:
+  unverified: true
   commands:
     - python experiments/run.py sweep=synchrony scale=paper
   minutes: 5
 
 # The race against the peers. Both races read peers_tuning_best.
 peers_tuning: &tuning
+  unverified: true
   commands:
     - cd experiments && python -m peers.tune "$EDDL_TEST_DATA" "$FASHION_MNIST"
   minutes: 600  # It goes on from the trials in its table, until every search has settled.
 peers_tuning_best: *tuning
 race_boards: &race_boards
+  unverified: true
   commands:
     - python experiments/race_boards.py "$EDDL_TEST_DATA" "$FASHION_MNIST" auto powersgd_fp16 diloco
     - python plots/time_to_target.py
   minutes: 110
 race_boards_curves: *race_boards
 race: &race
+  unverified: true
   commands:
     - python experiments/race.py "$EDDL_TEST_DATA/mnist" unpaced simulated
     - python plots/accuracy_time.py
@@ -162,14 +187,17 @@ race_curves: *race
 
 # The other benchmarks
 auto_on_boards:
+  unverified: true
   commands:
     - python experiments/baseline.py "$EDDL_TEST_DATA" "$FASHION_MNIST"
   minutes: 12
 no_harm:  # needs scikit-learn
+  unverified: true
   commands:
     - python experiments/no_harm.py "$EDDL_TEST_DATA"
   minutes: 8
 tables:  # needs scikit-learn, pyreadr and apt
+  unverified: true
   commands:
     - >-
       mkdir -p runs/tables && cd runs/tables && apt-get download weka r-cran-mlbench &&
@@ -177,83 +205,102 @@ tables:  # needs scikit-learn, pyreadr and apt
     - python experiments/tables.py runs/tables
   minutes: 15
 tasks:  # needs huggingface_hub
+  unverified: true
   commands:
     - >-
       python experiments/tasks.py "$EDDL_TEST_DATA/spoken-digits/recordings.tar.gz"
       "$EDDL_TEST_DATA/cifar10/cifar-10-binary-subset.tar.gz"
   minutes: 8
 step_time:
+  unverified: true
   commands:
     - python experiments/step_time.py
   minutes: 1
 footprint:
+  unverified: true
   commands:
     - >-
       python experiments/footprint.py "$EDDL_TEST_DATA/mnist"
       "$EDDL_TEST_DATA/permissions/naticusdroid.csv.gz"
   minutes: 3
 long_runs:
+  unverified: true
   commands:
     - python experiments/long_runs.py
   minutes: 20
 import_table:
+  unverified: true
   commands:
     - python experiments/import_table.py
   minutes: 3
 faults:  # needs Debian's MPICH and Open MPI 4.1
+  unverified: true
   commands:
     - python experiments/faults.py "$EDDL_TEST_DATA/permissions/naticusdroid.csv.gz"
   minutes: 45
 kills:
+  unverified: true
   commands:
     - python experiments/kills.py
   minutes: 10
 testbed_rates: &testbed
+  unverified: true
   commands:
     - python experiments/testbed_rates.py
   minutes: 2
 testbed_rounds: *testbed
 costs:
+  unverified: true
   commands:
     - python experiments/costs.py
   minutes: 6
 calibration:
+  unverified: true
   commands:
     - python experiments/calibrate.py
   minutes: 18
 calibration.rpi4:
+  unverified: true
   commands:
     - python experiments/calibrate.py rpi4
   minutes: 18
 plan_check:
+  unverified: true
   commands:
     - python experiments/plan_check.py "$EDDL_TEST_DATA/mnist"
   minutes: 10
 scaling_saturation:
+  unverified: true
   commands:
     - python experiments/scaling.py saturation
   minutes: 17
 scaling_splitting:
+  unverified: true
   commands:
     - python experiments/scaling.py splitting
   minutes: 3
 scaling_drop:
+  unverified: true
   commands:
     - python experiments/scaling.py drop
   minutes: 2
 scaling_stragglers:
+  unverified: true
   commands:
     - python experiments/scaling.py stragglers
   minutes: 3
 scaling_accuracy:
+  unverified: true
   commands:
     - python experiments/scaling.py accuracy
   minutes: 2
 scaling_planner:
+  unverified: true
   commands:
     - python experiments/scaling.py planner
   minutes: 4
 scaling_campus:
+  unverified: true
   commands:
     - python experiments/scaling.py campus
   minutes: 4

@@ -1,7 +1,8 @@
 """Check that the published tables still hold for this code. The exit code is 0 if they do.
 
-Each sweep has a simulated point run again, and so has each method. A point that is timing only runs
-whole. Any other runs to an early score, before another processor's rounding has had time to grow.
+Each sweep has a simulated point run again, and so has each update rule that any sweep uses. A point
+that is timing only runs whole. Any other runs to its second score, before another processor's
+rounding has had time to grow.
 """
 
 import argparse
@@ -10,30 +11,48 @@ import shlex
 import sys
 import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields
+from itertools import count
 from math import isclose
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from checkout import ROOT
 
 from eddl.cli.compose import configure
+from eddl.config import Config
 from eddl.data.download import NAMED_SETS, cache_folder
 from eddl.errors import EddlError, report, require
-from eddl.sweep import ROOT, load
+from eddl.sweep import load
 from eddl.sweep.cache import Cache
 from eddl.sweep.procedure import Point
 from eddl.sweep.processes import execute
 from eddl.sweep.provenance import PROVENANCE
 from eddl.sweep.published import manifest
-from eddl.sweep.table import early_score
+from eddl.sweep.table import EARLY, EARLY_SCORES, early_score
 from eddl.sweep.training import read_history, read_summary
 
 TOLERANCE = 2e-4
 # A codec's rounding, and a τ or a choice of rows that follows the loss, enlarge the last bits.
 LOOSE_TOLERANCE = 0.02
 SENSITIVE = ("auto", "adaptive_tau", "edgegossip")
+OF_A_RULE = ("method", "optimizer", "dispatch", "leader", "net.sends", "cluster.timing_only")
+SLOW_MODELS = ("lenet", "alexnet")  # one point of a table is enough
 DEBIAN_DATA = Path("/usr/share/datasets")
+
+Row = Any  # of a table
+
+
+class ShortConfig(Config):
+    """A run that ends at its second score. A real target would change what `auto` chooses."""
+
+    scores = count(1)  # each point has a process of its own
+
+    def is_on_target(self, accuracy: Any, r2: Any, loss: Any) -> Any:
+        is_enough = not np.ndim(loss) and next(self.scores) >= EARLY_SCORES
+        return super().is_on_target(accuracy, r2, loss) | is_enough
 
 
 @dataclass(frozen=True)
@@ -41,78 +60,84 @@ class Check:
     """A published row, and the point that should give its values again."""
 
     table: str
-    settings: str
+    row: Row
     point: Point
-    published: dict[str, float]
-    tolerance: float
+
+    @classmethod
+    def of(cls, table: str, row: Row, settings: dict[str, str]) -> "Check":
+        arguments = tuple(f"{key}={value}" for key, value in settings.items())
+        config = configure(arguments)
+        if not config.cluster.timing_only:
+            config = ShortConfig(**{key.name: getattr(config, key.name) for key in fields(config)})
+        return cls(table, row, Point(config, arguments))
 
     def failures(self, folder: Path) -> list[str]:
-        if "train_seconds" in self.published:
-            found = read_summary(folder)
+        if self.point.config.cluster.timing_only:
+            found = {"train_seconds": read_summary(folder)["train_seconds"]}
         else:
-            found = early_score(read_history(folder, "curve").to_dict("list"))
+            curve = read_history(folder, "curve").to_dict("list")
+            found = dict.fromkeys(EARLY, 0) | early_score(curve)
+        tolerance = LOOSE_TOLERANCE if self.row.method in SENSITIVE else TOLERANCE
         return [
-            f"{key} is {found.get(key, 0):.6g}, and {value:.6g} was published"
-            for key, value in self.published.items()
-            if not isclose(found.get(key, 0), value, rel_tol=self.tolerance)
+            f"{key} is {value:.6g}, and {self.row[key]:.6g} was published"
+            for key, value in found.items()
+            if not isclose(value, self.row[key], rel_tol=tolerance)
         ]
 
 
-def check_of(table: str, row: "pd.Series[Any]", data: list[str]) -> Check:
-    arguments = (*shlex.split(str(row.settings)), *data)
-    config = configure(arguments)
-    tolerance = LOOSE_TOLERANCE if row.method in SENSITIVE else TOLERANCE
-    if config.cluster.timing_only:
-        published = {"train_seconds": row.train_seconds}
-    else:
-        published = {key: row[key] for key in ("early_samples", "early_seconds", "early_loss")}
-        # A target ends the run. It must not change how often the model is scored.
-        every = config.score_every_samples(int(row.train_rows)) / row.train_rows
-        target = row.early_loss * (1 + tolerance)
-        config = replace(config, target_loss=target, score_every_epochs=every)
-    return Check(table, str(row.settings), Point(config, arguments), published, tolerance)
-
-
 def candidates(table: pd.DataFrame) -> pd.DataFrame:
-    """The last row of each simulated run. Short ones with several workers come first."""
+    """The last row of each simulated run. First come the short ones in which rules matter most."""
     rows = table.query("clock == 'virtual' and status == 'finished' and not extrapolated")
-    rows = rows.dropna(subset="settings").drop_duplicates("run", keep="last")
-    rows = rows.reindex(columns=list(dict.fromkeys([*rows, "early_samples"])))
-    rows = rows[rows.early_samples.notna() | rows.settings.str.contains("timing_only=true")]
-    order = {"alone": rows.workers < 2, "slow": rows.model.isin(["lenet"])}
-    return rows.assign(**order).sort_values([*order, "early_samples", "workers"], kind="stable")
+    rows = rows.drop_duplicates("run", keep="last").reindex(columns=rows.columns.union(EARLY))
+    rows = rows[rows.early_loss.notna() | rows.settings.str.contains("timing_only=true")]
+    order = {"few": rows.workers < 4, "even": rows.stragglers == 0, "samples": rows.early_samples}
+    return rows.assign(**order).sort_values([*order, "mbps", "workers"], kind="stable")
 
 
-def data_for(row: "pd.Series[Any]", folder: Path | None) -> list[str] | None:
-    """The settings that find the row's data on this machine, or None. Nothing is downloaded."""
+def settings_of(row: Row) -> dict[str, str]:
+    return dict(each.split("=", 1) for each in shlex.split(row.settings))
+
+
+def rule_of(row: Row) -> frozenset[str]:
+    """What tells one update rule from another. A number only tunes a rule."""
+    return frozenset(
+        key if value[:1].isdigit() else f"{key}={value}"
+        for key, value in settings_of(row).items()
+        if key.startswith(OF_A_RULE)
+    )
+
+
+def with_data(row: Row, folders: list[Path]) -> dict[str, str] | None:
+    """The row's settings, with its data on this machine, or None. Nothing is downloaded."""
+    settings = settings_of(row)
     if row.synthetic:
-        return []
-    name = str(row.data)
-    given = dict(each.split("=", 1) for each in shlex.split(str(row.settings))).get("data.path")
-    places = list(folder.rglob(given or name)) if folder else []
-    if name in NAMED_SETS and not given:
-        cached = cache_folder() / name
-        if all((cached / each.name).exists() for each in NAMED_SETS[name].files):
-            return []
-        places += DEBIAN_DATA.glob(name.replace("_", "-"))
-    return [f"data.path={places[0]}"] if places else None
+        return settings
+    name = settings.pop("data.path", None) or row.data
+    if named := NAMED_SETS.get(row.data):
+        is_whole = name.replace("-", "_") == row.data  # and no subset
+        if is_whole and all((cache_folder() / row.data / f.name).exists() for f in named.files):
+            return settings
+    names = name, name.replace("_", "-")
+    found = (path for folder in folders for each in names for path in folder.rglob(each))
+    return next((settings | {"data.path": str(path)} for path in found), None)
 
 
-def checks_of(name: str, table: pd.DataFrame, seen: set[str], data: Path | None) -> Iterator[Check]:
-    """One of each part that is timing only, one that trains, and any method not yet `seen`."""
-    kinds: set[str] = set()
+def checks_of(
+    name: str, table: pd.DataFrame, seen: set[frozenset[str]], folders: list[Path]
+) -> Iterator[Check]:
+    """A point that trains, one that is timing only, and one for each rule not yet `seen`."""
+    kinds: set[bool] = set()
     for _, row in candidates(table).iterrows():
-        trains = pd.notna(row.early_samples)
-        kind = "trains" if trains else f"times {row.part}"
-        is_due = kind not in kinds or (trains and row.method not in seen)
-        if is_due and (found := data_for(row, data)) is not None:
-            kinds.add(kind)
-            seen.update([row.method] if trains else [])
-            yield check_of(name, row, found)
+        trains, rule = pd.notna(row.early_loss), rule_of(row)
+        is_due = trains not in kinds or (rule not in seen and row.model not in SLOW_MODELS)
+        if is_due and (settings := with_data(row, folders)):
+            kinds.add(trains)
+            seen.add(rule)
+            yield Check.of(name, row, settings)
 
 
 def provenance_failures(table: pd.DataFrame) -> list[str]:
-    if table[list(PROVENANCE)].isna().any(axis=None):
+    if table.reindex(columns=list(PROVENANCE)).isna().any(axis=None):
         return ["some rows do not say which commit made them"]
     return [] if table.clean.all() else ["some rows come from a checkout with uncommitted changes"]
 
@@ -128,45 +153,49 @@ def rerun(checks: list[Check]) -> Iterator[tuple[Check, list[str]]]:
             yield check, [error] if error else check.failures(cache.folder(check.point))
 
 
-def verify(names: list[str], results: Path, data: Path | None, needs_data: bool) -> None:
+def verify(names: list[str], folders: list[Path], needs_data: bool) -> None:
+    tables = manifest()
     failures: list[str] = []
     checks: list[Check] = []
-    seen: set[str] = set()
-    for name in names:
-        table = load(name, results)
-        if "commit" not in table:
-            print(f"not verified: {name} is older than the record of commits")
+    seen: set[frozenset[str]] = set()
+    for name in names or tables:
+        require(name in tables, f"{name} is not published. Choose from {', '.join(tables)}.")
+        if tables[name].get("unverified"):
+            print(f"not verified: {name} is marked so in published.yaml")
             continue
-        failures += [f"{name}: {each}" for each in provenance_failures(table)]
-        if "settings" in table and len(candidates(table)):
-            checks += (own := list(checks_of(name, table, seen, data)))
+        table = load(name, ROOT / "results")
+        if wrong := provenance_failures(table):
+            failures += [f"{name}: {each}" for each in wrong]
+        elif "sweep" in table and len(candidates(table)):
+            checks += (own := list(checks_of(name, table, seen, folders)))
             if not own:
                 print(f"not verified: the data of {name} is not on this machine. See --data.")
                 failures += [f"{name}: its data is missing"] if needs_data else []
     for check, wrong in rerun(checks):
-        print(f"{'DIFFERS' if wrong else 'holds'}: {check.table}, {check.settings}")
+        print(f"{'DIFFERS' if wrong else 'holds'}: {check.table}, {check.row.settings}")
         failures += [f"{check.table}: {each}" for each in wrong]
     if failures:
         remedy = "If the change is meant, make these tables anew with experiments/publish.py."
         raise EddlError("\n  ".join([f"The published tables do not hold. {remedy}", *failures]))
+    require(checks, "None of these tables has a simulated point that could be run again.")
     print(f"{len(checks)} points were run again, and all hold.")
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="TABLE", help="such as lrs (default: all)")
-    parser.add_argument("--results", type=Path, default=ROOT / "results", help="the tables' folder")
     parser.add_argument(
         "--data",
         type=Path,
-        default=os.environ.get("EDDL_TEST_DATA"),
-        help="a folder with the real data sets (default: $EDDL_TEST_DATA)",
+        nargs="+",
+        default=[Path(each) for each in [os.environ.get("EDDL_TEST_DATA")] if each],
+        metavar="FOLDER",
+        help="where the real data sets are (default: $EDDL_TEST_DATA)",
     )
     parser.add_argument("--all-data", action="store_true", help="fail if a table's data is missing")
     options = parser.parse_args()
     try:
-        require(options.results.is_dir(), f"{options.results} is not a folder. Check --results.")
-        verify(options.names or list(manifest()), options.results, options.data, options.all_data)
+        verify(options.names, [*options.data, DEBIAN_DATA], options.all_data)
     except EddlError as error:
         return report(error)
     return 0

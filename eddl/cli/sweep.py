@@ -109,7 +109,7 @@ def _sweep(arguments: Sequence[str], root: Path) -> None:
 def _draw(plan: Plan) -> None:
     from eddl.cli import figure
 
-    if plan.sweep.folder == str(SWEEPS.resolve()) and figure.has_own(plan.sweep.name):
+    if plan.sweep.is_built_in and figure.has_own(plan.sweep.name):
         figure.draw(plan.table, plan.sweep.name)
     else:
         figure.draw_users(plan.table, plan.sweep.name)
@@ -208,7 +208,7 @@ def axis(key: str, text: str, is_label: bool) -> list[Any]:
 
 def _tag(sweep: Sweep, changes: dict[str, str], options: dict[str, str]) -> str:
     """Only a sweep as it is published has no tag. Others get one that recalls their overrides."""
-    if sweep.folder != str(SWEEPS.resolve()) and (SWEEPS / f"{sweep.name}.yaml").exists():
+    if not sweep.is_built_in and (SWEEPS / f"{sweep.name}.yaml").exists():
         changes = {**changes, "sweep": options["sweep"]}
     if not changes:
         return "toy" if sweep.scale == "toy" else ""

@@ -14,7 +14,7 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from eddl.config import Config
-from eddl.config.overrides import as_text
+from eddl.config.overrides import SWEEPS, as_text
 from eddl.errors import BadInput, require
 from eddl.sweep.procedure import TRAINING, Point
 
@@ -48,6 +48,10 @@ class Sweep:
     parts: dict[str, Part]
     labels: list[str] = field(default_factory=list)
     folder: str | None = None  # of its file, where its methods and procedures may lie
+
+    @property
+    def is_built_in(self) -> bool:
+        return self.folder == str(SWEEPS.resolve())
 
 
 def find_sweeps(name: str, folder: Path, scale: str) -> list[Sweep]:

@@ -13,11 +13,12 @@ from multiprocessing.process import BaseProcess
 from threadpoolctl import threadpool_info
 
 from eddl.cluster.processes import die_with_parent
-from eddl.errors import explain, report
+from eddl.errors import explain, report, require
 from eddl.runtimes.signals import interrupt_on_stop
 from eddl.sweep.cache import Cache
 from eddl.sweep.procedure import Point
 from eddl.sweep.provenance import provenance
+from eddl.sweep.published import is_publishing
 from eddl.sweep.training import logged_error
 
 OMP_PAUSE_SOFT = 1
@@ -40,6 +41,8 @@ def execute(points: list[Point], cache: Cache, ended: Ended) -> None:
 
 def _perform_all(points: list[Point], at_once: int, cache: Cache, ended: Ended) -> None:
     waiting, origin = deque(points), provenance() if points else {}
+    is_fit = not (points and is_publishing()) or origin["clean"] == "True"
+    require(is_fit, "The checkout was changed while publishing. Commit that, and publish again.")
     running: dict[BaseProcess, tuple[Point, float]] = {}
     # A fork starts at once, with the imports done, and needs nothing serialised.
     context = multiprocessing.get_context("fork")

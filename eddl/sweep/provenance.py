@@ -50,6 +50,6 @@ def _cpu() -> str:
 @cache
 def _mpi() -> str:
     try:
-        return " ".join(library())
+        return " ".join(library(may_restart=False))
     except EddlError:  # the simulator needs none
         return "none"

@@ -28,17 +28,20 @@ def manifest(root: Path = ROOT) -> dict[str, dict[str, Any]]:
     return dict(yaml.safe_load(path.read_text(encoding="utf-8"))) if path.exists() else {}
 
 
-def destination(table: Path, root: Path = ROOT) -> Path:
-    """Where a new result for this table goes."""
-    is_published = table.parent.resolve() == (root / "results").resolve() and (
-        table.stem in manifest(root)
-    )
-    return table.with_suffix(RERUN) if is_published and not os.environ.get(PUBLISHING) else table
+def is_publishing() -> bool:
+    return bool(os.environ.get(PUBLISHING))
+
+
+def destination(table: Path) -> Path:
+    """Where a new result for this table goes, in whichever checkout it lies."""
+    folder = table.resolve().parent
+    is_published = folder.name == "results" and table.stem in manifest(folder.parent)
+    return table.with_suffix(RERUN) if is_published and not is_publishing() else table
 
 
 def runs_folder(root: Path = ROOT) -> Path:
     """Publishing has a cache of its own, in which no run comes from uncommitted code."""
-    return root / "runs" / "published" if os.environ.get(PUBLISHING) else root / "runs"
+    return root / "runs" / "published" if is_publishing() else root / "runs"
 
 
 def counterpart(table: Path, root: Path = ROOT) -> Path | None:
@@ -90,7 +93,8 @@ def _differences(
     """A run with several rows, such as a curve's, counts by its last value."""
     for column in (each for each in columns if each in new and each in old):
         ours, theirs = (
-            rows[column].groupby(_names(rows, keys)).last().dropna() for rows in (new, old)
+            pd.to_numeric(rows[column], errors="coerce").groupby(_names(rows, keys)).last()
+            for rows in (new, old)
         )
         changes = (ours / theirs[theirs != 0] - 1).dropna()
         if len(changes):

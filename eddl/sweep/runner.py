@@ -17,7 +17,7 @@ from eddl.sweep.cache import Cache, key_of
 from eddl.sweep.definition import Sweep
 from eddl.sweep.procedure import Point
 from eddl.sweep.processes import cores, execute
-from eddl.sweep.published import compare_sweep
+from eddl.sweep.published import compare_sweep, is_publishing
 from eddl.sweep.shards import Shard, Shards
 from eddl.sweep.table import Outcome, failed, measured, store, stored_rows
 
@@ -146,12 +146,13 @@ class Runner:
 
         def replaces(row: dict[str, str]) -> bool:
             rerun = plan.whole or (row["part"], row["clock"]) in parts
-            return row["scale"] == plan.sweep.scale and rerun
+            is_stale = is_publishing() and row.get("clean") != "True"
+            return is_stale or (row["scale"] == plan.sweep.scale and rerun)
 
         store(plan.table, list(outcomes.values()), about, replaces)
         say(f"Wrote {plan.table}")
         axes = (key for point in plan.points for key in (*point.varied, *point.labels))
-        for line in compare_sweep(plan.table, axes):
+        for line in compare_sweep(plan.table, axes) if plan.sweep.is_built_in else ():
             say(line)
         try:
             if not all(each.error for each in outcomes.values()):

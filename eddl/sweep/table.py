@@ -16,6 +16,7 @@ from eddl.record.folder import RunFolder
 from eddl.sweep.cache import FOLDERS, code_version, key_of, provenance_in
 from eddl.sweep.procedure import Point, Row
 from eddl.sweep.provenance import PROVENANCE, provenance
+from eddl.sweep.published import is_publishing
 from eddl.sweep.records import Record, record_of, store_records
 from eddl.sweep.training import BYTES
 
@@ -27,8 +28,9 @@ COLUMNS = (
     *("detection_accuracy", "macro_f1", "unseen_accuracy", "train_rows", "test_rows"),
     *("compute_seconds", "sync_seconds", "buc"),
     *("samples_per_second", *BYTES, "warnings", "status", "error", "run", "code"),
-    *(*PROVENANCE, "settings"),
+    *PROVENANCE,
 )
+EARLY, EARLY_SCORES = ("early_loss", "early_samples", "early_seconds"), 2
 
 Cells = dict[str, str]
 
@@ -53,9 +55,10 @@ def measured(point: Point, folder: Path) -> Outcome:
         seconds = summary["seconds_to_target"]
         outcome |= {"seconds_to_target": seconds, "reached": seconds is not None}
     record = record_of(folder, summary) if summary else None
-    if record:
-        outcome |= early_score(record["curve"])
-    described = _describe(point) | provenance_in(folder) | outcome
+    if is_publishing():  # what experiments/verify.py needs. A user's settings may hold secrets.
+        outcome |= {"settings": shlex.join(point.arguments)}
+        outcome |= early_score(record["curve"]) if record else {}
+    described = provenance_in(folder) | _describe(point) | outcome
     rows = [_public(point, {**described, **row}) for row in point.procedure.rows(point, folder)]
     labels = {key: as_text(value) for key, value in point.labels.items()}
     return Outcome(rows, record and record | {"labels": labels})
@@ -64,9 +67,8 @@ def measured(point: Point, folder: Path) -> Outcome:
 def early_score(curve: Mapping[Any, list[Any]]) -> Row:
     """The better of a run's first two scores, by which a short rerun can check the row."""
     scores = zip(curve["test_loss"], curve["samples"], curve["seconds"], strict=True)
-    first = [each for each in scores if each[0] is not None][:2]
-    names = ("early_loss", "early_samples", "early_seconds")
-    return dict(zip(names, min(first), strict=True)) if first else {}
+    first = [each for each in scores if each[0] is not None][:EARLY_SCORES]
+    return dict(zip(EARLY, min(first), strict=True)) if first else {}
 
 
 def warnings_in(folder: Path) -> list[str]:
@@ -76,7 +78,7 @@ def warnings_in(folder: Path) -> list[str]:
 
 
 def failed(point: Point, error: str) -> Outcome:
-    row = _describe(point) | provenance() | {"status": "failed", "error": error.partition("\n")[0]}
+    row = provenance() | _describe(point) | {"status": "failed", "error": error.partition("\n")[0]}
     return Outcome([_public(point, row)], error=error)
 
 
@@ -114,15 +116,15 @@ def _describe(point: Point) -> Row:
         "test_rows": work.test_rows,
         "run": key_of(point),
         "code": code_version(),
-        "settings": shlex.join(point.arguments),
         **point.labels,
     }
 
 
 def _public(point: Point, row: Row) -> Cells:
     def without_folders(text: str) -> str:
-        for path in filter(None, (point.config.data.path, point.config.hostfile)):
-            text = text.replace(path, PurePath(path).name)  # these may hold spaces
+        for path in (point.config.data.path or "", point.config.hostfile or ""):
+            if "/" in path:  # these may hold spaces
+                text = text.replace(path, PurePath(path).name)
         return FOLDERS.sub("", text)
 
     return {key: without_folders(v) if isinstance(v, str) else _cell(v) for key, v in row.items()}

@@ -36,7 +36,7 @@ class Checkout:
         done = subprocess.run(
             [sys.executable, f"experiments/{script}.py", *arguments],
             cwd=self.folder,
-            env=os.environ | {"PYTHONPATH": str(self.folder)},
+            env=os.environ | ({"PYTHONPATH": str(self.folder)} if script == "run" else {}),
             capture_output=True,
             text=True,
             timeout=HANG_SECONDS,
@@ -89,13 +89,15 @@ def test_a_published_table_names_its_commit_and_holds_until_the_code_or_a_row_ch
 
     checkout.edit("eddl/algorithms/aggregation.py", "share * method.mixing", "0.95 * method.mixing")
     table.loc[table.part == "time", "train_seconds"] *= 1.01
-    table.loc[0, "clean"] = False
     table.to_csv(checkout.table, index=False)
     output = checkout.run("verify", code=1)
     differing = [line for line in output.splitlines() if line.startswith("DIFFERS")]
     assert sorted("method=async" in line for line in differing) == [False, True]
-    for cause in ("early_loss is", "train_seconds is", "uncommitted changes"):
-        assert cause in output
+    assert "early_loss is" in output
+    assert "train_seconds is" in output
+
+    table.assign(clean=False).to_csv(checkout.table, index=False)
+    assert "uncommitted changes" in checkout.run("verify", code=1)
 
 
 @pytest.mark.long
@@ -107,7 +109,9 @@ def test_changed_code_cannot_publish_and_its_rerun_is_compared_with_the_table(ch
     assert "train_seconds, 2 rows: median +50.0%" in output
     assert "accuracy, 2 rows: median +0.0%" in output
     assert checkout.table.read_bytes() == before
-    assert not load("two.rerun", checkout.table.parent).clean.any()
+    rerun = load("two.rerun", checkout.table.parent)
+    assert not rerun.clean.any()
+    assert "settings" not in rerun
     assert checkout.git("status", "--porcelain") == "M conf/sweep/two.yaml"
 
 
@@ -120,9 +124,9 @@ def results(tmp_path):
 
 
 def test_only_a_published_table_is_spared(results):
-    root, others = results.parent, [results / "two.mine.csv", results.parent / "two.csv"]
-    assert destination(results / "two.csv", root) == results / "two.rerun.csv"
-    assert [destination(each, root) for each in others] == others
+    others = [results / "two.mine.csv", results.parent / "two.csv"]
+    assert destination(results / "two.csv") == results / "two.rerun.csv"
+    assert [destination(each) for each in others] == others
 
 
 def test_a_measured_rerun_is_compared_with_the_simulation_if_nothing_else_is_published(results):

@@ -85,7 +85,7 @@ def require_single_task() -> None:
     )
 
 
-def library() -> tuple[str, str]:
+def library(may_restart: bool = True) -> tuple[str, str]:
     """The vendor and version of the MPI that mpi4py loads. This does not start it."""
     import mpi4py
 
@@ -94,7 +94,7 @@ def library() -> tuple[str, str]:
     try:
         from mpi4py import MPI
     except (ImportError, RuntimeError) as error:
-        if isinstance(error, ImportError) and MPICH_SONAME in str(error):
+        if may_restart and isinstance(error, ImportError) and MPICH_SONAME in str(error):
             restart_with_link()
         raise EddlError(
             f"No MPI library loads ({str(error).splitlines()[-1]}). Install one, such as with "
