@@ -59,8 +59,8 @@ class Contract:
     @property
     def checks(self) -> dict[str, Callable[[], None]]:
         return {
-            "ends": self.ends,
-            "counts each entry once": self.counts_each_entry_once,
+            "finishes": self.ends,
+            "trains each row once an epoch": self.counts_each_entry_once,
             "repeats from a seed": self.repeats,
             "resumes": self.resumes,
             "survives a killed worker": self.survives_a_killed_worker,
@@ -179,6 +179,9 @@ def _write_table(path: Path) -> None:
 
 
 def main() -> int:
+    if {"-h", "--help"} & {*sys.argv}:
+        print(__doc__, end="")
+        return 0
     try:
         check(*sys.argv[1:], on_kept=lambda name: print(f"ok  {name}", flush=True))
     except (Exception, KeyboardInterrupt) as error:

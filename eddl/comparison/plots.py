@@ -28,7 +28,10 @@ def curves(
     for panel, cost in zip(axes, costs, strict=True):
         _panel(panel, groups, names, score, cost)
         if target and target.score == score:
-            panel.axhline(target.value / HEADINGS[score][1], color=style.GREY, lw=0.6, ls=":")
+            level = target.value / HEADINGS[score][1]
+            panel.axhline(level, color=style.GREY, lw=0.6, ls=":")
+            place = panel.get_yaxis_transform()
+            panel.text(0.01, level, "target", transform=place, va="bottom", color=style.GREY)
     axes[0].set_ylabel("Test accuracy (%)" if score == "accuracy" else HEADINGS[score][0])
     longest = max(len(line) for name in names for line in name.splitlines())
     style.legend(figure, max(1, int(width * 16 / (longest + 8))))

@@ -113,7 +113,7 @@ CONDITIONS = [
     ),
     Condition(
         "method.ratio",
-        f"to method.codec={' or '.join(KEEP_A_BUDGET)}",
+        f"to method.codec={' or '.join(KEEP_A_BUDGET)}, or a codec of your own",
         lambda c: c.method.has_budget,
     ),
     Condition("method.link_share", "where method.local_steps or method.ratio is null", _is_tuned),

@@ -10,6 +10,7 @@ When one data set is divided, each node gets the same share of a class's test ro
 training rows, or under `by_group` the test rows of its groups.
 """
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
@@ -192,6 +193,13 @@ def read_shard(settings: DataSettings, rank: int, host: str) -> Shard:
     return Shard(description, train, test)
 
 
+def _left_out(settings: DataSettings, rank: int) -> list[str]:
+    """A note if there is a file for the first rank that the run lacks."""
+    path = (settings.path or "").replace("{rank}", str(rank))
+    is_there = path != (settings.path or "") and os.path.exists(os.path.expanduser(path))  # noqa: PTH110, PTH111
+    return [f"No node reads {path}. To use it, set workers={rank} or more."] if is_there else []
+
+
 def pooled(
     settings: DataSettings, nodes: Mapping[int, Description], earlier: Schema | None = None
 ) -> Dataset:
@@ -210,6 +218,7 @@ def pooled(
             counts[:, class_places(node.schema, schema)] = node.counts, node.test_counts
         holdings[rank], test_holdings[rank] = counts
     notes = dict.fromkeys(f"{each.path}: {note}" for each in nodes.values() for note in each.notes)
+    notes |= dict.fromkeys(_left_out(settings, max(nodes) + 1))
     none = Entries(np.zeros((0, *schema.shape), np.uint8), np.zeros(0, np.int32))
     dataset = Dataset(settings.loader or settings.name, False, schema, none, none, tuple(notes))
     vocabularies = [node.vocabulary for node in nodes.values()]

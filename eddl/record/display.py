@@ -20,7 +20,7 @@ LINE_SECONDS = 10.0  # between plain lines within an epoch
 
 METRICS = {
     "accuracy": "accuracy",
-    "unseen_accuracy": "on unseen rows",
+    "unseen_accuracy": "without duplicates",
     "macro_f1": "macro-F1",
     "recall": "recall",
     "precision": "precision",
@@ -30,7 +30,8 @@ OTHER_METRICS = {"r2": "R²", "rmse": "RMSE", "mae": "MAE", "test_loss": "test l
 
 ANNOUNCEMENTS = {
     "saturation": "the leader's link saturates at {size} workers",
-    "bandwidth": "the bandwidth changed: BUC went from {buc_before:.1f} to {buc:.1f}",
+    "bandwidth": "the link's speed changed: workers over sync time went from {buc_before:.1f} to "
+    "{buc:.1f}",
     "split": "split into {topology}, predicted {predicted_gain:.2f} times as fast",
     "regroup": "regrouped into {topology}, predicted {predicted_gain:.2f} times as fast",
     "merge": "merged into {topology}, predicted {predicted_gain:.2f} times as fast",
@@ -183,7 +184,8 @@ def describe_end(summary: dict[str, Any]) -> str:
     if summary["config"].get("rounds") or summary["config"]["method"].get("local_epochs"):
         rows["rounds"] = f"{summary['rounds'] or 'none'}"
     rows["samples trained"] = f"{summary['samples_trained']:,}"
-    rows["leader traffic"] = f"{summary['leader_bytes'] / 1e6:,.1f} MB"
+    megabytes = summary["leader_bytes"] / 1e6
+    rows["leader traffic"] = f"{megabytes:,.{1 if megabytes >= 1 else 3}f} MB"
     rows["results"] = summary["config"]["out"]
     return "\n".join(
         [

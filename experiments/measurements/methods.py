@@ -59,8 +59,8 @@ def federated(rows: pd.DataFrame) -> Blocks:
 def federated_headline(rows: pd.DataFrame) -> str:
     sooner = pd.DataFrame(margins(rows))["times sooner"]
     return (
-        "On non-IID MNIST and Fashion-MNIST (16 simulated nodes, 10 Mbps, compression not "
-        "charged), `auto` reaches the best tuned federated baseline's accuracy "
+        "On non-IID MNIST and Fashion-MNIST (16 simulated nodes, 10 Mbps, compression time "
+        "not counted), `auto` reaches the best tuned federated baseline's accuracy "
         f"{span(sooner, whole)} times as fast."
     )
 

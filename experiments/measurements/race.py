@@ -118,7 +118,7 @@ def on_boards_headline(runs: pd.DataFrame) -> str:
     undecided = [name for name, gain in gains.items() if isnan(gain)]
     return (
         "On emulated Pi 4s and Wi-Fi, `method=auto`'s speed-up over the best tuned PyTorch or "
-        f"Flower peer is {listed(figures)} (medians of {runs['seed'].nunique()} seeds)."
+        f"Flower baseline is {listed(figures)} (medians of {runs['seed'].nunique()} seeds)."
         + (f" On {listed(undecided)}, one of them missed the target." if undecided else "")
     )
 

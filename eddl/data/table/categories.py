@@ -140,5 +140,5 @@ def _among(cells: Cells, known: list[str], most: int) -> Distinct:
         elif place < 0 and not _is_missing(name):
             unseen.append(name)
         moved.append(place)
-    note = f"In '{cells.name}', {listed(unseen)} did not occur in training, and count as missing."
+    note = f"In '{cells.name}', {listed(unseen)} did not occur in training. Such cells are missing."
     return Distinct(tuple(values), np.array([*moved, -1])[codes], [note] if unseen else [])
