@@ -110,7 +110,7 @@ edgegossip.cifar10:  # needs PyTorch. AlexNet's dense layers are 512 wide, not 4
     - >-
       python experiments/run.py sweep=edgegossip only=headline name=cifar10 data=cifar10
       data.path="$EDDL_TEST_DATA/cifar10/cifar-10-binary-subset.tar.gz" model=alexnet
-      model.arguments.hidden=512 step_ms=1000 epochs=5 mark=0.35
+      model.arguments.hidden=512 optimizer=adam lr=0.0005 step_ms=1000 epochs=5 mark=0.35
   minutes: 8
 federated_tables:  # it reads both MNIST and Fashion-MNIST, from the cache of named sets
   unverified: true
