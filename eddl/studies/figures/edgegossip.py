@@ -58,7 +58,7 @@ def draw(rows: pd.DataFrame) -> Figure:
         drawers["The points' cost on one core"] = partial(draw_costs, rows=points)
     if len(windows := select(rows, part="predictor")):
         drawers["The predictor"] = partial(draw_errors, rows=windows)
-    height = max(2.3 if len(points) else 1.3, 0.7 + 0.25 * runs["setup"].nunique())
+    height = max(2.3 if len(points) else 1.7, 0.7 + 0.25 * runs["setup"].nunique())
     figure, axes = style.wrapped(len(drawers), height)
     for panel, drawer in zip(axes, drawers.values(), strict=True):
         drawer(panel)
@@ -157,8 +157,8 @@ def draw_curves(scores: pd.DataFrame) -> Figure:
 
 def note_curves(scores: pd.DataFrame) -> str:
     return (
-        f"The test accuracy of the peers' weighted mean against time. {_about(scores)} "
-        f"A marker ends each run, after {caption.of(scores, 'epochs')} epochs. "
+        "The test accuracy of the peers' weighted mean against time, for one seed. "
+        f"{_about(scores)} A marker ends each run, after {caption.of(scores, 'epochs')} epochs. "
         f"{caption.conditions(scores, error_bars=False)}"
     )
 
