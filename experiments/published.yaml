@@ -29,7 +29,6 @@ batch_time:
     - python experiments/run.py sweep=batch_time scale=whole
   minutes: 20
 sync_async:
-  unverified: true
   commands:
     - python experiments/run.py sweep=sync_async scale=paper
     - python experiments/run.py sweep=sync_async scale=whole
@@ -95,7 +94,6 @@ edgegossip:
     - python experiments/run.py sweep=edgegossip only=wall data.path="$EDDL_TEST_DATA/mnist"
   minutes: 10
 edgegossip.fashion:  # method.sampling was chosen on seed 0, so these are other seeds
-  unverified: true
   commands:
     - >-
       python experiments/run.py sweep=edgegossip scale=paper only=headline seed=1,2,3 name=fashion
@@ -105,7 +103,6 @@ edgegossip.fashion:  # method.sampling was chosen on seed 0, so these are other 
       data=fashion_mnist data.path="$FASHION_MNIST" mark=0.86
   minutes: 7
 edgegossip.cifar10:  # needs PyTorch. AlexNet's dense layers are 512 wide, not 4,096, to save time.
-  unverified: true
   commands:
     - >-
       python experiments/run.py sweep=edgegossip only=headline name=cifar10 data=cifar10
