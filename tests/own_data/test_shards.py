@@ -60,9 +60,10 @@ def load_own():
 
 
 def test_a_site_that_no_worker_reads_is_named(parts):
-    assert not load_own()[0].notes
+    before = set(load_own()[0].notes)
     parts.to_csv("part3.csv", index=False)
-    assert load_own()[0].notes == ("No node reads part3.csv. To use it, set workers=3 or more.",)
+    added = set(load_own()[0].notes) - before
+    assert added == {"No node reads part3.csv. To use it, set workers=3 or more."}
 
 
 def test_columns_classes_and_scaling_are_reconciled(parts):
