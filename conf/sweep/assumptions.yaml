@@ -1,7 +1,8 @@
 # Which of the timings depend on what was fitted or assumed: the duplex, the pace, and how models are sent
-# The other sweeps have half duplex, 1,100 ms a batch and serial sends. All of this one is timing only.
+# The other sweeps have half duplex, 1,100 ms a batch and serial sends. Only to_accuracy trains here.
+# Without jitter, equal workers with concurrent sends stay in step, which real boards would not.
 labels: [stragglers, slowdown]
-settings: {device: odroid_xu4, epochs: 30, slowdown: 3, cluster.timing_only: true}
+settings: {device: odroid_xu4, device.jitter: 0.05, epochs: 30, slowdown: 3, cluster.timing_only: true}
 
 paper:
   time: &time
@@ -31,6 +32,15 @@ paper:
     cases:
       static: {dispatch: static, grid: &slowed {net.mbps: [100, 1000], stragglers: [2]}}
       dynamic: {dispatch: dynamic, grid: *slowed}
+  to_accuracy:  # as in sync_async, with one size and one seed
+    stays_simulated: true
+    settings: {cluster.timing_only: false, net.mbps: 100, workers: 8}
+    grid: *assumed
+    cases:
+      sync: {method: sync}
+      async: {method: async}
+      matched: {method: async, lr: 0.02}
+    stages: 30
 
 quick:
   time: {<<: *time, grid: &one_pace {<<: *assumed, step_ms: [1100]}}

@@ -55,7 +55,8 @@ def survival(judged: list[Judgement], found: Tables) -> Exhibit:
         "This table judges each timing claim again on the simulator, under each duplex and way of "
         f"sending. A cell has a mark for each pace: {', '.join(f'{ms / 1000:g}' for ms in paces)} "
         "s a batch. The criterion is met (✓), partly met (~) or not met (✗). The rest of the "
-        f"report uses half duplex, serial sends and 1.1 s. {about_jitter(found[TABLE])}",
+        f"report uses half duplex, serial sends and 1.1 s. {about_jitter(found[TABLE])} "
+        "The times to equal accuracy are of one seed with 8 workers.",
         [["Claim", *(f"{duplex.capitalize()}, {sends}" for duplex, sends in links)]]
         + [[one.claim.title, *(marks(one, *link) for link in links)] for one in varied],
     )

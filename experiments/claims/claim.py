@@ -39,6 +39,7 @@ class Variation:
     part: str
     axes: Mapping[str, str]  # each column that it varies, and that column's name in prose
     of_data: bool = False  # if so, a verdict that it changes is forced, and only `also` counts
+    judge: Callable[[pd.DataFrame], Finding] | None = None  # if it has too few runs for the claim's
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Sync against async by the time to equal accuracy, and the same at a matched step size."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import pandas as pd
@@ -42,19 +42,19 @@ def times_to(accuracy: float, runs: pd.DataFrame) -> Times:
     return Times.of(seconds.fillna(by_seed["train_seconds"].max()), int(seconds.isna().sum()))
 
 
-def by_size(rows: pd.DataFrame) -> dict[int, pd.DataFrame]:
+def by_size(rows: pd.DataFrame, needed: tuple[int, ...] = SIZES) -> dict[int, pd.DataFrame]:
     runs = select(rows, part="to_accuracy")
     sizes = (int(size) for size in sorted(runs["workers"].unique()) if size > 1)
-    return covering({size: select(runs, workers=size) for size in sizes}, *SIZES)
+    return covering({size: select(runs, workers=size) for size in sizes}, *needed)
 
 
 def sync_and(rival: str, runs: pd.DataFrame) -> list[Times]:
     return [times_to(equal_accuracy(runs), select(runs, case=case)) for case in ("sync", rival)]
 
 
-def sync_is_sooner(rival: str, rows: pd.DataFrame) -> Finding:
+def sync_is_sooner(rival: str, rows: pd.DataFrame, sizes: tuple[int, ...] = SIZES) -> Finding:
     checks, texts = [], []
-    for size, own in by_size(rows).items():
+    for size, own in by_size(rows, sizes).items():
         accuracy, (sync, other) = equal_accuracy(own), sync_and(rival, own)
         checks.append(sync.beats(other))
         texts.append(f"{size} workers, to {accuracy:.1%}: {sync} against {other}")
@@ -88,7 +88,7 @@ CLAIMS = (
         judge=partial(sync_is_sooner, "async"),
         also=REAL_DATA,
         why=partial(why_not, "async"),
-        variation=TO_ACCURACY,
+        variation=replace(TO_ACCURACY, judge=partial(sync_is_sooner, "async", sizes=(8,))),
     ),
     Claim(
         title="Sync is still sooner at a matched step size",
@@ -100,6 +100,6 @@ CLAIMS = (
         judge=partial(sync_is_sooner, "matched"),
         also=REAL_DATA,
         why=partial(why_not, "matched"),
-        variation=TO_ACCURACY,
+        variation=replace(TO_ACCURACY, judge=partial(sync_is_sooner, "matched", sizes=(8,))),
     ),
 )

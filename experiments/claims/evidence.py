@@ -111,7 +111,7 @@ def judge_variants(claim: Claim, found: Tables) -> Variants:
     rows = select(found[claim.variation.table], part=claim.variation.part)
     for values, own in rows.groupby(list(claim.variation.axes)):
         with suppress(NotMeasured):
-            variants[values] = claim.judge(own).verdict
+            variants[values] = (claim.variation.judge or claim.judge)(own).verdict
     return variants
 
 
