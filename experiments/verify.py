@@ -115,7 +115,7 @@ def with_data(row: Row, folders: list[Path]) -> dict[str, str] | None:
     name = settings.pop("data.path", None) or row.data
     if named := NAMED_SETS.get(row.data):
         is_whole = name.replace("-", "_") == row.data  # and no subset
-        if is_whole and all((cache_folder() / row.data / f.name).exists() for f in named.files):
+        if is_whole and all(file.is_in(cache_folder() / row.data) for file in named.files):
             return settings
     names = name, name.replace("_", "-")
     found = (path for folder in folders for each in names for path in folder.rglob(each))
@@ -156,12 +156,13 @@ def rerun(checks: list[Check]) -> Iterator[tuple[Check, list[str]]]:
 def verify(names: list[str], folders: list[Path], needs_data: bool) -> None:
     tables = manifest()
     failures: list[str] = []
+    marked: list[str] = []
     checks: list[Check] = []
     seen: set[frozenset[str]] = set()
     for name in names or tables:
         require(name in tables, f"{name} is not published. Choose from {', '.join(tables)}.")
         if tables[name].get("unverified"):
-            print(f"not verified: {name} is marked so in published.yaml")
+            marked.append(name)
             continue
         table = load(name, ROOT / "results")
         if wrong := provenance_failures(table):
@@ -171,6 +172,8 @@ def verify(names: list[str], folders: list[Path], needs_data: bool) -> None:
             if not own:
                 print(f"not verified: the data of {name} is not on this machine. See --data.")
                 failures += [f"{name}: its data is missing"] if needs_data else []
+    if marked:
+        print(f"not verified, as published.yaml says: {', '.join(marked)}")
     for check, wrong in rerun(checks):
         print(f"{'DIFFERS' if wrong else 'holds'}: {check.table}, {check.row.settings}")
         failures += [f"{check.table}: {each}" for each in wrong]

@@ -32,6 +32,10 @@ class Remote:
         with path.open("rb") as file:
             return hashlib.file_digest(file, lambda: digest).hexdigest() == self.checksum
 
+    def is_in(self, folder: Path) -> bool:
+        """Whether the folder has a sound copy."""
+        return (folder / self.name).is_file() and self.matches(folder / self.name)
+
 
 class NotAtHand(EddlError):
     """The failure to get a named set, from the cache or by downloading it."""
@@ -54,7 +58,7 @@ def fetch(remote: Remote, folder: Path) -> Path:
     partial = folder / f".{remote.name}.{uuid.uuid4().hex}"
     failures = []
     try:
-        if target.is_file() and remote.matches(target):
+        if remote.is_in(folder):
             return target
         folder.mkdir(parents=True, exist_ok=True)
         for url in remote.urls:

@@ -14,7 +14,7 @@ def population():
 
 
 def copies(apps, first, second):
-    """The share of the first group's apps that have the same permissions as an app of the second."""
+    """The share of the first group's apps with the same permissions as an app of the second."""
     others = {row.tobytes() for name in second for row in apps.entries.features[apps.members(name)]}
     return np.mean([row.tobytes() in others for row in apps.entries.features[apps.members(first)]])
 

@@ -143,3 +143,17 @@ def test_a_benchmark_s_rows_are_matched_by_their_names(results):
     (results / "two.rerun.csv").write_text("model,ms,date\nmlp,1,2026-02-02\nsvm,1,2026-02-02\n")
     _, line = compare_benchmark(results / "two.rerun.csv", results.parent)
     assert "ms, 1 row: median -50.0%" in line
+
+
+def test_verifying_passes_over_a_cached_copy_that_would_be_downloaded_anew(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "experiments")
+    monkeypatch.setenv("EDDL_CACHE", str(tmp_path / "cache"))
+    from verify import NAMED_SETS, with_data
+
+    (tmp_path / "data" / "mnist").mkdir(parents=True)
+    (tmp_path / "cache" / "mnist").mkdir(parents=True)
+    for file in NAMED_SETS["mnist"].files:
+        (tmp_path / "cache" / "mnist" / file.name).write_text("another checksum")
+    row = pd.Series({"settings": "data=mnist", "data": "mnist", "synthetic": False})
+    assert with_data(row, []) is None
+    assert with_data(row, [tmp_path / "data"])["data.path"] == str(tmp_path / "data" / "mnist")
