@@ -98,7 +98,7 @@ def test_a_run_whose_file_changed_meanwhile_is_not_kept(small, table):
     runs.renew(point)
     write({"t.csv": "other"})
     with pytest.raises(EddlError, match="has changed"):
-        runs.seal(point)
+        runs.seal(point, {})
     assert not runs.has(point)
 
 
