@@ -28,10 +28,10 @@ test test-long test-all: .venv/installed-test
 
 test-i386: .venv/installed-test
 	folder=$$($(BIN)/python tests/platforms/systems.py i386) && \
-		"$$folder/python" $(PYTEST) -m 'not long' $(ARGS)
+		"$$folder/python" $(PYTEST) -m 'not long and not logic' $(ARGS)
 
 test-lowest: .venv/lowest/installed
-	.venv/lowest/bin/python $(PYTEST) -m 'not long' $(ARGS)
+	.venv/lowest/bin/python $(PYTEST) -m 'not long and not logic' $(ARGS)
 
 lint: .venv/installed-test .venv/installed-lint
 	$(BIN)/ruff check

@@ -88,7 +88,7 @@ class Check:
 def candidates(table: pd.DataFrame) -> pd.DataFrame:
     """The last row of each simulated run. First come the short ones in which rules matter most."""
     rows = table.query("clock == 'virtual' and status == 'finished' and not extrapolated")
-    rows = rows.drop_duplicates("run", keep="last").reindex(columns=rows.columns.union(EARLY))
+    rows = rows.drop_duplicates("run", keep="last").reindex(columns=rows.columns.union([*EARLY]))
     rows = rows[rows.early_loss.notna() | rows.settings.str.contains("timing_only=true")]
     order = {"few": rows.workers < 4, "even": rows.stragglers == 0, "samples": rows.early_samples}
     return rows.assign(**order).sort_values([*order, "mbps", "workers"], kind="stable")

@@ -65,10 +65,16 @@ QUICK = (
     "test_it_learns_says_what_it_chose",
     "test_it_resumes_with_its_whole_history[1]",
     "test_ranks_follow_the_hostfile[default]",
-    "test_ranks_train_on_their_own_files",
+    "test_ranks_train_on_their_own_files[gosgd]",
     "test_real_ranks_give_the_simulator_s_figures[fedavg]",
     "test_sync_is_one_process_on_the_n_fold_batch[3-sgd]",
     "test_uneven_groups_train_each_entry_once[wheel]",
+)
+# These simulate many runs to test decisions. Other files take the same code through each platform.
+LOGIC = (
+    *("test_charges", "test_controls", "test_drift", "test_employing", "test_gossip"),
+    *("test_local_steps", "test_parts", "test_regression", "test_schedules"),
+    *("test_scoring_on_nodes", "test_simulated_churn", "test_warm_start", "test_warnings"),
 )
 
 
@@ -176,6 +182,8 @@ def pytest_collection_modifyitems(items):
         is_long = LONG_FIXTURES.intersection(item.fixturenames) or item.name.startswith(LONG)
         if is_long and not item.name.startswith(QUICK):
             item.add_marker("long")
+        if item.path.stem in LOGIC:
+            item.add_marker("logic")
         if IS_32_BIT and item.get_closest_marker("needs_64_bit"):
             item.add_marker(pytest.mark.skip("needs a 64-bit system"))
 

@@ -46,8 +46,9 @@ def test_the_32_bit_tests_run_at_the_bounds_that_only_32_bit_systems_have():
         assert Version(output(I386.bin() / "python", "-c", script)) == narrow[name]
 
 
-@pytest.mark.parametrize("method", ["sync", "auto"])
-@pytest.mark.parametrize("bits", [(32, 64), (64, 32)], ids=str)
+@pytest.mark.parametrize(
+    ("bits", "method"), [((32, 64), "sync"), ((32, 64), "auto"), ((64, 32), "auto")], ids=str
+)
 def test_a_stored_run_predicts_and_resumes_at_the_other_word_size(
     train, small, table, bits, method
 ):

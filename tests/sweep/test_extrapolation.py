@@ -7,17 +7,18 @@ SIMULATED = ("only=time", "cluster=sim", "cluster.timing_only=true")
 
 
 @pytest.mark.parametrize(
-    "name",
+    ("name", "points"),
     [
-        pytest.param("batch_time", marks=pytest.mark.long),
-        pytest.param("batch_size", marks=pytest.mark.long),
-        pytest.param("lrs", marks=pytest.mark.long),
-        "static_dynamic",
+        ("batch_time", "workers=1,4,16"),
+        ("batch_size", "workers=8"),
+        ("lrs", "seeds=1"),
+        ("static_dynamic", "seeds=1"),
     ],
 )
-def test_the_quick_scale_foretells_whole_runs(lab, name):
-    lab(f"sweep={name}", *SIMULATED, "name=short")
-    lab(f"sweep={name}", *SIMULATED, "name=whole", "stop_after_jobs=null")
+def test_the_quick_scale_foretells_whole_runs(lab, name, points):
+    settings = (f"sweep={name}", *SIMULATED, points, "epochs=10")
+    lab(*settings, "name=short")
+    lab(*settings, "name=whole", "stop_after_jobs=null")
     short, whole = lab.load(f"{name}.short"), lab.load(f"{name}.whole")
     assert short.extrapolated.all() and not whole.extrapolated.any()
     errors = short.train_seconds / whole.train_seconds - 1

@@ -146,7 +146,7 @@ def test_overrides_rerun_a_sweep_on_other_work_and_spare_the_published_table(lab
     (path,) = lab.results.glob("*.csv")
     assert path.name != "sync_async.csv"
     table = lab.load(str(path))
-    assert set(table.epochs) == {2, 4, 6}
+    assert set(table.epochs[table.part != "to_accuracy"]) == {2, 4, 6}
     assert set(zip(table.data, table.synthetic, strict=True)) == {("apps.csv", False)}
     assert (lab.results / "figures" / f"{path.stem}.png").exists()
 

@@ -36,7 +36,7 @@ def test_a_sweep_ends_in_its_table_and_picture(shared_lab, plotter, name):
 @pytest.mark.parametrize("scale", ["quick", "paper"])
 def test_all_plans_every_sweep_that_has_data_and_a_dry_run_leaves_nothing(plan, monkeypatch, scale):
     monkeypatch.setenv("EDDL_CACHE", __file__)  # so that no download even starts
-    text = plan("sweep=all", f"scale={scale}", "only=virtual", "dry_run=true").out
+    text = plan("sweep=all", f"scale={scale}", "only=virtual", "seeds=1", "dry_run=true").out
     simulated = {"quick": {"batch_size", "lrs", "sync_async", *ONLY_SIMULATED} - {*ON_MNIST}}
     planned = {line.partition(",")[0] for line in text.splitlines() if ", into " in line}
     assert planned == simulated.get(scale, set(NAMES) - {"overhead", *ON_MNIST})

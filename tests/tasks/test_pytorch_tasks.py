@@ -153,11 +153,11 @@ def test_frozen_weights_travel_at_most_once_and_are_stored_once(train, is_seeded
     )
     with h5py.File(run.path / "model.h5") as file:
         frozen = file["constants/body.1.weight"][...]
-    more = train(*settings, "resume=true", "epochs=4").succeeds()
+    more = train(*settings, "resume=true", "epochs=4", "cluster=sim").succeeds()
     with h5py.File(more.path / "model.h5") as file:
         assert np.array_equal(file["constants/body.1.weight"], frozen)
     (run.path / "constants.h5").unlink()
-    again = train(*settings, "resume=true", "epochs=5")
+    again = train(*settings, "resume=true", "epochs=5", "cluster=sim")
     assert again.wait() == (0 if is_seeded else 2)
 
 

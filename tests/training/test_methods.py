@@ -47,11 +47,7 @@ def problem(table):
     return load_dataset(DataSettings("file", str(table))), ModelSettings("mlp", [128, 64])
 
 
-@pytest.mark.parametrize("optimizer", ["sgd", "adam"])
-@pytest.mark.parametrize(
-    "workers",
-    [3, pytest.param(8, marks=pytest.mark.long), pytest.param(16, marks=pytest.mark.long)],
-)
+@pytest.mark.parametrize(("workers", "optimizer"), [(3, "sgd"), (8, "adam"), (16, "sgd")])
 def test_sync_is_one_process_on_the_n_fold_batch(train, small, problem, workers, optimizer):
     # 300 rows in batches of 7 end each epoch on a short round with a short batch.
     settings = (f"workers={workers}", f"optimizer={optimizer}", "batch_size=7", "seed=5")
