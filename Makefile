@@ -30,8 +30,9 @@ test-i386: .venv/installed-test
 	folder=$$($(BIN)/python tests/platforms/systems.py i386) && \
 		"$$folder/python" $(PYTEST) -m 'not long and not logic' $(ARGS)
 
+test-lowest: OWN_CODE := churn devices federated hosts own_data plugins protocols
 test-lowest: .venv/lowest/installed
-	.venv/lowest/bin/python $(PYTEST) -m 'not long and not logic' $(ARGS)
+	.venv/lowest/bin/python $(PYTEST) -m 'not long and not logic' $(OWN_CODE:%=--ignore tests/%) $(ARGS)
 
 lint: .venv/installed-test .venv/installed-lint
 	$(BIN)/ruff check

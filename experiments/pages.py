@@ -26,7 +26,7 @@ def listed(items: Sequence[str]) -> str:
 def provenance(frame: pd.DataFrame) -> str:
     """One sentence with the commits, dates, CPU and MPI of a table's rows."""
     columns = frame.reindex(columns=["commit", "clean", "date", "cpu", "mpi"])
-    recorded = columns.dropna(subset=["commit", "date"]).fillna("unknown").astype(str)
+    recorded = columns.dropna(subset=["commit", "date"]).astype("string").fillna("unknown")
     if recorded.empty:
         return "Its commit, date and machine are not recorded."
     commits = [f"`{commit[:7]}`" for commit in recorded["commit"].unique()]

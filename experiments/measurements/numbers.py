@@ -6,28 +6,33 @@ from math import floor, inf, isfinite, isnan, log10
 import pandas as pd
 
 
+def settled(value: float) -> float:
+    """Without the last bits, which differ between machines and would decide how a tie rounds."""
+    return float(f"{value:.12g}")
+
+
 def number(value: float) -> str:
     """Three significant digits, or all those before the point. A missing value is empty."""
     if isnan(value):
         return ""
     digits = 2 - floor(log10(abs(float(f"{value:.3g}")))) if value and isfinite(value) else 0
-    return f"{value:,.{max(0, digits)}f}"
+    return f"{settled(value):,.{max(0, digits)}f}"
 
 
 def whole(value: float) -> str:
-    return "" if isnan(value) else f"{value:,.0f}"
+    return "" if isnan(value) else f"{settled(value):,.0f}"
 
 
 def tenths(value: float) -> str:
-    return "" if isnan(value) else f"{value:.1f}"
+    return "" if isnan(value) else f"{settled(value):.1f}"
 
 
 def percent(share: float) -> str:
-    return "" if isnan(share) else f"{share:.1%}"
+    return "" if isnan(share) else f"{settled(share):.1%}"
 
 
 def signed(value: float, digits: int = 1) -> str:
-    return f"{value:+z.{digits}f}".replace("-", "−")
+    return f"{settled(value):+z.{digits}f}".replace("-", "−")
 
 
 def span(values: Iterable[float], form: Callable[[float], str] = number) -> str:

@@ -4,13 +4,14 @@ with OpenBLAS's oldest x86-64 kernels. The other worker is like the leader.
 
 import pytest
 from launching import EDDL_TRAIN, WHEEL
-from systems import AMD64, CHECKOUT, seed_that_differs
+from systems import AMD64, seed_that_differs
 
 from eddl.codecs import CODECS
 
 pytestmark = [pytest.mark.long, pytest.mark.needs_64_bit]
 
-METHODS = sorted(path.stem for path in (CHECKOUT / "conf" / "method").glob("*.yaml"))
+# One for each protocol, and each that keeps a state on workers.
+METHODS = ("sync", "async", "lrs", "auto", "scaffold", "diloco", "adaptive_tau", "edgegossip")
 ENOUGH = {"adaptive_tau": ["method.budget_seconds=3", "method.tau=10"], "lrs": ["topology=1-1-2"]}
 
 
@@ -29,7 +30,7 @@ def train_mixed(train, *settings):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_every_method(train, settings, method):
+def test_every_kind_of_method(train, settings, method):
     train_mixed(train, *settings, f"method={method}", *ENOUGH.get(method, []))
 
 

@@ -97,3 +97,9 @@ def test_provenance_tells_of_changes_and_of_rows_without_any():
         "It was made from 2026-01-02 to 2026-01-03 at commits `0123456` and `abcdefa` with "
         "uncommitted changes, on A, with B, apart from 1 of its 3 rows, which have no such record."
     )
+
+
+def test_the_last_bit_does_not_decide_how_a_tie_rounds():
+    numbers = import_module("measurements.numbers")
+    for form, tie in ((numbers.percent, 0.8935), (numbers.number, 18.75), (numbers.whole, 2.5)):
+        assert form(tie * (1 - 1e-15)) == form(tie * (1 + 1e-15))
