@@ -109,10 +109,15 @@ edgegossip.cifar10:  # needs PyTorch. AlexNet's dense layers are 512 wide, not 4
       data.path="$EDDL_TEST_DATA/cifar10/cifar-10-binary-subset.tar.gz" model=alexnet
       model.arguments.hidden=512 optimizer=adam lr=0.0005 step_ms=1000 epochs=5 mark=0.35
   minutes: 8
-federated_tables:  # it reads both MNIST and Fashion-MNIST, from the cache of named sets
+federated_tables:
   unverified: true
   commands:
-    - python experiments/run.py sweep=federated_tables scale=paper
+    - >-
+      python experiments/run.py sweep=federated_tables scale=paper only=mcmahan
+      data.path="$EDDL_TEST_DATA/mnist"
+    - >-
+      python experiments/run.py sweep=federated_tables scale=paper only=niid_bench
+      data.path="$FASHION_MNIST"
   minutes: 180
 
 # The sweeps of docs/performance.md
@@ -140,10 +145,15 @@ churn:
   commands:
     - python experiments/run.py sweep=churn
   minutes: 5
-federated:  # it reads both MNIST and Fashion-MNIST, from the cache of named sets
+federated:
   unverified: true
   commands:
-    - python experiments/run.py sweep=federated scale=paper
+    - >-
+      python experiments/run.py sweep=federated scale=paper data.path="$EDDL_TEST_DATA/mnist"
+      only=mnist_dirichlet,mnist_shards,mnist_auto,mnist_fresh
+    - >-
+      python experiments/run.py sweep=federated scale=paper data.path="$FASHION_MNIST"
+      only=fashion_dirichlet,fashion_shards,fashion_iid,fashion_auto,fashion_fresh
   minutes: 60
 methods:
   unverified: true

@@ -10,10 +10,12 @@ from eddl.figures import origin
 NAMES = {
     "pernet": "PerNet",
     "lenet": "LeNet",
+    "alexnet": "AlexNet",
     "mlp": "an MLP",
     "svm": "an SVM",
     "mnist": "MNIST",
     "fashion_mnist": "Fashion-MNIST",
+    "cifar10": "CIFAR-10",
     "naticusdroid": "NATICUSdroid",
     "odroid_xu4": "ODROID-XU4",
     "rpi4": "Raspberry Pi 4",
