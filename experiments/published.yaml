@@ -64,7 +64,6 @@ static_dynamic:
     - python experiments/run.py sweep=static_dynamic scale=whole
   minutes: 8
 batch_size:
-  unverified: true
   commands:
     - python experiments/run.py sweep=batch_size scale=paper
     - python experiments/run.py sweep=batch_size scale=whole
