@@ -61,6 +61,8 @@ def beside_simulated(found: Tables) -> Exhibit:
         f"shaped by `tc`, with devices and links sped up {span(1 / runs['time_scale'], '.3g')} "
         "times. The times are those of the emulated devices. The simulated run has the same "
         "settings and seed, and its error is in percent of the time or in points of accuracy. "
-        "A cell is empty where the simulator ran no such point, or only its timing."
+        "A cell is empty where the simulator ran no such point, or only its timing. Equal workers "
+        "tend to report in the same order in both, and then the weights are the same. The host's "
+        "own handling of messages is not sped up, which matters most on the fastest links."
     )
     return Exhibit(caption, [HEADER, *lines])
