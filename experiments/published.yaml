@@ -5,12 +5,10 @@
 
 # The sweeps of the EDDL paper
 motivation:
-  unverified: true
   commands:
     - python experiments/run.py sweep=motivation scale=paper
   minutes: 10
 motivation.kronodroid:
-  unverified: true
   commands:
     - mkdir -p runs && cat "$EDDL_TEST_DATA"/permissions/kronodroid-20??.csv.gz > runs/kronodroid.csv.gz
     - >-
@@ -164,7 +162,6 @@ leader:
     - python experiments/run.py sweep=leader scale=paper
   minutes: 3
 synchrony:
-  unverified: true
   commands:
     - python experiments/run.py sweep=synchrony scale=paper
   minutes: 5
