@@ -188,7 +188,7 @@ TOPIC = Topic(
     "A community has half of the malware categories: the largest in scenario 1, and every second "
     "one in scenario 2.",
     shown=(TABLE, REAL, GENERATOR.table),
-    figures=(f"{TABLE}.figure1", TABLE, REAL, GENERATOR.table),
+    figures=(TABLE, REAL, GENERATOR.table),
     exhibits=exhibits,
     claims=(
         Claim(

@@ -27,10 +27,11 @@ def times_by_setting(rows: pd.DataFrame) -> dict[str, dict[str, Times]]:
     return found
 
 
-def follows_the_better(rows: pd.DataFrame) -> Finding:
+def keeping_up(rows: pd.DataFrame) -> dict[str, list[bool]]:
+    """For each method, whether `auto` keeps up in each setting where that method wins."""
     if not (settings := times_by_setting(rows).values()):
         raise NotMeasured
-    followed = {
+    return {
         better: [
             times["auto"].beats(times[worse]) and not times[better].beats(times["auto"])
             for times in settings
@@ -38,11 +39,26 @@ def follows_the_better(rows: pd.DataFrame) -> Finding:
         ]
         for better, worse in (METHODS, METHODS[::-1])
     }
+
+
+def follows_the_better(rows: pd.DataFrame) -> Finding:
+    followed = keeping_up(rows)
     texts = [
-        f"it keeps up in {tally(each)} settings where {name} wins"
+        f"it keeps up in {tally(each)} settings where {name} wins" if each else f"{name} never wins"
         for name, each in followed.items()
     ]
     return finding([all(each and all(each) for each in followed.values())], "; ".join(texts))
+
+
+def why_not(rows: pd.DataFrame) -> str:
+    followed = keeping_up(rows)
+    if all(map(all, followed.values())):
+        always = "sync" if followed["sync"] else "async"
+        return f"`auto` never falls behind, but always choosing {always} would do as well."
+    return (
+        "The switch goes by throughput and a fixed factor of 1.5, and not by the accuracy that "
+        "each method gains from a sample."
+    )
 
 
 def exhibits(rows: pd.DataFrame) -> Iterator[Exhibit]:
@@ -71,8 +87,7 @@ TOPIC = Topic(
             "beaten by the better. Each method must win somewhere, so that no fixed choice passes.",
             table="synchrony",
             judge=follows_the_better,
-            why="The switch goes by throughput and a fixed factor of 1.5, and not by the accuracy "
-            "that each method gains from a sample.",
+            why=why_not,
             is_ours=True,
         ),
     ),
