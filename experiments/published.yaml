@@ -67,7 +67,6 @@ batch_size:
     - python experiments/run.py sweep=batch_size scale=whole
   minutes: 20
 assumptions:
-  unverified: true
   commands:
     - python experiments/run.py sweep=assumptions scale=paper
   minutes: 10
