@@ -83,7 +83,6 @@ adaptive_tau:
     - python experiments/run.py sweep=adaptive_tau scale=paper data.path="$EDDL_TEST_DATA/mnist"
   minutes: 10
 edgegossip:
-  unverified: true
   commands:
     - python experiments/run.py sweep=edgegossip scale=paper data.path="$EDDL_TEST_DATA/mnist"
     - python experiments/run.py sweep=edgegossip only=virtual data.path="$EDDL_TEST_DATA/mnist"
