@@ -164,9 +164,8 @@ class PredictorAccuracy(Procedure):
                     "error_of_last_time": last,
                 }
                 errors = {name: abs(guess / actual - 1) for name, guess in guesses.items()}
-                result.append(
-                    {"window": index, "workload": workload, **contention._asdict(), **errors}
-                )
+                load = {f"competing_{name}": value for name, value in contention._asdict().items()}
+                result.append({"window": index, "workload": workload, **load, **errors})
             predictor.record(contention, actual)
         return result
 

@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from eddl.config.overrides import SWEEPS
+from eddl.sweep.provenance import PROVENANCE
 
 NAMES = sorted({path.stem for path in SWEEPS.glob("*.yaml")} - {"all"})
 ON_MNIST = ("adaptive_tau", "edgegossip", "federated", "federated_tables")
@@ -22,6 +23,7 @@ def test_a_sweep_ends_in_its_table_and_picture(shared_lab, plotter, name):
     table = shared_lab.load(f"{name}.toy")
     assert set(table.status) == {"finished"}
     assert not any("has no effect" in warning for warning in table.warnings.dropna())
+    assert table[list(PROVENANCE)].drop(columns="date").nunique().max() == 1  # no result hides one
     assert set(table.synthetic) == {True}
     assert ("wall" in set(table.clock)) == (name not in ONLY_SIMULATED)
     assert set(table.clock[table.cluster == "sim"]) <= {"virtual"}
