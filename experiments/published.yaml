@@ -1,7 +1,8 @@
 # Each table in results/, the commands that make it, and roughly their minutes on 2 cores.
 # The commands run from the checkout's root. $EDDL_TEST_DATA is the folder of the real data sets
 # (docs/development.md lists them), and $FASHION_MNIST that of Fashion-MNIST.
-# `unverified` marks a table that is not made yet, or is older than the record of commits.
+# `unverified` marks a table that is not made yet, is older than the record of commits, or for which
+# a comment gives another reason.
 
 # The sweeps of the EDDL paper
 motivation:
@@ -98,6 +99,7 @@ edgegossip.fashion:  # method.sampling was chosen on seed 0, so these are other 
       data=fashion_mnist data.path="$FASHION_MNIST" mark=0.86
   minutes: 7
 edgegossip.cifar10:  # needs PyTorch. AlexNet's dense layers are 512 wide, not 4,096, to save time.
+  unverified: true  # On a second machine, GoSGD's loss after half an epoch was 1% higher.
   commands:
     - >-
       python experiments/run.py sweep=edgegossip only=headline name=cifar10 data=cifar10
