@@ -18,7 +18,6 @@ motivation.kronodroid:
       data.columns=ACCEPT_HANDOVER..WRITE_VOICEMAIL
   minutes: 3
 generator:
-  unverified: true
   commands:
     - python experiments/run.py sweep=generator scale=paper
   minutes: 20
