@@ -5,9 +5,10 @@ from itertools import pairwise
 import pandas as pd
 
 from claims.claim import Claim, Finding, Topic, finding
-from claims.points import SLOW_MBPS, at, by_size, covering, ends, span, tally
+from claims.points import at, by_size, covering, ends, span, tally
 from eddl.figures import origin
 from eddl.figures.curves import Curve, curve, final, select
+from eddl.studies.figures.paper import SLOW_MBPS
 
 DEFAULT = 128
 

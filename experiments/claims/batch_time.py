@@ -8,9 +8,10 @@ from pages import listed
 
 from claims.assumptions import TIME
 from claims.claim import Claim, Finding, NotMeasured, Topic, finding
-from claims.points import FAST_MBPS, METHODS, SIZES, SLOW_MBPS, at, covering, ends, paired, span
+from claims.points import METHODS, SIZES, at, covering, ends, paired, span
 from eddl.figures.curves import curve
 from eddl.studies.figures.derived import with_batch_seconds
+from eddl.studies.figures.paper import FAST_MBPS, SLOW_MBPS
 
 BANDWIDTHS = (SLOW_MBPS, FAST_MBPS)
 

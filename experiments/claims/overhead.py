@@ -3,17 +3,20 @@
 import pandas as pd
 
 from claims.claim import Claim, Finding, NotMeasured, Topic, finding
+from eddl.studies.figures.paper import BATCH_SIZE, OVERHEAD_PERCENT
 
 TOLERANCE = 0.05  # our reading of "about"
 FEW, MANY = 1, 8
-PAPER_BATCH = 128
-PAPER_WORKER_CPU = 0.27
-PAPER_LEADER = {"cpu": (0.05, 0.13), "memory": (0.19, 0.26), "network": (0.10, 0.43)}
+PAPER_WORKER_CPU = OVERHEAD_PERCENT["worker"]["cpu"][FEW] / 100
+PAPER_LEADER = {
+    workload: (lost[FEW] / 100, lost[MANY] / 100)
+    for workload, lost in OVERHEAD_PERCENT["leader"].items()
+}
 BOARD_SECONDS = 1.1  # for a batch, as conf/device/odroid_xu4.yaml infers it
 
 
 def point(
-    rows: pd.DataFrame, node: str, workers: int | None = None, batch_size: int = PAPER_BATCH
+    rows: pd.DataFrame, node: str, workers: int | None = None, batch_size: int = BATCH_SIZE
 ) -> pd.DataFrame:
     rows = rows[(rows["node"] == node) & (rows["batch_size"] == batch_size)]
     rows = rows[rows["workers"] == workers] if workers else rows
@@ -64,7 +67,7 @@ def why_worker(rows: pd.DataFrame) -> str:
         f"paper's board. Left alone, our worker takes {taken(usual)}."
     )
     largest = rows.loc[rows["node"] == "worker", "batch_size"].max()
-    if largest > PAPER_BATCH:
+    if largest > BATCH_SIZE:
         heavy = point(rows, "worker", batch_size=largest)
         text += (
             f" With batches of {largest:,}, which take "
@@ -133,7 +136,7 @@ TOPIC = Topic(
             "A worker mostly costs CPU",
             "Of a worker's own workloads, the one that needs the CPU loses most to training.",
             "It loses about 27%.",
-            f"At batch size {PAPER_BATCH}, the CPU's loss is the largest, and is {NEAR}.",
+            f"At batch size {BATCH_SIZE}, the CPU's loss is the largest, and is {NEAR}.",
             "overhead",
             worker,
             why=why_worker,

@@ -13,8 +13,6 @@ from eddl.studies.figures.sync_async import main_study
 T = TypeVar("T")
 
 METHODS = ("sync", "async")
-SLOW_MBPS, FAST_MBPS = 100, 1000
-PAPER_SATURATION = {"sync": 6, "async": 4}
 REAL_DATA = ("sync_async.mnist", "sync_async.naticusdroid")
 SIZES = (4, 8, 16)  # the least that a criterion about each cluster size needs
 

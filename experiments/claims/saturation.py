@@ -4,10 +4,11 @@ import pandas as pd
 
 from claims.assumptions import TIME
 from claims.claim import Claim, Finding, Topic, finding
-from claims.points import FAST_MBPS, METHODS, PAPER_SATURATION, SIZES, SLOW_MBPS, covering
+from claims.points import METHODS, SIZES, covering
 from claims.training_time import seconds
 from eddl.figures.curves import curve, select
 from eddl.studies.figures.derived import saturation_size
+from eddl.studies.figures.paper import FAST_MBPS, SATURATION, SLOW_MBPS
 
 
 def buc_keeps_rising(rows: pd.DataFrame) -> Finding:
@@ -25,7 +26,7 @@ def buc_keeps_rising(rows: pd.DataFrame) -> Finding:
 
 def buc_peaks(rows: pd.DataFrame) -> Finding:
     checks, texts = [], []
-    for method, paper in PAPER_SATURATION.items():
+    for method, paper in SATURATION.items():
         buc = curve(rows, "buc", method=method, mbps=SLOW_MBPS)
         covering(buc, paper - 1, paper, 8)
         size = saturation_size(buc)
@@ -36,7 +37,7 @@ def buc_peaks(rows: pd.DataFrame) -> Finding:
 
 def time_levels_off(rows: pd.DataFrame) -> Finding:
     checks, texts = [], []
-    for method, paper in PAPER_SATURATION.items():
+    for method, paper in SATURATION.items():
         times = seconds(rows, method)
         covering(times, paper - 1, paper, 16)
         best = min(times.values(), key=lambda point: point.mean)

@@ -4,9 +4,10 @@ import pandas as pd
 
 from claims.assumptions import SPLITTING
 from claims.claim import Claim, Finding, Topic, finding
-from claims.points import SIZES, SLOW_MBPS, by_size, covering, ends, paired
+from claims.points import SIZES, by_size, covering, ends, paired
 from eddl.figures.curves import Point, curve, final, select
 from eddl.studies.figures.derived import with_layout
+from eddl.studies.figures.paper import SLOW_MBPS
 
 
 def flat_and_split(rows: pd.DataFrame, y: str) -> dict[int, tuple[Point, Point]]:

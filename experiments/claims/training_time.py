@@ -7,20 +7,10 @@ import pandas as pd
 from claims import equal_accuracy
 from claims.assumptions import TIME
 from claims.claim import Claim, Finding, Topic, finding
-from claims.points import (
-    FAST_MBPS,
-    METHODS,
-    SIZES,
-    SLOW_MBPS,
-    at,
-    by_size,
-    covering,
-    ends,
-    span,
-    tally,
-)
+from claims.points import METHODS, SIZES, at, by_size, covering, ends, span, tally
 from eddl.figures.curves import Curve, Point, curve, final
 from eddl.studies.figures.derived import inflection_size, time_ratios
+from eddl.studies.figures.paper import FAST_MBPS, SLOW_MBPS
 from eddl.studies.figures.sync_async import main_study
 
 
