@@ -18,6 +18,7 @@ from claims.points import (
 )
 from eddl.figures.curves import Curve, Point, curve
 from eddl.studies.figures.derived import scored
+from eddl.studies.figures.paper import ASYNC_20_PERCENT
 from eddl.studies.figures.sync_async import main_study
 
 
@@ -88,9 +89,9 @@ def epochs_narrow_the_range(rows: pd.DataFrame) -> Finding:
 
 
 def async_after_twenty(rows: pd.DataFrame) -> Finding:
-    four, sixteen = (at(accuracy(rows, "async", 20), size).mean for size in (4, 16))
-    is_near = abs(four - 0.95) <= 0.02 and abs(sixteen - 0.88) <= 0.02
-    return finding([is_near], f"{four:.1%} with 4 workers, {sixteen:.1%} with 16")
+    ours = {size: at(accuracy(rows, "async", 20), size).mean for size in ASYNC_20_PERCENT}
+    is_near = all(abs(100 * ours[size] - paper) <= 2 for size, paper in ASYNC_20_PERCENT.items())
+    return finding([is_near], ", ".join(f"{ours[size]:.1%} with {size} workers" for size in ours))
 
 
 TOPIC = Topic(

@@ -8,9 +8,7 @@ from claims.claim import Claim, Finding, Topic, finding
 from claims.points import at, by_size, covering, ends, span, tally
 from eddl.figures import origin
 from eddl.figures.curves import Curve, curve, final, select
-from eddl.studies.figures.paper import SLOW_MBPS
-
-DEFAULT = 128
+from eddl.studies.figures.paper import BATCH_SIZE, SLOW_MBPS
 
 
 def by_workers(rows: pd.DataFrame, y: str) -> dict[int, Curve]:
@@ -44,10 +42,10 @@ def default_is_balanced(rows: pd.DataFrame) -> Finding:
     curves = covering(by_workers(rows, "accuracy"), 4, 8).values()
     worst = {
         size: max(100 * (max(p.mean for p in own.values()) - at(own, size).mean) for own in curves)
-        for size in (DEFAULT // 2, DEFAULT, 2 * DEFAULT)
+        for size in (BATCH_SIZE // 2, BATCH_SIZE, 2 * BATCH_SIZE)
     }
     losses = ", ".join(f"{loss:.1f} with {size}" for size, loss in worst.items())
-    is_largest = worst[DEFAULT] <= 2 < worst[2 * DEFAULT]
+    is_largest = worst[BATCH_SIZE] <= 2 < worst[2 * BATCH_SIZE]
     return finding([is_largest], f"points below the best, in the worst cluster: {losses}")
 
 

@@ -11,7 +11,7 @@ from claims.claim import Claim, Finding, NotMeasured, Topic, finding
 from claims.points import METHODS, SIZES, at, covering, ends, paired, span
 from eddl.figures.curves import curve
 from eddl.studies.figures.derived import with_batch_seconds
-from eddl.studies.figures.paper import FAST_MBPS, SLOW_MBPS
+from eddl.studies.figures.paper import FAST_MBPS, LARGEST, SLOW_MBPS, SYNC_SHARES
 
 BANDWIDTHS = (SLOW_MBPS, FAST_MBPS)
 
@@ -70,21 +70,28 @@ def slow_links_cost(rows: pd.DataFrame) -> Finding:
     return finding(checks, "; ".join(texts))
 
 
-def sync_shares(mbps: int, paper: tuple[float, float], rows: pd.DataFrame) -> Finding:
+def sync_shares(mbps: int, rows: pd.DataFrame) -> Finding:
     rows = with_batch_seconds(rows)
-    ours = [at(curve(rows, "sync_share", method=name, mbps=mbps), 16).mean for name in METHODS]
-    checks = [abs(our - their) <= 0.05 for our, their in zip(ours, paper, strict=True)]
-    return finding(checks, f"{ours[0]:.2f} under sync, {ours[1]:.2f} under async")
+    ours = {
+        method: at(curve(rows, "sync_share", method=method, mbps=mbps), LARGEST).mean
+        for method in METHODS
+    }
+    checks = [abs(ours[method] - paper) <= 0.05 for method, paper in SYNC_SHARES[mbps].items()]
+    return finding(checks, by_method(ours))
 
 
-def share_claim(mbps: int, paper: tuple[float, float], why: str = "") -> Claim:
+def by_method(shares: dict[str, float]) -> str:
+    return ", ".join(f"{share:.2f} under {method}" for method, share in shares.items())
+
+
+def share_claim(mbps: int, why: str = "") -> Claim:
     return Claim(
         title=f"Sync time's share at {mbps} Mbps",
         statement="With 16 workers, exchanging parameters takes a given share of a batch's time.",
-        paper=f"{paper[0]} under sync, {paper[1]} under async.",
+        paper=f"{by_method(SYNC_SHARES[mbps])}.",
         criterion="Each share is within 0.05 of the paper's.",
         table="batch_time",
-        judge=partial(sync_shares, mbps, paper),
+        judge=partial(sync_shares, mbps),
         why=why,
         by_construction="The pace and half duplex were fitted to these shares.",
         variation=TIME,
@@ -140,10 +147,9 @@ TOPIC = Topic(
             by_construction="The same bytes take ten times as long, and all workers share a link.",
             variation=TIME,
         ),
-        share_claim(SLOW_MBPS, (0.88, 0.87)),
+        share_claim(SLOW_MBPS),
         share_claim(
             FAST_MBPS,
-            (0.38, 0.07),
             why="Sync's share is too low. The fit assumed that no transfer overlaps with "
             "computing, but with serial sends the first workers compute while the last ones are "
             "served.",

@@ -21,7 +21,7 @@ def dynamic_is_faster(rows: pd.DataFrame) -> Finding:
         pairs = covering(paired(static, dynamic), 2)
         checks += [fixed.exceeds(ours) for fixed, ours in pairs.values()]
         shares = span(ours.mean / fixed.mean for fixed, ours in pairs.values())
-        texts.append(f"{origin.link(mbps)}: {shares} of static's time with {span(pairs, 'd')} slow")
+        texts.append(f"{origin.link(mbps)}: {shares} of static's time with {span(pairs, 'g')} slow")
     return finding(checks, "; ".join(texts))
 
 

@@ -9,7 +9,7 @@ from claims.assumptions import TO_ACCURACY
 from claims.claim import Claim, Finding, NotMeasured, finding
 from claims.points import REAL_DATA, SIZES, covering, span
 from eddl.figures.curves import Point, select
-from eddl.studies.figures.derived import equal_accuracy, seconds_to
+from eddl.studies.figures.derived import equal_accuracy, times_to
 
 
 @dataclass(frozen=True)
@@ -34,12 +34,11 @@ class Times:
         return f"{bound}{self.seconds.mean:.0f} ± {self.seconds.deviation:.0f} s"
 
 
-def times_to(accuracy: float, runs: pd.DataFrame) -> Times:
+def times_of(accuracy: float, runs: pd.DataFrame) -> Times:
     if runs.empty or pd.isna(accuracy):
         raise NotMeasured
-    by_seed = runs.groupby("seed")
-    seconds = pd.Series({seed: seconds_to(accuracy, run) for seed, run in by_seed})
-    return Times.of(seconds.fillna(by_seed["train_seconds"].max()), int(seconds.isna().sum()))
+    times = times_to(accuracy, runs)
+    return Times.of(times["train_seconds"], int((~times["reached"]).sum()))
 
 
 def by_size(rows: pd.DataFrame, needed: tuple[int, ...] = SIZES) -> dict[int, pd.DataFrame]:
@@ -49,7 +48,7 @@ def by_size(rows: pd.DataFrame, needed: tuple[int, ...] = SIZES) -> dict[int, pd
 
 
 def sync_and(rival: str, runs: pd.DataFrame) -> list[Times]:
-    return [times_to(equal_accuracy(runs), select(runs, case=case)) for case in ("sync", rival)]
+    return [times_of(equal_accuracy(runs), select(runs, case=case)) for case in ("sync", rival)]
 
 
 def sync_is_sooner(rival: str, rows: pd.DataFrame, sizes: tuple[int, ...] = SIZES) -> Finding:

@@ -164,7 +164,7 @@ def exhibits(rows: pd.DataFrame) -> Iterator[Exhibit]:
     means = rows.groupby(["scenario", "community"])[list(METRICS)].mean().droplevel("scenario")
     yield Exhibit(
         f"**Table 3, {data}.** These are the results on each community's test entries, in percent. "
-        f"A community has {span(malware, ',d')} malware entries to test on.",
+        f"A community has {span(malware, ',.0f')} malware entries to test on.",
         [["", *means.index]]
         + [[name, *(f"{100 * mean:.2f}" for mean in means[y])] for y, name in METRICS.items()],
     )

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import TypeVar
 
 import pandas as pd
+from measurements.numbers import settled
 
 from claims.claim import NotMeasured
 from eddl.figures.curves import Curve, Point
@@ -57,7 +58,7 @@ def stages(rows: pd.DataFrame) -> tuple[int, int, int]:
 
 def span(numbers: Iterable[float], form: str = ".2f") -> str:
     """As in "1.02 to 1.50"."""
-    ordered = sorted(numbers)
+    ordered = sorted(map(settled, numbers))
     if not ordered:
         raise NotMeasured
     return " to ".join(dict.fromkeys(format(ordered[end], form) for end in (0, -1)))

@@ -6,6 +6,7 @@ from claims.claim import Exhibit
 from claims.evidence import Tables
 from claims.points import span
 from eddl.figures.curves import final, select
+from eddl.studies.figures.paper import BATCH_SIZE
 from eddl.studies.figures.sync_async import main_study
 
 TABLES = ("sync_async", "batch_time", "buc", "lrs", "static_dynamic", "batch_size")
@@ -33,7 +34,7 @@ def name_of(run: "pd.Series[float]") -> str:
     words.append(f"{run['mbps']:g} Mbps")
     if run["stragglers"]:
         words.append(f"{run['stragglers']:g} stragglers, {run['dispatch']}")
-    if run["batch_size"] != 128:
+    if run["batch_size"] != BATCH_SIZE:
         words.append(f"batch {run['batch_size']:g}")
     return ", ".join(words)
 

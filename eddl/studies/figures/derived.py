@@ -72,6 +72,14 @@ def equal_accuracy(runs: pd.DataFrame) -> float:
     return float(scores.mean().iloc[-1]) - EQUAL_MARGIN if len(scores) else np.nan
 
 
+def times_to(accuracy: float, runs: pd.DataFrame) -> pd.DataFrame:
+    """A row for each seed. A run that never `reached` the accuracy counts with its whole time."""
+    by_seed = runs.groupby("seed")
+    seconds = pd.Series({seed: seconds_to(accuracy, run) for seed, run in by_seed})
+    taken = seconds.fillna(by_seed["train_seconds"].max())
+    return pd.DataFrame({"reached": seconds.notna(), "train_seconds": taken})
+
+
 def seconds_to(accuracy: float, run: pd.DataFrame) -> float:
     """When a run first scored this, on a line between two scores. NaN if it never did."""
     run = run.dropna(subset="accuracy").sort_values("epochs")

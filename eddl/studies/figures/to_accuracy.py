@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from eddl.figures import bars, caption, lines, origin, style
 from eddl.figures.curves import select
 from eddl.figures.drawing import SweepFigure
-from eddl.studies.figures.derived import equal_accuracy, seconds_to
+from eddl.studies.figures.derived import equal_accuracy, times_to
 
 PART = "to_accuracy"  # of sweep=sync_async
 NEEDS = ("case", "workers", "epochs", "accuracy", "train_seconds")
@@ -22,14 +22,11 @@ def scores_of(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def times(scores: pd.DataFrame) -> pd.DataFrame:
-    """A row for each run. One that never reached its target counts with its whole time."""
-    rows = []
-    for (size, case, _), run in scores.groupby(["workers", "case", "seed"]):
-        seconds = seconds_to(run["target"].iloc[0], run)
-        reached = not pd.isna(seconds)
-        taken = seconds if reached else run["train_seconds"].max()
-        rows.append({"workers": size, "case": case, "reached": reached, "train_seconds": taken})
-    return pd.DataFrame(rows)
+    each = (
+        times_to(runs["target"].iloc[0], runs).assign(workers=size, case=case)
+        for (size, case), runs in scores.groupby(["workers", "case"])
+    )
+    return pd.concat(each, ignore_index=True)
 
 
 def draw(scores: pd.DataFrame) -> Figure:
