@@ -1,6 +1,5 @@
 """A figure's conditions, in whole sentences that a paper could use."""
 
-import re
 from collections.abc import Iterable
 
 import pandas as pd
@@ -42,10 +41,8 @@ def cluster(rows: pd.DataFrame) -> str:
 
 
 def target(rows: pd.DataFrame) -> str:
-    """The accuracy that the runs stop at, as their settings give it."""
-    found = re.findall(r"target_accuracy=([\d.]+)", " ".join(origin.values(rows, "settings")[:1]))
-    shares = origin.values(rows, "target_accuracy") or [float(each) for each in found[-1:]]
-    percents = [f"{100 * share:g}%" for share in shares]
+    """The accuracy that the runs stop at."""
+    percents = [f"{100 * share:g}%" for share in origin.values(rows, "target_accuracy")]
     return f"a test accuracy of {joined(percents)}" if percents else "the target accuracy"
 
 

@@ -30,6 +30,7 @@ COLUMNS = (
     *("samples_per_second", *BYTES, "warnings", "status", "error", "run", "code"),
     *PROVENANCE,
 )
+TARGETS = ("target_accuracy", "target_loss")
 EARLY, EARLY_SCORES = ("early_loss", "early_samples", "early_seconds"), 2
 
 Cells = dict[str, str]
@@ -54,6 +55,7 @@ def measured(point: Point, folder: Path) -> Outcome:
     if summary and point.config.has_target:
         seconds = summary["seconds_to_target"]
         outcome |= {"seconds_to_target": seconds, "reached": seconds is not None}
+        outcome |= {key: aim for key in TARGETS if (aim := getattr(point.config, key)) is not None}
     record = record_of(folder, summary) if summary else None
     if is_publishing():  # what experiments/verify.py needs. A user's settings may hold secrets.
         outcome |= {"settings": shlex.join(point.arguments)}

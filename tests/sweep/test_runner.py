@@ -7,6 +7,8 @@ import psutil
 import pytest
 from launching import BIN, EDDL_TRAIN, HANG_SECONDS, is_alive, wait_until
 
+from eddl.figures import caption
+
 
 @pytest.fixture
 def grid(small):
@@ -79,6 +81,7 @@ def test_the_time_to_the_target_is_empty_if_it_was_missed(lab, small):
     table = lab.load("own.x")
     assert list(table.reached) == list(table.case == "reached") == [True, False] * 2
     assert table.seconds_to_target[~table.reached].isna().all()
+    assert caption.target(table) == "a test accuracy of 70%"
     for row in table[table.reached].itertuples():
         seconds = lab.summary(row.run)["seconds_to_target"]
         assert row.seconds_to_target == pytest.approx(seconds, rel=1e-5)
