@@ -169,8 +169,9 @@ synchrony:
 peers_tuning: &tuning
   unverified: true
   commands:
+    - cd experiments && python -m peers.tune "$EDDL_TEST_DATA" "$FASHION_MNIST" --repeat
     - cd experiments && python -m peers.tune "$EDDL_TEST_DATA" "$FASHION_MNIST"
-  minutes: 600  # It goes on from the trials in its table, until every search has settled.
+  minutes: 300  # for the first command. The second goes on until every search has settled.
 peers_tuning_best: *tuning
 race_boards: &race_boards
   unverified: true

@@ -215,8 +215,8 @@ def tuning(winners: pd.DataFrame, trials: pd.DataFrame) -> Blocks:
     yield (
         f"A search had {span(winners['trials'], whole)} trials, and {winners['settled'].sum()} of "
         f"the {len(winners)} have settled, which means that no neighbouring setting is left to "
-        "try. One that has not settled may still find faster settings. The command goes on from "
-        "the trials in the table."
+        "try. One that has not settled may still find faster settings. The first command repeats "
+        "the trials in the table, and the second goes on from them."
     )
 
 

@@ -41,7 +41,8 @@ class Winner(NamedTuple):
     settled: bool  # no neighbouring recipe is left to try
 
 
-Trials = dict[tuple[str, str, Recipe], Tried]  # by task and method
+Key = tuple[str, str, Recipe]  # a task, a method and a recipe
+Trials = dict[Key, Tried]
 Winners = dict[tuple[str, str], Winner]  # by task and peer
 
 
@@ -52,10 +53,21 @@ def read_trials() -> Trials:
     }
 
 
-def write_trials(trials: Trials) -> None:
-    """A trial that is in the table already keeps the provenance that it has there."""
-    rows = ((*key, *tried) for key, tried in trials.items())
-    _write(TRIALS, "method", Tried._fields, rows, earlier=_rows(TRIALS))
+def record_trial(key: Key, tried: Tried) -> None:
+    """It gets the present provenance, and every other trial keeps its own."""
+    rows = ((*each, *ended) for each, ended in (read_trials() | {key: tried}).items())
+    others = [row for row, recipe in _read(TRIALS) if (row["task"], row["method"], recipe) != key]
+    _write(TRIALS, "method", Tried._fields, rows, earlier=others)
+
+
+def earlier_trials() -> list[Key]:
+    """Those that another commit made, the oldest first."""
+    dated = sorted(_read(TRIALS), key=lambda each: each[0].get("date", ""))
+    return [
+        (row["task"], row["method"], recipe)
+        for row, recipe in dated
+        if row.get("commit") != origin()["commit"]
+    ]
 
 
 def read_winners() -> Winners:

@@ -5,7 +5,8 @@
 Each trial goes into results/peers_tuning.csv, and each peer's best recipe so far into
 results/peers_tuning_best.csv. So tuning can be stopped at any time, and it resumes. Trials are kept
 as steps, which no change to EDDL or to a device's rates affects. After a change to a peer's own
-arithmetic, delete its rows. No time is measured, so the cores need not be idle.
+arithmetic, add --repeat: it tries nothing new, and runs the trials of other commits again, the
+oldest first. No time is measured, so the cores need not be idle.
 
 From a peer's best recipe it moves one setting a rung at a time while that helps. A settled recipe
 has been compared with its neighbours on both sides.
@@ -58,6 +59,7 @@ OWN_SETTINGS = {
     "diloco": {"local_steps", "outer_lr", "outer_momentum"},
     "fedadam": {"local_steps", "outer_lr", "outer_momentum", "outer_epsilon"},
 }
+REPEAT = "--repeat"
 SGD_RATES = (0.04, 0.1, 0.2)
 PATIENCE = 4  # times a task's guess at its epochs
 ROWS_AT_ONCE = 250
@@ -138,7 +140,7 @@ class Tuner:
 
     def perform(self, trial: Trial) -> None:
         tried = run_twin(trial)
-        grid.write_trials(grid.read_trials() | {(self._name, self._method, trial.recipe): tried})
+        grid.record_trial((self._name, self._method, trial.recipe), tried)
         seconds = self._estimate(trial.recipe).seconds(tried.steps)
         verdict = "reached at" if tried.reached else "given up at"
         print(f"{self._name} {trial.name} {trial.recipe}: {verdict} {seconds:.3g} s", flush=True)
@@ -148,13 +150,17 @@ class Tuner:
         tried = self._tried()
         best, to_beat = self._best(tried)
         for recipe in self._candidates(best, tried):
-            trial = replace(self._trial, recipe=recipe)
-            most = ceil(PATIENCE * self._task.epochs * self._rows / trial.samples(1))
-            limit = self._estimate(recipe).steps_within(to_beat, most)
+            limit = self._estimate(recipe).steps_within(to_beat, self._most_steps(recipe))
             before = tried.get(recipe, Tried(0, False))
             if not before.reached and before.steps < limit:
-                return replace(trial, limit_steps=limit)
+                return replace(self._trial, recipe=recipe, limit_steps=limit)
         return None
+
+    def repeat(self, recipe: Recipe) -> None:
+        """A trial that was given up gets as many steps as it had."""
+        steps, reached = self._tried()[recipe]
+        limit = max(steps, self._most_steps(recipe)) if reached else steps
+        self.perform(replace(self._trial, recipe=recipe, limit_steps=limit))
 
     def publish(self) -> None:
         tried = self._tried()
@@ -163,6 +169,10 @@ class Tuner:
             settled = not self.next_trial()
             winner = Winner(best, tried[best].steps, float(f"{seconds:.4g}"), len(tried), settled)
             grid.write_winners(grid.read_winners() | {(self._name, self._trial.name): winner})
+
+    def _most_steps(self, recipe: Recipe) -> int:
+        samples = replace(self._trial, recipe=recipe).samples(1)
+        return ceil(PATIENCE * self._task.epochs * self._rows / samples)
 
     def _tried(self) -> dict[Recipe, Tried]:
         own, trials = (self._name, self._method), grid.read_trials()
@@ -224,11 +234,21 @@ def tune(task: str, peers: list[str], data: str, fashion: str) -> None:
                     tuners[other].publish()
 
 
+def repeat(task: str, peers: list[str], data: str, fashion: str) -> None:
+    tuners = {peer: Tuner(task, peer, data, fashion) for peer in PEERS}
+    for its_task, method, recipe in grid.earlier_trials():
+        if its_task == task and method in (PEERS[peer].method for peer in peers):
+            sharing = [tuners[peer] for peer in PEERS if PEERS[peer].method == method]
+            sharing[0].repeat(recipe)
+            for tuner in sharing:
+                tuner.publish()
+
+
 def main(data: str = "", fashion: str = "", *names: str) -> None:
     require(fashion, "Give the folder of the data sets, and that of Fashion-MNIST.")
-    tasks, peers = chosen(names, TASKS, PEERS)
+    tasks, peers = chosen(tuple(name for name in names if name != REPEAT), TASKS, PEERS)
     for task in tasks:
-        tune(task, peers, data, fashion)
+        (repeat if REPEAT in names else tune)(task, peers, data, fashion)
 
 
 if __name__ == "__main__":

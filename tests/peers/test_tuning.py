@@ -214,10 +214,36 @@ def test_only_a_new_trial_gets_the_present_provenance(task, monkeypatch):
     for commit, lr in (("first", 0.1), ("second", 0.2)):
         origin = dict.fromkeys(grid.PROVENANCE, "a, b") | {"commit": commit}
         monkeypatch.setattr(grid, "origin", origin.copy)
-        trial = {("toy", "ddp", Recipe(lr=lr)): grid.Tried(5, True)}
-        grid.write_trials(grid.read_trials() | trial)
+        grid.record_trial(("toy", "ddp", Recipe(lr=lr)), grid.Tried(5, True))
     rows = pd.read_csv(grid.TRIALS)
     assert rows[["lr", "commit", "cpu"]].values.tolist() == [
         [0.1, "first", "a, b"],
         [0.2, "second", "a, b"],
     ]
+
+
+def test_repeating_renews_the_trials_of_other_commits_and_the_winner(task, table, monkeypatch):
+    from peers import grid, tune
+    from peers.trial import Recipe
+
+    def at(commit, date):
+        origin = dict.fromkeys(grid.PROVENANCE, "") | {"commit": commit, "date": date}
+        monkeypatch.setattr(grid, "origin", origin.copy)
+
+    def stand_in(trial):
+        performed.append(trial.recipe.lr)
+        steps = {0.1: 9, 0.2: 7, 0.4: 8}[trial.recipe.lr]
+        return grid.Tried(min(steps, trial.limit_steps), steps <= trial.limit_steps)
+
+    performed = []
+    for lr, date, tried in ((0.1, "2", (5, True)), (0.2, "3", (7, True)), (0.4, "1", (4, False))):
+        at("old", date)
+        grid.record_trial(("toy", "ddp", Recipe(lr=lr)), grid.Tried(*tried))
+    at("new", "4")
+    monkeypatch.setattr(tune, "run_twin", stand_in)
+    for _ in range(2):
+        tune.main(str(table), "none", "toy", "--repeat")
+    assert performed == [0.4, 0.1, 0.2]
+    assert list(grid.read_trials().values()) == [(9, True), (7, True), (4, False)]
+    assert {*pd.read_csv(grid.TRIALS).commit} == {"new"}
+    assert grid.read_winners()["toy", "ddp_fp16"].recipe.lr == 0.2
