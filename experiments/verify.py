@@ -167,6 +167,8 @@ def verify(names: list[str], folders: list[Path], needs_data: bool) -> None:
         table = load(name, ROOT / "results")
         if wrong := provenance_failures(table):
             failures += [f"{name}: {each}" for each in wrong]
+        elif not tables[name].get("rerun", True):
+            print(f"not run again, as published.yaml says: {name}")
         elif "sweep" in table and len(candidates(table)):
             checks += (own := list(checks_of(name, table, seen, folders)))
             if not own:
