@@ -117,7 +117,6 @@ federated_tables:
 
 # The sweeps of docs/performance.md
 ablation:
-  unverified: true
   commands:
     - python experiments/run.py sweep=ablation
   minutes: 2
@@ -151,7 +150,6 @@ federated:
       only=fashion_dirichlet,fashion_shards,fashion_iid,fashion_auto,fashion_fresh
   minutes: 60
 methods:
-  unverified: true
   commands:
     - python experiments/run.py sweep=methods
   minutes: 10

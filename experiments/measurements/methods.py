@@ -4,7 +4,7 @@ import pandas as pd
 from federated_margins import TUNING_SEED, margins
 from pages import listed
 
-from eddl.studies.figures.methods import best_curves
+from eddl.studies.figures.methods import best_curves, scores_of
 from measurements.numbers import number, percent, span, tenths, whole
 from measurements.section import Blocks, Image, Section
 
@@ -66,19 +66,14 @@ def federated_headline(rows: pd.DataFrame) -> str:
 
 
 def papers_methods(rows: pd.DataFrame) -> Blocks:
-    scores = rows[rows["shows"] == "score"]
-    scores = scores.assign(lr=scores.reindex(columns=["lr"])["lr"].fillna(0))  # 0 is the default
+    scores = scores_of(rows)
     tried = scores[scores["method"] != "auto"].groupby("method")["lr"].nunique()
-    tuning = (
-        f"Each other method is tried at {span(tried, whole)} learning rates, and the one with the "
-        "highest mean accuracy over the run is shown."
-        if tried.max() > 1
-        else "The other methods use SGD at one untuned rate, so this is not the best they can do."
-    )
     yield (
         "This simulates every method of the papers on 8 ODROIDs at the EDDL paper's pace, with "
         "PerNet on the synthetic data and half-duplex links of 100 Mbps. A straggler is 5 times "
-        f"slower than the other workers. `auto` brings its own optimiser and rates. {tuning}"
+        "slower than the other workers. `auto` brings its own optimiser and rates. Each other "
+        f"method uses SGD and is tried at {span(tried, whole)} learning rates, and the one with "
+        "the highest mean accuracy over the run is shown."
     )
     yield Image("methods", "Accuracy against time for each method")
     ends = best_curves(scores).sort_values("at").drop_duplicates("run", keep="last")
@@ -100,6 +95,12 @@ def papers_methods(rows: pd.DataFrame) -> Blocks:
         "`adaptive_tau`, which has a budget of 300 s. "
         "This pace charges nothing for compression, which favours `auto`."
     )
+    highest = ends["method"].map(scores.groupby("method")["lr"].max())
+    if names := [f"`{each}`" for each in ends["method"][ends["lr"].gt(0) & ends["lr"].eq(highest)]]:
+        yield (
+            f"The highest rate that was tried is the best in a cell of {listed(sorted({*names}))}, "
+            "so a still higher one may do better there."
+        )
 
 
 SECTIONS = (
