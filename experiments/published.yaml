@@ -32,7 +32,6 @@ sync_async:
     - python experiments/run.py sweep=sync_async scale=whole
   minutes: 40
 sync_async.mnist:
-  unverified: true
   commands:
     - >-
       python experiments/run.py sweep=sync_async scale=paper workers=1,4,8,16 seeds=2 model=lenet
@@ -290,7 +289,6 @@ scaling_stragglers:
     - python experiments/scaling.py stragglers
   minutes: 3
 scaling_accuracy:
-  unverified: true
   commands:
     - python experiments/scaling.py accuracy
   minutes: 2
