@@ -29,7 +29,7 @@ quick:
 paper:
   cases:
     <<: *cases
-    seeds: 2
+    seeds: 5
     grid:
       data.partition: *partitions
       method.tau: [null, 1, 2, 3, 5, 7, 10, 20, 30, 50, 70, 100]
