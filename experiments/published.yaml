@@ -196,7 +196,6 @@ no_harm:  # needs scikit-learn
     - python experiments/no_harm.py "$EDDL_TEST_DATA"
   minutes: 8
 tables:  # needs scikit-learn, pyreadr and apt
-  unverified: true
   commands:
     - >-
       mkdir -p runs/tables && cd runs/tables && apt-get download weka r-cran-mlbench &&
@@ -293,7 +292,6 @@ scaling_accuracy:
     - python experiments/scaling.py accuracy
   minutes: 2
 scaling_planner:
-  unverified: true
   commands:
     - python experiments/scaling.py planner
   minutes: 4
