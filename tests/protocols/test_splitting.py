@@ -104,6 +104,14 @@ def test_auto_stays_flat_on_a_shared_channel(workers):
     assert not run.logged(*CHANGES)
 
 
+@pytest.mark.parametrize("duplex", ["half", "full"])
+@pytest.mark.parametrize("fast", [(1, 2, 3), (1, 4, 7), (3, 5, 14, 16)])
+def test_a_survey_tells_the_duplex_of_fast_links_among_slow_ones(fast, duplex):
+    mbps = [1000 if rank in fast else 100 for rank in range(17)]
+    (found, *_) = odroids(epochs=2, mbps=mbps, duplex=duplex).run().logged("survey")
+    assert (found["half_duplex"], found["shared"]) == (duplex == "half", False)
+
+
 def test_the_best_connected_workers_lead():
     mbps = [1000 if rank in (0, 7, 12) else 30 for rank in range(13)]
     mbps[0] = 30

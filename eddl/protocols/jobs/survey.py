@@ -118,14 +118,20 @@ def survey(
         ratios = (seconds[a] / max(alone[a], alone[b], 1e-9) for a, (b,) in pairs.items())
         return median(ratios) > CONTENDED
 
-    count = -(-len(ranks) // CIRCLE)
-    circles = [ranks[first::count] for first in range(count)]
-    alone: Answers = {}
-    for turn in range(len(circles[0])):
-        turns = {c[turn]: [*c[:turn], *c[turn + 1 :]] for c in circles if turn < len(c)}
-        alone |= yield fetch(turns)
+    def in_turns(*circles: Sequence[int]) -> Generator[Mapping[int, Measure], Answers, Answers]:
+        seconds: Answers = {}
+        for turn in range(len(circles[0])):
+            turns = {c[turn]: [*c[:turn], *c[turn + 1 :]] for c in circles if turn < len(c)}
+            seconds |= yield fetch(turns)
+        return seconds
 
+    count = -(-len(ranks) // CIRCLE)
+    alone = in_circles = yield from in_turns(*(ranks[first::count] for first in range(count)))
     by_rate = sorted(ranks, key=alone.__getitem__)
+    if len(ranks) > 3 and alone[by_rate[-1]] > CONTENDED * alone[by_rate[0]]:
+        # Slow peers hid a part of the fastest links, and the test of duplex needs their whole rate.
+        alone = alone | (yield from in_turns(by_rate[:3]))
+        by_rate[:3] = sorted(by_rate[:3], key=alone.__getitem__)
     # The slowest of these takes from one and gives to another. With the same peer both ways, MPI's
     # handshake would queue behind the data, and any link could seem half duplex.
     *faster, slowest = by_rate[:3]
@@ -134,7 +140,8 @@ def survey(
     disjoint = {a: [b] for a, b in zip(by_rate[::2], by_rate[1::2], strict=False)}
     shared = slowed((yield fetch(disjoint)), disjoint)
     # On one channel, the circles took turns on it too.
+    measured = in_circles if shared else alone
     scale = model_bytes / size / (count if shared else 1)
-    seconds = {rank: max(each * scale, 1e-9) for rank, each in alone.items()}
+    seconds = {rank: max(each * scale, 1e-9) for rank, each in measured.items()}
     seconds[0] = seconds.pop(ranks[0])
     return Links(seconds, half_duplex or shared, shared)
