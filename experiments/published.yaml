@@ -186,7 +186,6 @@ race_curves: *race
 
 # The other benchmarks
 auto_on_boards:
-  unverified: true
   commands:
     - python experiments/baseline.py "$EDDL_TEST_DATA" "$FASHION_MNIST"
   minutes: 12
@@ -296,7 +295,6 @@ scaling_planner:
     - python experiments/scaling.py planner
   minutes: 4
 scaling_campus:
-  unverified: true
   commands:
     - python experiments/scaling.py campus
   minutes: 4
