@@ -76,7 +76,6 @@ overhead:
 
 # The sweeps of the other papers
 adaptive_tau:
-  unverified: true
   commands:
     - python experiments/run.py sweep=adaptive_tau scale=paper data.path="$EDDL_TEST_DATA/mnist"
   minutes: 10
@@ -190,7 +189,6 @@ auto_on_boards:
     - python experiments/baseline.py "$EDDL_TEST_DATA" "$FASHION_MNIST"
   minutes: 12
 no_harm:  # needs scikit-learn
-  unverified: true
   commands:
     - python experiments/no_harm.py "$EDDL_TEST_DATA"
   minutes: 8
