@@ -14,7 +14,7 @@ def large_table() -> str:
     path = RUNS / "large_table.npz"
     if not path.exists():
         rows = np.random.default_rng(0).standard_normal((45_000, 784), np.float32)
-        RUNS.mkdir(exist_ok=True)
+        RUNS.mkdir(parents=True, exist_ok=True)
         np.savez(path, X=rows, y=rows[:, :10].argmax(axis=1))
     return str(path)
 
