@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from threadpoolctl import threadpool_info
 
 from eddl.cli.compose import configure
 from eddl.sweep.cache import Cache
@@ -49,6 +50,11 @@ def summary(run: Path) -> dict[str, Any]:
 
 def jobs(run: Path) -> pd.DataFrame:
     return read_history(run, "jobs")
+
+
+def blas_kernel() -> str:
+    """NumPy's. It can halve EDDL's step time, so a benchmark of unpaced work records it."""
+    return str(next(filter(None, (each.get("architecture") for each in threadpool_info())), ""))
 
 
 def publish(name: str, rows: list[dict[str, Any]]) -> None:

@@ -195,6 +195,7 @@ def main(which: str = "held_out") -> None:
         rows = [*vector_rows(VECTORS[which], "host.yaml")]
         rows = [*step_rows(STEPS[which], "host.yaml"), *rows]
     print(text)
+    rows = [each | {"blas": benchmark.blas_kernel()} for each in rows]
     benchmark.publish("costs.fitted" if which == "fitted" else "costs", rows)
 
 

@@ -19,7 +19,6 @@ from peers.referee import Score
 from peers.run import run_peer
 from peers.tasks import TASKS
 from peers.trial import FINAL_LR_SHARE, PEERS, Cluster, Trial
-from threadpoolctl import threadpool_info
 
 from eddl.config.overrides import as_text
 from eddl.errors import EddlError, report, require
@@ -118,11 +117,6 @@ def title_of(system: str) -> str:
     return PEERS[system].title if system in PEERS else system
 
 
-def blas_kernel() -> str:
-    """NumPy's. It can halve EDDL's step time, so rows are kept apart by it."""
-    return str(next(filter(None, (each.get("architecture") for each in threadpool_info())), ""))
-
-
 def keyed(key: dict[str, Any], curve: pd.DataFrame) -> list[dict[str, Any]]:
     """The rows of a run's curve, each with the columns that name the run."""
     return [
@@ -143,7 +137,7 @@ def main(mnist: str = "", *parts: str) -> None:
                 cluster = entrant.cluster
                 key = {
                     "part": part,
-                    "blas": blas_kernel(),
+                    "blas": benchmark.blas_kernel(),
                     "system": title_of(entrant.system),
                     "workers": max(1, cluster.workers),
                     "slow": sum(cluster.step_ms_of(at) > PACE_MS for at in range(cluster.workers)),
