@@ -10,7 +10,11 @@ from typing import Any
 
 import benchmark
 
-SEEDS = 3
+SEEDS = 5
+RELEASED_RULE = (  # that of method=auto in release 0.1.0
+    *("optimizer=adam", "method.outer=boost", "method.scale_lr=true"),
+    *("method.decay_with_loss=false", "method.choose_workers=false"),
+)
 
 
 def row(task: str, path: str, *settings: str) -> dict[str, Any]:
@@ -34,5 +38,9 @@ def row(task: str, path: str, *settings: str) -> dict[str, Any]:
 if __name__ == "__main__":
     recordings, images = sys.argv[1:]
     slow = ("cluster=testbed", "net.mbps=10")
-    rows = [row("spoken_digits", recordings, *slow, f"seed={seed}") for seed in range(SEEDS)]
+    rows = [
+        row("spoken_digits", recordings, *slow, *rule, f"seed={seed}")
+        for rule in ((), RELEASED_RULE)
+        for seed in range(SEEDS)
+    ]
     benchmark.publish("tasks", [*rows, row("fine_tune", images)])
