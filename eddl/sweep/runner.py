@@ -2,7 +2,7 @@
 
 import shutil
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
@@ -15,6 +15,7 @@ from eddl.record.display import say
 from eddl.record.run import require_tracker
 from eddl.sweep.cache import Cache, key_of
 from eddl.sweep.definition import Sweep
+from eddl.sweep.estimate import Estimate, duration
 from eddl.sweep.procedure import Point
 from eddl.sweep.processes import cores, execute
 from eddl.sweep.published import compare_sweep, is_publishing
@@ -45,6 +46,7 @@ class Runner:
         points = (point for plan in plans for point in plan.own_points)
         self._left = {key_of(point): point for point in points if not cache.has(point)}
         self._total = len(self._left)
+        self._estimate = Estimate()
         self._errors: dict[str, str] = {}
         self._failures: list[str] = []
         self._failed = 0
@@ -64,10 +66,10 @@ class Runner:
                 cached = sum(map(self._cache.has, points))
                 counts = f"{len(points)} points, {cached} cached, {len(new)} to run"
                 places = ", ".join(sorted({each.config.cluster.name for each in points}))
-                say(f"  {part} on {places}: {counts}, about {_estimate(new)}")
+                say(f"  {part} on {places}: {counts}, about {self._estimate.of(new)}")
                 for key, values in _axes(points).items():
                     say(f"    {key}: {', '.join(values)}")
-        total = _estimate(self._left.values())
+        total = self._estimate.of(self._left.values())
         say(f"{self._total} to run, estimated time {total} on {cores()} cores")
 
     def run(self) -> None:
@@ -123,10 +125,12 @@ class Runner:
         del self._left[key_of(point)]
         if error:
             self._errors[key_of(point)] = error
+        else:
+            self._estimate.correct(point, seconds)
         outcome = "failed after" if error else "took"
         say(
             f"[{self._total - len(self._left)}/{self._total}] {point} {outcome} "
-            f"{_duration(seconds)}, about {_estimate(self._left.values())} left"
+            f"{duration(seconds)}, about {self._estimate.of(self._left.values())} left"
         )
 
     def _outcome(self, point: Point) -> Outcome:
@@ -201,20 +205,6 @@ def _require_runnable(points: list[Point]) -> None:
             find_mpirun()
         except EddlError as error:
             raise BadInput(str(error)) from error
-
-
-def _estimate(points: Iterable[Point]) -> str:
-    seconds: dict[str, list[float]] = {"wall": [], "virtual": []}
-    for point in points:
-        seconds[point.clock].append(point.procedure.seconds(point))
-    simulated = max([sum(seconds["virtual"]) / cores(), *seconds["virtual"]])
-    return _duration(sum(seconds["wall"]) + simulated)
-
-
-def _duration(seconds: float) -> str:
-    if seconds < 90:
-        return f"{seconds:.0f} s"
-    return f"{seconds / 60:.1f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 
 def _axes(points: list[Point]) -> dict[str, dict[str, None]]:
