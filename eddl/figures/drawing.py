@@ -50,14 +50,16 @@ def save_all(
 ) -> Iterator[Path]:
     """Write a table's figures into figures/ beside it.
 
-    If the table has nothing for the overview, the first other figure takes its name too.
+    If the table has nothing for the overview, the first other figure takes its name too. The
+    overview of SWEEP.TAG.csv is SWEEP.TAG.overview.png if TAG is also the name of a figure.
     """
     rows, folder = tables.read(table, sweep, overview.needs), table.parent / "figures"
     own = overview.files(rows)
     more = {name: own if each is overview else each.files(rows) for name, each in others.items()}
     first = next(filter(None, (own, *more.values())), {})
     require(first, f"{table} has no rows to draw. Make them: run {tables.command(table, sweep)}.")
-    yield from write_all(first, folder, table.stem)
+    is_taken = table.stem.removeprefix(f"{sweep}.") in others
+    yield from write_all(first, folder, f"{table.stem}.overview" if is_taken else table.stem)
     for name, files in more.items():
         yield from write_all(files, folder, f"{table.stem}.{name}")
 

@@ -100,6 +100,12 @@ def test_a_rerun_s_figures_have_its_name_and_its_commit(plotter, tmp_path):
     assert texts["lrs.rerun.txt"].endswith("from commit 0012345, with uncommitted changes.\n")
 
 
+def test_a_table_named_after_a_figure_spares_that_figure(plotter, tmp_path):
+    plotter.run("lrs", shutil.copy(RESULTS / "lrs.csv", tmp_path / "lrs.figure12.csv"))
+    names = {path.stem for path in (tmp_path / "figures").iterdir()}
+    assert names == {"lrs.figure12.overview", "lrs.figure12.figure12"}
+
+
 @pytest.mark.parametrize(
     ("change", "stars"),
     [
