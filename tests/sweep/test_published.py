@@ -96,6 +96,9 @@ def test_a_published_table_names_its_commit_and_holds_until_the_code_or_a_row_ch
     assert "early_loss is" in output
     assert "train_seconds is" in output
 
+    checkout.edit("experiments/published.yaml", "{commands", "{rerun: false, commands")
+    assert "not run again, as published.yaml says: two" in checkout.run("verify", code=2)
+
     table.assign(clean=False).to_csv(checkout.table, index=False)
     assert "uncommitted changes" in checkout.run("verify", code=1)
 
