@@ -20,7 +20,7 @@ from eddl.runtimes.host import describe_host, keep_freed_memory
 
 SECONDS, TURNS = 1.0, 9  # for each figure
 UPDATE_VALUES = 750_000  # about PerNet's
-LEAST_UNCERTAINTY = 1.25
+LEAST_UNCERTAINTY = 2.0  # other models than those timed here can be off by about this much
 
 
 def measure_device(name: str) -> dict[str, Any]:
