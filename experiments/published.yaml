@@ -36,14 +36,14 @@ sync_async.mnist:
     - >-
       python experiments/run.py sweep=sync_async scale=paper workers=1,4,8,16 seeds=2 model=lenet
       data=mnist data.path="$EDDL_TEST_DATA/mnist" epochs=6 name=mnist
-  minutes: 20
+  minutes: 10
 sync_async.naticusdroid:
   commands:
     - >-
       python experiments/run.py sweep=sync_async scale=paper workers=1,4,8,16 seeds=2
       data=naticusdroid data.path="$EDDL_TEST_DATA/permissions/naticusdroid.csv.gz" epochs=12
       name=naticusdroid
-  minutes: 10
+  minutes: 5
 buc:
   commands:
     - python experiments/run.py sweep=buc scale=paper
@@ -69,16 +69,15 @@ assumptions:
     - python experiments/run.py sweep=assumptions scale=paper
   minutes: 10
 overhead:
-  unverified: true
   commands:
     - python experiments/run.py sweep=overhead
-  minutes: 6
+  minutes: 5
 
 # The sweeps of the other papers
 adaptive_tau:
   commands:
     - python experiments/run.py sweep=adaptive_tau scale=paper data.path="$EDDL_TEST_DATA/mnist"
-  minutes: 10
+  minutes: 5
 edgegossip:
   commands:
     - python experiments/run.py sweep=edgegossip scale=paper data.path="$EDDL_TEST_DATA/mnist"
@@ -117,7 +116,7 @@ federated_tables:
 ablation:
   commands:
     - python experiments/run.py sweep=ablation
-  minutes: 2
+  minutes: 1
 ablation.mnist:
   unverified: true
   commands:
@@ -133,7 +132,6 @@ ablation.fashion:
       model=lenet target_accuracy=0.89 epochs=5 seed=2,3,4 name=fashion
   minutes: 15
 churn:
-  unverified: true
   commands:
     - python experiments/run.py sweep=churn
   minutes: 5
@@ -158,7 +156,7 @@ leader:
 synchrony:
   commands:
     - python experiments/run.py sweep=synchrony scale=paper
-  minutes: 5
+  minutes: 3
 
 # The race against the peers. Both races read peers_tuning_best.
 peers_tuning: &tuning
@@ -200,34 +198,30 @@ tables:  # needs scikit-learn, pyreadr and apt
     - python experiments/tables.py runs/tables
   minutes: 15
 tasks:  # needs huggingface_hub
-  unverified: true
   commands:
     - >-
       python experiments/tasks.py "$EDDL_TEST_DATA/spoken-digits/recordings.tar.gz"
       "$EDDL_TEST_DATA/cifar10/cifar-10-binary-subset.tar.gz"
-  minutes: 8
+  minutes: 9
 step_time:
-  unverified: true
   commands:
     - python experiments/step_time.py
   minutes: 1
 footprint:
-  unverified: true
   commands:
     - >-
       python experiments/footprint.py "$EDDL_TEST_DATA/mnist"
       "$EDDL_TEST_DATA/permissions/naticusdroid.csv.gz"
-  minutes: 3
+  minutes: 2
 long_runs:
   unverified: true
   commands:
     - python experiments/long_runs.py
   minutes: 20
 import_table:
-  unverified: true
   commands:
     - python experiments/import_table.py
-  minutes: 3
+  minutes: 2
 faults:  # needs Debian's MPICH and Open MPI 4.1
   unverified: true
   commands:
@@ -239,13 +233,11 @@ kills:
     - python experiments/kills.py
   minutes: 10
 testbed_rates: &testbed
-  unverified: true
   commands:
     - python experiments/testbed_rates.py
   minutes: 2
 testbed_rounds: *testbed
 costs:
-  unverified: true
   commands:
     - python experiments/costs.py
   minutes: 6
@@ -260,27 +252,22 @@ calibration.rpi4:
     - python experiments/calibrate.py rpi4
   minutes: 18
 plan_check:
-  unverified: true
   commands:
     - python experiments/plan_check.py "$EDDL_TEST_DATA/mnist"
-  minutes: 10
+  minutes: 3
 scaling_saturation:
-  unverified: true
   commands:
     - python experiments/scaling.py saturation
-  minutes: 17
+  minutes: 15
 scaling_splitting:
-  unverified: true
   commands:
     - python experiments/scaling.py splitting
   minutes: 3
 scaling_drop:
-  unverified: true
   commands:
     - python experiments/scaling.py drop
   minutes: 2
 scaling_stragglers:
-  unverified: true
   commands:
     - python experiments/scaling.py stragglers
   minutes: 3
@@ -291,7 +278,7 @@ scaling_accuracy:
 scaling_planner:
   commands:
     - python experiments/scaling.py planner
-  minutes: 4
+  minutes: 10
 scaling_campus:
   commands:
     - python experiments/scaling.py campus

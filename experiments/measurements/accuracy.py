@@ -50,6 +50,8 @@ def real_tables(table: pd.DataFrame) -> Blocks:
 
 def examples(runs: pd.DataFrame) -> Blocks:
     digits, tuned = (runs[runs["task"] == task] for task in ("spoken_digits", "fine_tune"))
+    is_released = digits["settings"].str.contains("optimizer=adam")
+    digits, released = digits[~is_released], digits[is_released]
     yield (
         "These are two of the tasks in `examples/`, on real ranks on one machine. [The race]"
         "(#on-emulated-pi-4s) has the third, which is the transformer on Shakespeare."
@@ -57,7 +59,10 @@ def examples(runs: pd.DataFrame) -> Blocks:
     yield (
         "`spoken_digits` trains on the Free Spoken Digit Dataset with one speaker on each node, at "
         f"10 Mbps on the testbed. Over {len(digits)} seeds it reaches "
-        f"{span(digits['accuracy'], percent)} on the official test split. `tc` counts "
+        f"{span(digits['accuracy'], percent)} on the official test split, with a test loss of "
+        f"{span(digits['test_loss'])}. The [update rule of release 0.1.0]"
+        f"(methods.md#using-its-parts-alone) reaches {span(released['accuracy'], percent)}, with "
+        f"{span(released['test_loss'])}. Under the default rule, `tc` counts "
         f"{span(digits['counted_by_tc_mb'])} MB in all, of which "
         f"{span(digits['updates_and_jobs_mb'])} MB are jobs and updates."
     )

@@ -41,7 +41,8 @@ def costs(rows: pd.DataFrame) -> Blocks:
         "An emulated board is charged for its work by a few rates. This measures those rates on "
         "the host, and compares what they predict with real, unpaced work on one thread. The "
         "constants of the charges were fitted on other models, which `costs.py fitted` times. A "
-        "model that led to a change of a constant was moved to those."
+        "model that led to a change of a constant was moved to those. The rates are measured with "
+        f"NumPy, whose BLAS kernel was {rows['blas'].iloc[0]}."
     )
     yield (
         "A step is a gradient and an update on a real rank. Other tenants slow a shared machine "
@@ -78,9 +79,12 @@ def costs(rows: pd.DataFrame) -> Blocks:
             for work, sizes in others.groupby("work", sort=False)
         ),
     ]
+    slower = steps["real_ms"] / steps["predicted_ms"]
     yield (
-        "This checks how work is counted. It says nothing of how well the boards' published rates "
-        "describe real boards."
+        f"A real step takes {span(slower, tenths)} times the predicted time. The constants were "
+        "fitted on a slower processor than this one, so both the models and the processor are held "
+        "out. This checks how work is counted. It says nothing of how well the boards' "
+        "published rates describe real boards."
     )
 
 

@@ -18,6 +18,7 @@ FAULTS = {
     "slow": "rank {} slowed",
     "host_loss": "host {} lost",
 }
+CASES = {"calm": "Undisturbed", "churn": "With the faults"}
 RESPONSES = {"loss": ("v", "Lost"), "join": ("^", "Joined"), "restart": ("o", "Restart")}
 
 
@@ -51,7 +52,8 @@ def draw_method(panels: list[Axes], rows: pd.DataFrame) -> None:
         troubled = (run["shows"] == "fault").any()
         colour, line = (style.look(0).colour, "-") if troubled else (style.GREY, ":")
         scores, rates = (select(run, shows=what) for what in ("score", "throughput"))
-        accuracy.plot(scores["at"], 100 * scores["accuracy"], line, color=colour, label=case)
+        label = CASES.get(str(case), str(case))
+        accuracy.plot(scores["at"], 100 * scores["accuracy"], line, color=colour, label=label)
         throughput.step(rates["at"], rates["samples_per_second"], line, where="pre", color=colour)
     for number, fault in enumerate(select(rows, shows="fault").to_dict("records"), 1):
         for panel in (accuracy, throughput):
