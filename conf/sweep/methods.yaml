@@ -1,6 +1,7 @@
 # Every method on the same devices and links: accuracy against time
 # Eight emulated ODROIDs at 100 Mbps, all equal or with half of them 5 times slower.
-# Each baseline is tried at several rates. `auto` has its defaults.
+# Each baseline is tried at rates up to the last at which it does not diverge: the next, 0.3 or 1,
+# does. `auto` has its defaults.
 labels: [stragglers, slowdown]
 settings: {device: odroid_xu4, net.mbps: 100, net.duplex: half, workers: 8, slowdown: 5, epochs: 15}
 
@@ -10,13 +11,12 @@ quick:
     stays_simulated: true
     grid: {stragglers: [0, 4]}
     cases:
-      sync: {method: sync, grid: &rates {lr: [0.01, 0.03, 0.1, 0.3]}}
-      async: {method: async, grid: *rates}
-      ssp: {method: ssp, grid: *rates}
-      lrs: {method: lrs, grid: *rates}
+      sync: {method: sync, grid: &rates {lr: [0.01, 0.03, 0.1]}}
+      async: {method: async, grid: &higher {lr: [0.01, 0.03, 0.1, 0.3]}}
+      ssp: {method: ssp, grid: *higher}
+      lrs: {method: lrs, grid: *higher}
       auto: {method: auto}
-      adaptive_tau:
-        {method: adaptive_tau, method.budget_seconds: 300, grid: {lr: [0.03, 0.1, 0.3, 1]}}
+      adaptive_tau: {method: adaptive_tau, method.budget_seconds: 300, grid: {lr: [0.03, 0.1, 0.3]}}
       gosgd: {method: gosgd, grid: *rates}
       edgegossip: {method: edgegossip, grid: *rates}
 

@@ -72,8 +72,9 @@ def papers_methods(rows: pd.DataFrame) -> Blocks:
         "This simulates every method of the papers on 8 ODROIDs at the EDDL paper's pace, with "
         "PerNet on the synthetic data and half-duplex links of 100 Mbps. A straggler is 5 times "
         "slower than the other workers. `auto` brings its own optimiser and rates. Each other "
-        f"method uses SGD and is tried at {span(tried, whole)} learning rates, and the one with "
-        "the highest mean accuracy over the run is shown."
+        f"method uses SGD and is tried at {span(tried, whole)} learning rates, which rise by "
+        "factors of about 3 until the next one diverges. The one with the highest mean accuracy "
+        "over the run is shown."
     )
     yield Image("methods", "Accuracy against time for each method")
     ends = best_curves(scores).sort_values("at").drop_duplicates("run", keep="last")
@@ -95,12 +96,6 @@ def papers_methods(rows: pd.DataFrame) -> Blocks:
         "`adaptive_tau`, which has a budget of 300 s. "
         "This pace charges nothing for compression, which favours `auto`."
     )
-    highest = ends["method"].map(scores.groupby("method")["lr"].max())
-    if names := [f"`{each}`" for each in ends["method"][ends["lr"].gt(0) & ends["lr"].eq(highest)]]:
-        yield (
-            f"The highest rate that was tried is the best in a cell of {listed(sorted({*names}))}, "
-            "so a still higher one may do better there."
-        )
 
 
 SECTIONS = (
