@@ -118,14 +118,12 @@ ablation:
     - python experiments/run.py sweep=ablation
   minutes: 1
 ablation.mnist:
-  unverified: true
   commands:
     - >-
       python experiments/run.py sweep=ablation data=mnist data.path="$EDDL_TEST_DATA/mnist"
       target_accuracy=0.98 epochs=6 seed=2,3,4 name=mnist
   minutes: 15
 ablation.fashion:
-  unverified: true
   commands:
     - >-
       python experiments/run.py sweep=ablation data=fashion_mnist data.path="$FASHION_MNIST"
@@ -214,7 +212,6 @@ footprint:
       "$EDDL_TEST_DATA/permissions/naticusdroid.csv.gz"
   minutes: 2
 long_runs:
-  unverified: true
   commands:
     - python experiments/long_runs.py
   minutes: 20
