@@ -1,5 +1,6 @@
 """What the benchmarks share. Their runs go through the sweep runner, into its cache."""
 
+import subprocess
 import sys
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,14 @@ AT_THE_START = provenance()  # a benchmark may take an hour, in which the checko
 def train(*settings: str) -> Path:
     """The folder of a finished run with these settings."""
     return measure(Point(configure(settings), settings), " ".join(["eddl-train", *settings]))
+
+
+def train_in_new_process(*settings: str) -> None:
+    """Into the cache. This process has loaded its MPI, so MPI4PY_LIBMPI no longer changes that."""
+    program = "import sys, benchmark; benchmark.train(*sys.argv[1:])"
+    command = [sys.executable, "-c", program, *settings]
+    if code := subprocess.run(command, cwd=Path(__file__).parent).returncode:
+        sys.exit(code)
 
 
 def measure(point: Point, title: str) -> Path:

@@ -62,12 +62,13 @@ KILLS = ("worker killed", "leader killed", "grouped, sub-leader killed")
 def train(data: str, mpi: str, method: str, case: str) -> Path:
     topology = METHODS[method] or ("1-2-6" if case.startswith("grouped") else "null")
     own = (f"method={method}", f"topology={topology}", f"faults={as_text(CASES[case])}")
+    settings, began = (*SETTINGS, f"data.path={data}", *own), time.time()
     os.environ.pop("MPI4PY_LIBMPI", None)
     if library := LIBRARIES[mpi]:
         folder = Path("/usr/lib", sysconfig.get_config_var("MULTIARCH"))
         os.environ["MPI4PY_LIBMPI"] = str(folder / library)
-    began = time.time()
-    run = benchmark.train(*SETTINGS, f"data.path={data}", *own)
+        benchmark.train_in_new_process(*settings)
+    run = benchmark.train(*settings)
     if UNTIMED in sys.argv and (run / "summary.json").stat().st_mtime > began:
         (run / UNTIMED).touch()
     commands = (" ".join(each.info["cmdline"] or []) for each in psutil.process_iter(["cmdline"]))
@@ -121,7 +122,6 @@ def main(data: str, *mpis: str) -> None:
         for case in (CASES if mpi == "wheel" else KILLS)
         for method in METHODS
     ]
-    os.environ.pop("MPI4PY_LIBMPI", None)  # or the provenance would name the last library
     benchmark.publish("faults", rows)
 
 
