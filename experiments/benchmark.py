@@ -30,9 +30,7 @@ def train(*settings: str) -> Path:
 
 def train_in_new_process(*settings: str) -> None:
     """Into the cache. This process has loaded its MPI, so MPI4PY_LIBMPI no longer changes that."""
-    program = "import sys, benchmark; benchmark.train(*sys.argv[1:])"
-    command = [sys.executable, "-c", program, *settings]
-    if code := subprocess.run(command, cwd=Path(__file__).parent).returncode:
+    if code := subprocess.run([sys.executable, __file__, RUNS, *settings]).returncode:
         sys.exit(code)
 
 
@@ -72,3 +70,8 @@ def publish(name: str, rows: list[dict[str, Any]]) -> None:
     table.assign(**AT_THE_START).to_csv(path, index=False, float_format="%.4g")
     print(table.to_string(index=False, float_format="%.4g"))
     print(f"Wrote {path}", *compare_benchmark(path), sep="\n")
+
+
+if __name__ == "__main__":
+    RUNS = Path(sys.argv[1])
+    train(*sys.argv[2:])

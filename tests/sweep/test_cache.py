@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from launching import MPICH
 
 from eddl.cli.compose import configure
 from eddl.errors import EddlError
@@ -138,3 +139,16 @@ def test_a_benchmark_runs_again_after_a_change_to_the_code(small, tmp_path, monk
     write({"edited/nn/dense.py": "# another program"})
     assert benchmark.summary(again := benchmark.train(*settings))["status"] == "finished"
     assert again != first
+
+
+@pytest.mark.long
+def test_a_benchmark_can_choose_another_mpi_than_it_has_loaded(small, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "experiments")
+    import benchmark
+
+    monkeypatch.setattr(benchmark, "RUNS", tmp_path)
+    for name, value in MPICH.environment().items():
+        monkeypatch.setenv(name, value)
+    benchmark.train_in_new_process(*small, "epochs=1")
+    (run,) = tmp_path.glob("cache/*/")
+    assert benchmark.summary(run)["ranks"][0]["mpi"].startswith("MPICH")
