@@ -220,12 +220,10 @@ import_table:
     - python experiments/import_table.py
   minutes: 2
 faults:  # needs Debian's MPICH and Open MPI 4.1
-  unverified: true
   commands:
     - python experiments/faults.py "$EDDL_TEST_DATA/permissions/naticusdroid.csv.gz"
   minutes: 45
 kills:
-  unverified: true
   commands:
     - python experiments/kills.py
   minutes: 10

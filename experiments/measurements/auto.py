@@ -139,6 +139,11 @@ def ablation(mnist: pd.DataFrame, fashion: pd.DataFrame, synthetic: pd.DataFrame
         ]:
             findings.append(f"On {name}, `auto` is no faster than {listed(level)}.")
     yield " ".join(findings)
+    yield (
+        "A difference within the ranges shows little. The rounding of another BLAS kernel can move "
+        "a time as much as another seed does, so `auto`'s row need not match [the same runs above]"
+        "(#one-board-against-many)."
+    )
 
 
 SECTIONS = (

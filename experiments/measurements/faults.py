@@ -9,9 +9,7 @@ PLACES = {"testbed": "Testbed", "sim": "Simulator"}
 
 
 def disturbed(runs: pd.DataFrame) -> pd.DataFrame:
-    """The runs that had a fault. Each has the MPI `library` that it ran under."""
-    named = runs if "library" in runs else runs.rename(columns={"mpi": "library"})
-    return named[~named["case"].str.contains("undisturbed")]
+    return runs[~runs["case"].str.contains("undisturbed")]
 
 
 def recovery(all_runs: pd.DataFrame) -> Blocks:
