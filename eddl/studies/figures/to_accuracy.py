@@ -22,11 +22,9 @@ def scores_of(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def times(scores: pd.DataFrame) -> pd.DataFrame:
-    each = (
-        times_to(runs["target"].iloc[0], runs).assign(workers=size, case=case)
-        for (size, case), runs in scores.groupby(["workers", "case"])
-    )
-    return pd.concat(each, ignore_index=True)
+    keys = ["workers", "case"]
+    each = {key: times_to(runs["target"].iloc[0], runs) for key, runs in scores.groupby(keys)}
+    return pd.concat(each, names=keys).reset_index(keys).reset_index(drop=True)
 
 
 def draw(scores: pd.DataFrame) -> Figure:
