@@ -55,6 +55,12 @@ def arithmetic():
     return digest([sorted(kernels), *(each.tolist() for each in results)])
 
 
+def ties():
+    """Which of several equal values top-k sends depends on the processor's vector instructions."""
+    values = np.random.default_rng(0).integers(8, size=1000).astype(np.float32)
+    return digest(sorted(np.argpartition(values, -200)[-200:].tolist()))
+
+
 @pytest.mark.parametrize("faults", FAULTS)
 @pytest.mark.parametrize("method", METHODS)
 def test_a_run_is_as_it_was(simulated, small, method, faults):
@@ -68,10 +74,10 @@ def test_a_run_is_as_it_was(simulated, small, method, faults):
     }
     pinned = json.loads(PINNED.read_text()) if PINNED.exists() else {}
     if os.environ.get("EDDL_REPIN"):
-        pinned |= {"arithmetic": arithmetic(), name: timings | exact}
+        pinned |= {"arithmetic": arithmetic(), "ties": ties(), name: timings | exact}
         lines = (f"{json.dumps(key)}: {json.dumps(value)}" for key, value in pinned.items())
         PINNED.write_text("{\n" + ",\n".join(lines) + "\n}\n")
-    if pinned["arithmetic"] == arithmetic():
+    if pinned["arithmetic"] == arithmetic() and ("topk" not in method or pinned["ties"] == ties()):
         assert timings | exact == pinned[name]
     else:  # τ, and the size of a patch, may follow the last bits of the weights
         for field in ("train_seconds", "leader_bytes", "samples_trained"):
