@@ -3,13 +3,14 @@
 python experiments/calibrate.py         at the paper's pace; writes results/calibration.csv
 python experiments/calibrate.py rpi4    with every cost charged; writes results/calibration.rpi4.csv
 
-Each takes 15 to 20 minutes.
+Each takes 10 to 20 minutes.
 """
 
 import sys
 from itertools import product
 from operator import itemgetter
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from benchmark import ROOT, jobs, publish, summary, train
@@ -46,6 +47,11 @@ def table_of(rows: int) -> Path:
     return path
 
 
+def pace_overrun(run_summary: dict[str, Any]) -> float:
+    """The share by which the host fell behind an emulated device, on the worst rank."""
+    return float(max(each["pace_overrun"] for each in run_summary["ranks"]))
+
+
 def at_the_papers_pace() -> None:
     rows = []
     for workers, mbps, duplex, method in product(
@@ -69,7 +75,7 @@ def at_the_papers_pace() -> None:
                 "simulated_seconds": virtual["train_seconds"],
                 "error_percent": 100 * (virtual["train_seconds"] / real["train_seconds"] - 1),
                 "same_weights": real["weights_sha256"] == virtual["weights_sha256"],
-                "testbed_warnings": len(real["warnings"]),
+                "pace_overrun": pace_overrun(real),
             }
         )
     publish("calibration", rows)
@@ -105,7 +111,7 @@ def on_boards(device: str, *methods: str) -> None:
                 "testbed_sync_seconds": real_sync,
                 "simulated_sync_seconds": virtual_sync,
                 "sync_error_percent": 100 * (virtual_sync / real_sync - 1),
-                "pace_overrun": max(each["pace_overrun"] for each in summary(runs[0])["ranks"]),
+                "pace_overrun": pace_overrun(summary(runs[0])),
             }
         )
     publish(f"calibration.{device}", sorted(rows, key=itemgetter("method", "workers", "net")))
