@@ -237,12 +237,10 @@ costs:
     - python experiments/costs.py
   minutes: 6
 calibration:
-  unverified: true
   commands:
     - python experiments/calibrate.py
-  minutes: 18
+  minutes: 10
 calibration.rpi4:
-  unverified: true
   commands:
     - python experiments/calibrate.py rpi4
   minutes: 18

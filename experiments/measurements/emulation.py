@@ -100,10 +100,13 @@ def calibration(on_boards: pd.DataFrame, paced: pd.DataFrame) -> Blocks:
         "gives the simulator's error in percent, for the total time and then for the sync time."
     )
     yield _on_boards(on_boards)
+    worst = on_boards.iloc[on_boards["error_percent"].abs().argmax()]
     yield (
-        f"The total time is off by at most {worst_error(on_boards)}. In its short runs, a job of "
-        "`auto` is a fraction of a step, and over 15 epochs it is whole steps. Overlap then hides "
-        "most of the sync time, and a few milliseconds make a large share of what is left."
+        f"The total time is off by at most {worst_error(on_boards)}. In that run the host fell "
+        f"behind a board's pace by {percent(worst['pace_overrun'])}, and in the median run by "
+        f"{percent(on_boards['pace_overrun'].median())}. In its short runs, a job of `auto` is a "
+        "fraction of a step, and over 15 epochs it is whole steps. Overlap then hides most of the "
+        "sync time, and a few milliseconds make a large share of what is left."
     )
     sync = paced[paced["method"] == "sync"]
     yield (
