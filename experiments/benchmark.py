@@ -51,6 +51,12 @@ def measure(point: Point, title: str) -> Path:
     return folder
 
 
+def data_file(name: str) -> Path:
+    """Where a benchmark keeps data that it makes."""
+    (RUNS / "data").mkdir(parents=True, exist_ok=True)
+    return RUNS / "data" / name
+
+
 def summary(run: Path) -> dict[str, Any]:
     return read_summary(run)
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from benchmark import ROOT, jobs, publish, summary, train
+from benchmark import data_file, jobs, publish, summary, train
 
 JOBS_PER_WORKER = 4
 BATCH = 128
@@ -38,8 +38,7 @@ LENGTHS = {
 
 def table_of(rows: int) -> Path:
     """Random data in PerNet's shape, sized so that an epoch gives every worker as many jobs."""
-    path = ROOT / "runs" / "calibration" / f"random_{rows}.csv"
-    path.parent.mkdir(parents=True, exist_ok=True)
+    path = data_file(f"random_{rows}.csv")
     features = np.random.default_rng(0).random((rows, FEATURES)) < 0.05
     header = ",".join([*(f"p{index}" for index in range(FEATURES)), "label"])
     values = np.column_stack([features, np.arange(rows) % CLASSES])

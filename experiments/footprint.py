@@ -6,15 +6,14 @@ python experiments/footprint.py [MNIST_FOLDER NATICUSDROID_FILE]    writes resul
 import sys
 
 import numpy as np
-from benchmark import RUNS, publish, summary, train
+from benchmark import data_file, publish, summary, train
 
 
 def large_table() -> str:
     """The path of 45,000 synthetic rows of 784 numbers: 141 MB."""
-    path = RUNS / "large_table.npz"
+    path = data_file("large_table.npz")
     if not path.exists():
         rows = np.random.default_rng(0).standard_normal((45_000, 784), np.float32)
-        RUNS.mkdir(parents=True, exist_ok=True)
         np.savez(path, X=rows, y=rows[:, :10].argmax(axis=1))
     return str(path)
 

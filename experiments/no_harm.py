@@ -27,8 +27,7 @@ COMMON = "cluster=sim method=auto step_ms=100 net.mbps=10 score_every_epochs=100
 
 def saved(name: str, features: Any, labels: Any) -> str:
     """The settings that read it."""
-    path = benchmark.RUNS / f"{name}.csv"
-    path.parent.mkdir(exist_ok=True)
+    path = benchmark.data_file(f"{name}.csv")
     pd.DataFrame(features).add_prefix("x").assign(label=labels).to_csv(path, index=False)
     return f"data=file data.path={path} data.label=label"
 

@@ -141,6 +141,16 @@ def test_a_benchmark_runs_again_after_a_change_to_the_code(small, tmp_path, monk
     assert again != first
 
 
+def test_a_benchmark_makes_its_data_in_a_checkout_that_has_no_runs_yet(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "experiments")
+    from calibrate import table_of
+
+    monkeypatch.setattr("benchmark.RUNS", tmp_path / "runs" / "published")
+    table = table_of(rows=3)
+    assert table.is_relative_to(tmp_path)
+    assert len(table.read_text().splitlines()) == 4
+
+
 @pytest.mark.long
 def test_a_benchmark_can_choose_another_mpi_than_it_has_loaded(small, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "experiments")
