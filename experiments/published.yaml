@@ -134,7 +134,6 @@ churn:
     - python experiments/run.py sweep=churn
   minutes: 5
 federated:
-  unverified: true
   commands:
     - >-
       python experiments/run.py sweep=federated scale=paper data.path="$EDDL_TEST_DATA/mnist"
@@ -142,7 +141,7 @@ federated:
     - >-
       python experiments/run.py sweep=federated scale=paper data.path="$FASHION_MNIST"
       only=fashion_dirichlet,fashion_shards,fashion_iid,fashion_auto,fashion_fresh
-  minutes: 60
+  minutes: 50
 methods:
   commands:
     - python experiments/run.py sweep=methods
