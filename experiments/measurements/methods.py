@@ -59,9 +59,9 @@ def federated(rows: pd.DataFrame) -> Blocks:
 def federated_headline(rows: pd.DataFrame) -> str:
     sooner = pd.DataFrame(margins(rows))["times sooner"]
     return (
-        "On non-IID MNIST and Fashion-MNIST (16 simulated nodes, 10 Mbps, compression time "
-        "not counted), `auto` reaches the best tuned federated baseline's accuracy "
-        f"{span(sooner, whole)} times as fast."
+        "On non-IID MNIST and Fashion-MNIST (16 simulated nodes, 10 Mbps), `auto` reaches the best "
+        f"tuned federated baseline's accuracy {span(sooner, whole)} times as fast. The baselines "
+        "do not compress, and `auto`'s time to compress is not counted."
     )
 
 
