@@ -102,7 +102,6 @@ edgegossip.cifar10:  # needs PyTorch. AlexNet's dense layers are 512 wide, not 4
       model.arguments.hidden=512 optimizer=adam lr=0.0005 step_ms=1000 epochs=5 mark=0.35
   minutes: 8
 federated_tables:
-  unverified: true
   commands:
     - >-
       python experiments/run.py sweep=federated_tables scale=paper only=mcmahan
@@ -110,7 +109,7 @@ federated_tables:
     - >-
       python experiments/run.py sweep=federated_tables scale=paper only=niid_bench
       data.path="$FASHION_MNIST"
-  minutes: 180
+  minutes: 65
 
 # The sweeps of docs/performance.md
 ablation:
