@@ -1,5 +1,6 @@
 """Which code made a result, when, and on what."""
 
+import hashlib
 import os
 import platform
 import re
@@ -8,6 +9,9 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
+
+import numpy as np
+from threadpoolctl import threadpool_limits
 
 from eddl import __version__
 from eddl.errors import EddlError
@@ -37,6 +41,18 @@ def state_of(checkout: Path) -> tuple[str, bool] | None:
             changes = git("status", "--porcelain", "--", ".", ":!results")
             return git("rev-parse", "--short=12", "HEAD"), not changes
     return None
+
+
+@cache
+def rounding() -> str:
+    """A name for how this machine rounds, which follows its processor, BLAS and NumPy."""
+    x = np.random.default_rng(0).random((600, 600), np.float32)
+    with threadpool_limits(1):
+        products = x @ x, x[:64] @ x.T, x[:8, :32].T @ x[:8, :10]
+        factors = np.linalg.qr(x[:, :8])[0], np.linalg.eigh(x[:32] @ x[:32].T)[1]
+    ties = np.argpartition(x[0].round(1), -100)  # which top-k has to break
+    results = *products, *factors, np.exp(x), np.log1p(x), x.sum(axis=1), ties
+    return "r" + hashlib.sha256(b"".join(each.tobytes() for each in results)).hexdigest()[:8]
 
 
 @cache

@@ -15,7 +15,7 @@ from eddl.record.files import write_atomically, writing
 from eddl.record.folder import RunFolder
 from eddl.sweep.cache import FOLDERS, code_version, key_of, provenance_in
 from eddl.sweep.procedure import Point, Row
-from eddl.sweep.provenance import PROVENANCE, provenance
+from eddl.sweep.provenance import PROVENANCE, provenance, rounding
 from eddl.sweep.published import is_publishing
 from eddl.sweep.records import Record, record_of, store_records
 from eddl.sweep.training import BYTES
@@ -58,7 +58,7 @@ def measured(point: Point, folder: Path) -> Outcome:
         outcome |= {key: aim for key in TARGETS if (aim := getattr(point.config, key)) is not None}
     record = record_of(folder, summary) if summary else None
     if is_publishing():  # what experiments/verify.py needs. A user's settings may hold secrets.
-        outcome |= {"settings": shlex.join(point.arguments)}
+        outcome |= {"settings": shlex.join(point.arguments), "rounding": rounding()}
         outcome |= early_score(record["curve"]) if record else {}
     described = provenance_in(folder) | _describe(point) | outcome
     rows = [_public(point, {**described, **row}) for row in point.procedure.rows(point, folder)]
