@@ -1,8 +1,8 @@
 """Check that the published tables still hold for this code. The exit code is 0 if they do.
 
 Each sweep has a simulated point run again, and so has each update rule that any sweep uses. A point
-that is timing only runs whole. Any other runs to its second score, before another processor's
-rounding has had time to grow.
+that is timing only runs whole, and any other runs to its second score. Training enlarges the last
+bits, so the bounds are wider on a machine that rounds otherwise than the table's did.
 """
 
 import argparse
@@ -29,15 +29,17 @@ from eddl.sweep import load
 from eddl.sweep.cache import Cache
 from eddl.sweep.procedure import Point
 from eddl.sweep.processes import execute
-from eddl.sweep.provenance import PROVENANCE
+from eddl.sweep.provenance import PROVENANCE, rounding
 from eddl.sweep.published import manifest
 from eddl.sweep.table import EARLY, EARLY_SCORES, early_score
 from eddl.sweep.training import read_history, read_summary
 
 TOLERANCE = 2e-4
-# A codec's rounding, and a τ or a choice of rows that follows the loss, enlarge the last bits.
-LOOSE_TOLERANCE = 0.02
-SENSITIVE = ("auto", "adaptive_tau", "edgegossip")
+# With other rounding. Other BLAS kernels moved a loss by up to 0.8%, and that of `auto` by 16%.
+LOSS_TOLERANCE, AUTO_TOLERANCE = 0.03, 0.4
+TIMED_BY_LOSS = ("auto", "adaptive_tau", "edgegossip")
+# Of rows that name none: OpenBLAS's Haswell kernel, on a processor with AVX-512.
+USUAL_ROUNDING = "r946152b5"
 OF_A_RULE = ("method", "optimizer", "dispatch", "leader", "net.sends", "cluster.timing_only")
 SLOW_MODELS = ("lenet", "alexnet")  # one point of a table is enough
 DEBIAN_DATA = Path("/usr/share/datasets")
@@ -71,17 +73,28 @@ class Check:
             config = ShortConfig(**{key.name: getattr(config, key.name) for key in fields(config)})
         return cls(table, row, Point(config, arguments))
 
+    @property
+    def rounds_alike(self) -> bool:
+        published = self.row.get("rounding")
+        return bool(rounding() == (USUAL_ROUNDING if pd.isna(published) else published))
+
+    def tolerance(self, key: str) -> float:
+        if self.rounds_alike or self.point.config.cluster.timing_only:
+            return TOLERANCE
+        if key == "early_loss" or self.row.method in TIMED_BY_LOSS:
+            return AUTO_TOLERANCE if self.row.method == "auto" else LOSS_TOLERANCE
+        return TOLERANCE
+
     def failures(self, folder: Path) -> list[str]:
         if self.point.config.cluster.timing_only:
             found = {"train_seconds": read_summary(folder)["train_seconds"]}
         else:
             curve = read_history(folder, "curve").to_dict("list")
             found = dict.fromkeys(EARLY, 0) | early_score(curve)
-        tolerance = LOOSE_TOLERANCE if self.row.method in SENSITIVE else TOLERANCE
         return [
             f"{key} is {value:.6g}, and {self.row[key]:.6g} was published"
             for key, value in found.items()
-            if not isclose(value, self.row[key], rel_tol=tolerance)
+            if not isclose(value, self.row[key], rel_tol=self.tolerance(key))
         ]
 
 
@@ -90,7 +103,12 @@ def candidates(table: pd.DataFrame) -> pd.DataFrame:
     rows = table.query("clock == 'virtual' and status == 'finished' and not extrapolated")
     rows = rows.drop_duplicates("run", keep="last").reindex(columns=rows.columns.union([*EARLY]))
     rows = rows[rows.early_loss.notna() | rows.settings.str.contains("timing_only=true")]
-    order = {"few": rows.workers < 4, "even": rows.stragglers == 0, "samples": rows.early_samples}
+    order = {
+        "few": rows.workers < 4,
+        "even": rows.stragglers == 0,
+        "skewed": rows.settings.str.contains("partition=(?:dirichlet|shards)"),  # rounding grows
+        "samples": rows.early_samples,
+    }
     return rows.assign(**order).sort_values([*order, "mbps", "workers"], kind="stable")
 
 
@@ -176,6 +194,11 @@ def verify(names: list[str], folders: list[Path], needs_data: bool) -> None:
                 failures += [f"{name}: its data is missing"] if needs_data else []
     if marked:
         print(f"not verified, as published.yaml says: {', '.join(marked)}")
+    if not all(check.rounds_alike for check in checks):
+        print(
+            "This machine rounds otherwise than the one that made some tables. Their losses are "
+            f"held to {LOSS_TOLERANCE:.0%}, and those of method=auto to {AUTO_TOLERANCE:.0%}."
+        )
     for check, wrong in rerun(checks):
         print(f"{'DIFFERS' if wrong else 'holds'}: {check.table}, {check.row.settings}")
         failures += [f"{check.table}: {each}" for each in wrong]

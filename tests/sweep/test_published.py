@@ -12,6 +12,7 @@ import pytest
 from launching import HANG_SECONDS
 
 from eddl.sweep import load
+from eddl.sweep.provenance import rounding
 from eddl.sweep.published import compare_benchmark, compare_sweep, destination
 
 ROOT = Path(__file__).parents[2]
@@ -101,6 +102,18 @@ def test_a_published_table_names_its_commit_and_holds_until_the_code_or_a_row_ch
 
     table.assign(clean=False).to_csv(checkout.table, index=False)
     assert "uncommitted changes" in checkout.run("verify", code=1)
+
+
+@pytest.mark.long
+def test_a_loss_may_differ_a_little_only_from_a_machine_that_rounds_otherwise(checkout):
+    table = load(str(checkout.table))
+    assert set(table.rounding) == {rounding()}
+    table["early_loss"] *= table.method.map({"sync": 1.005, "async": 1.1})
+    for its_rounding, differing in (rounding(), 2), ("another", 1):
+        table.assign(rounding=its_rounding).to_csv(checkout.table, index=False)
+        output = checkout.run("verify", code=1)
+        assert output.count("early_loss is") == differing
+        assert ("rounds otherwise" in output) == (differing == 1)
 
 
 @pytest.mark.long
