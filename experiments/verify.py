@@ -38,7 +38,7 @@ TOLERANCE = 2e-4
 # With other rounding. Other BLAS kernels moved a loss by up to 0.8%, and that of `auto` by 16%.
 LOSS_TOLERANCE, AUTO_TOLERANCE = 0.03, 0.4
 TIMED_BY_LOSS = ("auto", "adaptive_tau", "edgegossip")
-# Of rows that name none: OpenBLAS's Haswell kernel, on a processor with AVX-512.
+# Assumed for rows that name none, since they hold with it: OpenBLAS's Haswell kernel and AVX-512.
 USUAL_ROUNDING = "r946152b5"
 OF_A_RULE = ("method", "optimizer", "dispatch", "leader", "net.sends", "cluster.timing_only")
 SLOW_MODELS = ("lenet", "alexnet")  # one point of a table is enough
