@@ -69,11 +69,11 @@ def compare_sweep(table: Path, axes: Iterable[str], root: Path = ROOT) -> Iterat
 
 
 def compare_benchmark(table: Path, root: Path = ROOT) -> Iterator[str]:
-    """The same for a benchmark, whose rows are known by their texts and their order."""
+    """The same for a benchmark, whose rows are known by their texts, their seed and their order."""
     if not (published := counterpart(table, root)):
         return
     new, old = (load(str(each)) for each in (table, published))
-    numbers = list(new.select_dtypes("number"))
+    numbers = [key for key in new.select_dtypes("number") if key != "seed"]
     shared = (key for key in new if key in old and key not in (*numbers, *PROVENANCE))
     texts = [key for key in shared if new[key].isin(old[key]).any()]  # others describe a machine
     for rows in new, old:

@@ -161,6 +161,13 @@ def test_a_benchmark_s_rows_are_matched_by_their_names(results):
     assert "ms, 1 row: median -50.0%" in line
 
 
+def test_a_benchmark_s_curves_are_matched_seed_by_seed(results):
+    (results / "two.csv").write_text("system,seed,seconds\nours,2,1\nours,2,2\nours,3,5\n")
+    (results / "two.rerun.csv").write_text("system,seed,seconds\nours,2,1\nours,3,5\n")
+    _, line = compare_benchmark(results / "two.rerun.csv", results.parent)
+    assert line == "  seconds, 2 rows: median +0.0%, from +0.0% to +0.0%"
+
+
 def test_verifying_passes_over_a_cached_copy_that_would_be_downloaded_anew(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "experiments")
     monkeypatch.setenv("EDDL_CACHE", str(tmp_path / "cache"))
