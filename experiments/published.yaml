@@ -172,7 +172,8 @@ race_boards_curves: *race_boards
 race: &race
   unverified: true
   commands:
-    - python experiments/race.py "$EDDL_TEST_DATA/mnist" unpaced simulated
+    - mkdir -p runs && echo 'int mkl_serv_intel_cpu_true() { return 1; }' | cc -shared -xc - -o runs/mkl.so
+    - LD_PRELOAD="$PWD/runs/mkl.so" python experiments/race.py "$EDDL_TEST_DATA/mnist" unpaced simulated
     - python plots/accuracy_time.py
   minutes: 45
 race_curves: *race

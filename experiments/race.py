@@ -4,7 +4,8 @@
 
 The parts are unpaced, paced and simulated. The first two need the cores otherwise idle. Finished
 runs are kept in runs/cache, so it resumes. Peers take their recipes from
-results/peers_tuning_best.csv. race_boards.py is the race on emulated boards.
+results/peers_tuning_best.csv. On an AMD processor, use the commands in published.yaml, which give
+PyTorch its fastest kernels. race_boards.py is the race on emulated boards.
 """
 
 import sys

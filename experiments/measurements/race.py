@@ -151,14 +151,11 @@ def on_two_cores(all_runs: pd.DataFrame) -> Blocks:
         f"The fastest peer takes {tenths(speedup(ours, peer))} times as long as `auto`.",
         "The workers compete for the cores, so this depends on the CPU and on NumPy's BLAS kernel, "
         f"which was {listed(sorted(unpaced['blas'].unique()))}.",
+        "PyTorch's MKL uses slower kernels on AMD's processors than on Intel's, so the commands "
+        "below preload a function that selects the fast ones.",
     ]
     if median_seconds(by_speed(alone)[0]) < median_seconds(by_speed(racing)[0]):
         findings.append("One process, which exchanges nothing, is faster than every cluster here.")
-    if "code" in unpaced and unpaced["code"].nunique(dropna=False) > 1:
-        findings.append(
-            "The systems were not all measured together, and a shared machine's speed varies "
-            "from day to day."
-        )
     yield " ".join(findings)
     if simulated := by_speed(all_runs[all_runs["part"] == "simulated"]):
         yield (
