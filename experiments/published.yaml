@@ -156,7 +156,6 @@ synchrony:
 
 # The race against the peers. Both races read peers_tuning_best.
 peers_tuning: &tuning
-  unverified: true
   commands:
     - cd experiments && python -m peers.tune "$EDDL_TEST_DATA" "$FASHION_MNIST" --repeat
     - cd experiments && python -m peers.tune "$EDDL_TEST_DATA" "$FASHION_MNIST"
