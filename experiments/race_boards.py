@@ -31,19 +31,29 @@ CURVE = list(Score._fields)
 PATIENCE = 4  # times a peer's predicted seconds
 SCALE_A_WORKER = 0.5  # the time scale that a worker which never waits is first taken to need
 MOST_LATE_SHARE, MOST_TIME_SCALE = 0.05, 16
+FELL_BEHIND = "could not keep the pace"  # in a warning
 
 Result = tuple[dict[str, Any], pd.DataFrame]
 
 
+def slower(time_scale: float, system: str) -> int:
+    require(2 * time_scale <= MOST_TIME_SCALE, f"This machine cannot keep the pace of {system}.")
+    return ceil(2 * time_scale)
+
+
 def run_auto(name: str, folders: tuple[str, str], seed: int) -> Result:
+    """As with a peer, a run in which the host fell behind is repeated on a slower clock."""
     task = TASKS[name]
     cluster = task.cluster
-    run = benchmark.train(
+    settings = (
         *task.arguments(*folders),
         *("method=auto", "cluster=testbed", "cluster.quick_relay=true", f"seed={seed}"),
         *(f"device={cluster.device}", f"net={cluster.preset}", f"workers={cluster.workers}"),
     )
-    summary = benchmark.summary(run)
+    run = benchmark.train(*settings)
+    while FELL_BEHIND in " ".join((summary := benchmark.summary(run))["warnings"]):
+        scale = slower(summary["time_scale"], AUTO)
+        run = benchmark.train(*settings, f"cluster.time_scale={scale}")
     row = {
         "recipe": "method=auto",
         "seconds_to_target": summary["seconds_to_target"],
@@ -65,8 +75,7 @@ def run_other(trial: Trial, winner: Winner, least_scale: int) -> Result:
         outcome = run_peer(replace(trial, cluster=replace(trial.cluster, time_scale=scale)))
         if outcome["late_share"] <= MOST_LATE_SHARE:
             break
-        scale *= 2
-        require(scale <= MOST_TIME_SCALE, f"This machine cannot keep the pace of {trial.name}.")
+        scale = slower(scale, trial.name)
     kept = ("seconds_to_target", "seconds", "samples", "busiest_node_bytes", "late_share")
     row = {"recipe": str(trial.recipe), **{key: outcome[key] for key in kept}, "time_scale": scale}
     return row, pd.DataFrame(outcome["curve"], columns=CURVE)

@@ -59,7 +59,8 @@ def on_boards(runs: pd.DataFrame) -> Blocks:
         "a target. They run on the `tc` testbed with `device=rpi4 net=wifi`, so each node is paced "
         "like a Raspberry Pi 4 and all share one 50 Mbps channel. Every cost is charged to every "
         "system, compression included. There are 8 workers, or one for each of the 6 speakers of "
-        "the spoken digits."
+        "the spoken digits. A run of any system in which the host fell behind the emulated boards "
+        "is repeated on a slower clock."
     )
     yield Image("race_boards", "The time to each task's target")
     yield (
@@ -92,10 +93,7 @@ def on_boards(runs: pd.DataFrame) -> Blocks:
             "fastest."
         )
     if warned := int((runs["warnings"].astype(float) > 0).sum()):
-        caveats.append(
-            f"Of `auto`'s runs, {warned} ended with a warning, such as that the host fell behind "
-            "the emulated boards."
-        )
+        caveats.append(f"Of `auto`'s runs, {warned} ended with a warning.")
     yield " ".join(caveats)
     yield "The next table compares what `auto` and the fastest peer used, by their medians."
     yield [
