@@ -1,7 +1,6 @@
 # Each table in results/, the commands that make it, and roughly their minutes on 2 cores.
 # The commands run from the checkout's root. $EDDL_TEST_DATA is the folder of the real data sets
 # (docs/development.md lists them), and $FASHION_MNIST that of Fashion-MNIST.
-# `unverified` marks a table that is not made yet, or is older than the record of commits.
 # With `rerun: false`, verify.py checks only a table's commits.
 
 # The sweeps of the EDDL paper
@@ -162,19 +161,17 @@ peers_tuning: &tuning
   minutes: 300  # for the first command. The second goes on until every search has settled.
 peers_tuning_best: *tuning
 race_boards: &race_boards
-  unverified: true
   commands:
     - python experiments/race_boards.py "$EDDL_TEST_DATA" "$FASHION_MNIST" auto powersgd_fp16 diloco
     - python plots/time_to_target.py
-  minutes: 110
+  minutes: 95
 race_boards_curves: *race_boards
 race: &race
-  unverified: true
   commands:
     - mkdir -p runs && echo 'int mkl_serv_intel_cpu_true() { return 1; }' | cc -shared -xc - -o runs/mkl.so
     - LD_PRELOAD="$PWD/runs/mkl.so" python experiments/race.py "$EDDL_TEST_DATA/mnist" unpaced simulated
     - python plots/accuracy_time.py
-  minutes: 45
+  minutes: 25
 race_curves: *race
 
 # The other benchmarks

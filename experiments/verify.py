@@ -174,14 +174,10 @@ def rerun(checks: list[Check]) -> Iterator[tuple[Check, list[str]]]:
 def verify(names: list[str], folders: list[Path], needs_data: bool) -> None:
     tables = manifest()
     failures: list[str] = []
-    marked: list[str] = []
     checks: list[Check] = []
     seen: set[frozenset[str]] = set()
     for name in names or tables:
         require(name in tables, f"{name} is not published. Choose from {', '.join(tables)}.")
-        if tables[name].get("unverified"):
-            marked.append(name)
-            continue
         table = load(name, ROOT / "results")
         if wrong := provenance_failures(table):
             failures += [f"{name}: {each}" for each in wrong]
@@ -192,8 +188,6 @@ def verify(names: list[str], folders: list[Path], needs_data: bool) -> None:
             if not own:
                 print(f"not verified: the data of {name} is not on this machine. See --data.")
                 failures += [f"{name}: its data is missing"] if needs_data else []
-    if marked:
-        print(f"not verified, as published.yaml says: {', '.join(marked)}")
     if not all(check.rounds_alike for check in checks):
         print(
             "This machine rounds otherwise than the one that made some tables. Their losses are "

@@ -15,8 +15,7 @@ OPENING = (
     "from published benchmarks, and the testbed joins such processes by links that `tc` shapes. A "
     "simulated time comes from the simulator's virtual clock. A figure is from one run unless the "
     "text says otherwise, and wall times were taken with the machine otherwise idle.",
-    "Each section ends with its commands, and with where its tables came from. A table that has no "
-    "such record came from 2 cores of an AMD EPYC virtual machine, and may describe earlier code. "
+    "Each section ends with its commands, and with where its tables came from. "
     "In the commands, `$EDDL_TEST_DATA` is the [folder of real data sets](development.md) and "
     "`$FASHION_MNIST` is that of Fashion-MNIST. A command writes `results/NAME.rerun.csv` and "
     "compares it with the published table. Most reuse their runs under `runs/`, so delete that "
