@@ -168,7 +168,7 @@ race_boards: &race_boards
 race_boards_curves: *race_boards
 race: &race
   commands:
-    - mkdir -p runs && echo 'int mkl_serv_intel_cpu_true() { return 1; }' | cc -shared -xc - -o runs/mkl.so
+    - &fast_mkl mkdir -p runs && echo 'int mkl_serv_intel_cpu_true() { return 1; }' | cc -shared -xc - -o runs/mkl.so
     - LD_PRELOAD="$PWD/runs/mkl.so" python experiments/race.py "$EDDL_TEST_DATA/mnist" unpaced simulated
     - python plots/accuracy_time.py
   minutes: 25
@@ -198,7 +198,8 @@ tasks:  # needs huggingface_hub
   minutes: 9
 step_time:
   commands:
-    - python experiments/step_time.py
+    - *fast_mkl
+    - LD_PRELOAD="$PWD/runs/mkl.so" python experiments/step_time.py
   minutes: 1
 footprint:
   commands:

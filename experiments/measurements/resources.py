@@ -39,7 +39,8 @@ def step_time(rows: pd.DataFrame) -> Blocks:
     yield (
         "Most of a PerNet step is matrix products, so the ratios depend on the CPU and on the "
         f"BLAS kernel. These are for NumPy {first['numpy']} with `{first['blas']}`, and PyTorch "
-        f"{first['torch']}."
+        f"{first['torch']} with MKL's fast kernels, as in the "
+        "[unpaced race](#eight-workers-on-one-machine)."
     )
 
 
