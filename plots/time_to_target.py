@@ -14,7 +14,7 @@ TITLES = {
     "mnist": "MNIST, PerNet, 98%",
     "fashion_mnist": "Fashion-MNIST, LeNet-5, 89%",
     "spoken_digits": "Spoken digits, MLP, 95%",
-    "characters": "Characters, transformer, loss 1.8",
+    "characters": "Shakespeare, transformer, loss 1.8",
 }
 
 

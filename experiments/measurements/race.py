@@ -53,6 +53,15 @@ def duels(runs: pd.DataFrame) -> dict[str, tuple[pd.DataFrame, pd.DataFrame]]:
     return found
 
 
+def overlaps(runs: pd.DataFrame) -> list[str]:
+    """The tasks on which some run of the fastest peer is as fast as one of `auto`."""
+    return [
+        TASKS[task][0]
+        for task, (ours, theirs) in duels(runs).items()
+        if ours["seconds"].max() >= theirs["seconds"].min()
+    ]
+
+
 def on_boards(runs: pd.DataFrame) -> Blocks:
     yield (
         "This measures how long `method=auto` and its peers from PyTorch and Flower take to reach "
@@ -75,11 +84,6 @@ def on_boards(runs: pd.DataFrame) -> Blocks:
         times = (time_to_target(rows[rows["system"] == each]) for each in (AUTO, *systems))
         lines.append([task_title(task), *times, tenths(speedup(*pair))])
     yield lines
-    overlapping = [
-        TASKS[task][0]
-        for task, (ours, theirs) in pairs.items()
-        if ours["seconds"].max() >= theirs["seconds"].min()
-    ]
     caveats = [
         "The constants of `auto` were chosen on MNIST and Fashion-MNIST, with seeds 0 and 1, and "
         "its outer momentum was lowered after it proved unstable on Shakespeare. Only the spoken "
@@ -87,7 +91,7 @@ def on_boards(runs: pd.DataFrame) -> Blocks:
         "Not every peer was run. They were picked by the [estimates from tuning]"
         "(#how-the-peers-were-tuned), which may underrate a peer that had few trials.",
     ]
-    if overlapping:
+    if overlapping := overlaps(runs):
         caveats.append(
             f"On {listed(overlapping)}, the slowest run of `auto` is no faster than the peer's "
             "fastest."
@@ -118,6 +122,7 @@ def on_boards_headline(runs: pd.DataFrame) -> str:
         "On emulated Pi 4s and Wi-Fi, `method=auto`'s speed-up over the best tuned PyTorch or "
         f"Flower baseline is {listed(figures)} (medians of {runs['seed'].nunique()} seeds)."
         + (f" On {listed(undecided)}, one of them missed the target." if undecided else "")
+        + (f" On {listed(close)}, the runs overlap." if (close := overlaps(runs)) else "")
     )
 
 

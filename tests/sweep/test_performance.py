@@ -55,10 +55,12 @@ def test_the_race_s_figures_and_caveats_follow_its_table(written):
     page, headline = written(race_boards=race([1, 2, 3], [9, 10, 11]))
     assert "| 2.00 (1.00 to 3.00) | 10.0 (9.00 to 11.0) | 5.0 |" in page
     assert "5.0× on MNIST" in headline and overlap not in page
+    assert "overlap" not in headline
 
     page, headline = written(race_boards=race([10, 20, None], [9, 10, 11]))
     assert "| 20.0 (10.0 to 20.0, missed in 1 of 3) |" in page
     assert "0.5× on MNIST" in headline and overlap in page
+    assert "On MNIST, the runs overlap." in headline
 
     page, headline = written(race_boards=race([1, None, None], [9, 10, 11]))
     assert "| missed in 2 of 3 |" in page
